@@ -1,0 +1,1 @@
+"""Structured-Knowledge-Informed Neural Networks, and the studies that test them."""

@@ -1,0 +1,1 @@
+"""The composite objective, the training loop, calibration and inference."""

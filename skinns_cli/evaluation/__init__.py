@@ -1,0 +1,1 @@
+"""From stored losses to tests and regressions."""

@@ -1,0 +1,1 @@
+"""Tasks, the store of finished work, and the local and Slurm executors."""

@@ -1,0 +1,1 @@
+"""Structured knowledge: one g(x; phi) a file."""

@@ -1,0 +1,49 @@
+"""The interface of structured knowledge, shared by calibration and SKINN."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from torch import Tensor
+
+from skinns_cli.estimation.parameters import Parameter, Phi
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import price_and_delta
+
+
+class Knowledge(ABC):
+    """g(x; phi): a call's price over spot, differentiable in the contracts and in phi."""
+
+    name: str
+    parameters: Sequence[Parameter]
+    version: int = 1  # raise it when the same settings would give other numbers
+    learning_rate_scale: float = 1.0  # multiplies `training.phi_learning_rate`
+    # Knowledge that is defined only at some maturities or strikes is collocated there.
+    maturities: Sequence[float] | None = None
+    moneyness: Sequence[float] | None = None
+
+    @abstractmethod
+    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
+        """Prices [windows, maturities, strikes].
+
+        `contracts.maturity` is [windows, maturities, 1], each entry of `phi` is
+        [windows, 1, size], and the other fields broadcast against them.
+        """
+
+    def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        """`price` for fixed contracts. Override it to do once what does not depend on phi."""
+        return partial(self.price, contracts)
+
+    def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
+        """Price and delta of a flat list of contracts, under one window's phi."""
+        column = Contracts(*(field.reshape(1, -1, 1) for field in contracts))
+        price, delta = price_and_delta(partial(self.price, phi=phi), column)
+        return price.flatten(), delta.flatten()
+
+    def reported(self, natural: Tensor) -> Tensor:
+        """Parameter vectors [..., size] as a reader knows them, such as logits as probabilities."""
+        return natural
+
+    def statistics(self, phi: Phi) -> dict[str, Tensor]:
+        """Summaries [windows] of a phi too long to read."""
+        return {}

@@ -1,0 +1,1 @@
+"""Option data: readers, cleaning and the simulator."""

@@ -1,0 +1,1 @@
+"""The portfolio study of the paper's section 6."""

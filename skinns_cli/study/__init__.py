@@ -1,0 +1,1 @@
+"""The rolling option study: windows, tasks and scoring."""

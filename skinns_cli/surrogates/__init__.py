@@ -1,0 +1,1 @@
+"""Monte Carlo labels and the networks pre-trained on them."""

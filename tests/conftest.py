@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests away from the user's cache. Parallel test workers share one."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SKINNS_CACHE", str(root / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SKINNS_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SKINNS_TEST_DATA does not name a folder")
+    return Path(folder).resolve()
