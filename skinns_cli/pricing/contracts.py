@@ -19,6 +19,16 @@ class Contracts(NamedTuple):
 
     def forward_value(self) -> Tensor:
         """The value of a long forward at the strike, which is the call less the put."""
-        return torch.exp(-self.dividend_yield * self.maturity) - self.moneyness * torch.exp(
-            -self.rate * self.maturity
-        )
+        return self.discounted_spot() - self.moneyness * self.discount()
+
+    def discount(self) -> Tensor:
+        return torch.exp(-self.rate * self.maturity)
+
+    def discounted_spot(self) -> Tensor:
+        """The value today of the index delivered at expiry, without its dividends."""
+        return torch.exp(-self.dividend_yield * self.maturity)
+
+    def log_moneyness(self) -> Tensor:
+        """ln(strike / forward), finite even for a strike of zero."""
+        carry = (self.rate - self.dividend_yield) * self.maturity
+        return self.moneyness.clamp(min=1e-12).log() - carry

@@ -1,0 +1,31 @@
+"""Knowledge that is given by a characteristic function alone."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+from torch import Tensor
+
+from skinns_cli.estimation.parameters import Phi
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.fourier import fourier_call, fourier_pricer, fourier_quote
+
+
+class FourierKnowledge(Knowledge):
+    """Subclasses give `name`, scalar `parameters` and `log_characteristic`."""
+
+    @abstractmethod
+    def log_characteristic(self, u: Tensor, maturity: Tensor, phi: Phi) -> Tensor:
+        """ln E[exp(iu ln(S_T/F))], elementwise, where F is the forward.
+
+        `u` is complex, with imaginary part -1/2. The drift must make the value zero at u = -i.
+        """
+
+    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
+        return fourier_call(self.log_characteristic, contracts, phi)
+
+    def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        return fourier_pricer(self.log_characteristic, contracts)
+
+    def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
+        return fourier_quote(self.log_characteristic, contracts, phi)
