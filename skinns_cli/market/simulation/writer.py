@@ -1,0 +1,114 @@
+"""Writing a simulated market to a folder without harming what is there."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.common.files import atomic, cache_folder, lock, write_text
+from skinns_cli.market.calendar import trading_days
+from skinns_cli.market.quotes import Days
+
+MARKER = "simulated.json"
+VERSION = 1  # raise it when the same arguments would give another market
+
+_SIZES = ("small", "full")
+_STEMS = ("opprcd", "secprd", "zerocd", "idxdvd", "vix")
+_STAMP = {b"made_by": b"skinns simulate"}
+_EARLIEST, _LATEST = np.datetime64("1980-01-01"), np.datetime64("2079-12-31")
+
+
+def simulate(
+    folder: Path,
+    size: Literal["small", "full"] = "small",
+    *,
+    seed: int = 0,
+    first: str = "1996-01-04",
+    last: str = "2022-12-30",
+    truth: Mapping[str, float] | None = None,
+    noise: bool = True,
+) -> None:
+    """Write a market to `folder`, in place of any simulated one that is there.
+
+    `truth` is {"sigma": ...} or Heston's five parameters, for a market of constant state under
+    that model. Without `noise`, bid and offer are both the exact price and no row is bad.
+    """
+    from skinns_cli.market.simulation.tables import Market
+
+    if size not in _SIZES:
+        raise UserError(f"size is '{size}'. {suggestion(size, _SIZES)}")
+    if seed < 0:
+        raise UserError(f"seed is {seed}. Give a whole number, zero or more.")
+    market = Market(_days(first, last), size == "full", seed, truth, noise)
+    for earlier in _own_files(folder):
+        earlier.unlink()
+    # The marker comes first and the index last, so an interrupted market is neither taken for
+    # real data nor read as if it were whole.
+    recipe = {"version": VERSION, "size": size, "seed": seed, "first": first, "last": last}
+    recipe |= {"truth": truth and {name: float(truth[name]) for name in truth}, "noise": noise}
+    write_text(folder / MARKER, json.dumps({"made_by": "skinns simulate"} | recipe, indent=2))
+    for stem, table in market.tables():
+        with atomic(folder / f"{stem}.parquet") as scratch:
+            pq.write_table(table.replace_schema_metadata(_STAMP), scratch)
+        del table  # frees one year before the next is drawn
+
+
+def cached_market() -> Path:
+    """The folder that `data: simulated` means, built on first use."""
+    folder = cache_folder() / f"simulated-market-{VERSION}"
+    stems = [f"opprcd{year}" for year in range(1996, 2023)] + list(_STEMS[1:])
+    files = [folder / MARKER] + [folder / f"{stem}.parquet" for stem in stems]
+    with lock(folder.with_suffix(".lock")):
+        if not all(file.is_file() and _is_ours(file) for file in files):
+            shutil.rmtree(folder, ignore_errors=True)
+            simulate(folder)
+    return folder
+
+
+def _days(first: str, last: str) -> Days:
+    limits = []
+    for name, text in (("first", first), ("last", last)):
+        try:
+            day = np.datetime64(text, "D")
+        except ValueError:
+            day = np.datetime64("NaT", "D")
+        if not _EARLIEST <= day <= _LATEST:
+            raise UserError(
+                f"{name} is '{text}'. Give a date from {_EARLIEST} to {_LATEST}, spelled like them."
+            )
+        limits.append(day)
+    days = trading_days(*limits)
+    if not len(days):
+        raise UserError(f"first is {first} and last is {last}. Put a trading day between them.")
+    return days
+
+
+def _own_files(folder: Path) -> list[Path]:
+    """The data files in the folder. Real ones are refused: the marker would call them simulated."""
+    if not folder.exists():
+        return []
+    if not folder.is_dir():
+        raise UserError(f"{folder} is a file. Name a new or empty folder.")
+    found = sorted(p for p in folder.iterdir() if p.name.lower().startswith((*_STEMS, MARKER)))
+    for path in found:
+        if not _is_ours(path):
+            raise UserError(
+                f"{path} was not made by `skinns simulate`, so nothing was written. "
+                "Name a new or empty folder."
+            )
+    return [path for path in found if path.name != MARKER]
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        if path.name == MARKER:
+            return _STAMP[b"made_by"] in path.read_bytes()
+        return pq.read_schema(path).metadata == _STAMP
+    except (OSError, pa.ArrowInvalid):
+        return False
