@@ -99,8 +99,6 @@ def test_a_known_market_has_quantlibs_prices(tmp_path, truth):
     simulate(tmp_path, truth=truth, noise=False, **MONTH)
     quotes = with_terms(tmp_path)
     assert (quotes.best_bid == quotes.best_offer).all()
-    flat = {"v0": 0.04, "theta": 0.04, "kappa": 1.0, "sigma": 1e-3, "rho": 0.0}
-    v0, theta, kappa, sigma, rho = (truth if "v0" in truth else flat).values()
     today = ql.Settings.instance().evaluationDate
     for quote in quotes.sample(40, random_state=0).itertuples():
         r, q = (
@@ -108,12 +106,19 @@ def test_a_known_market_has_quantlibs_prices(tmp_path, truth):
             for rate in (quote.r, quote.q)
         )
         spot = ql.QuoteHandle(ql.SimpleQuote(quote.close))
-        model = ql.HestonModel(ql.HestonProcess(r, q, spot, v0, kappa, theta, sigma, rho))
+        if "v0" in truth:
+            parameters = (truth[name] for name in ("v0", "kappa", "theta", "sigma", "rho"))
+            model = ql.HestonModel(ql.HestonProcess(r, q, spot, *parameters))
+            engine = ql.AnalyticHestonEngine(model, 1e-9, 200_000)
+        else:
+            flat = ql.BlackConstantVol(today, ql.NullCalendar(), 0.2, ql.Actual365Fixed())
+            volatility = ql.BlackVolTermStructureHandle(flat)
+            engine = ql.AnalyticEuropeanEngine(ql.BlackScholesMertonProcess(spot, q, r, volatility))
         side = ql.Option.Call if quote.cp_flag == "C" else ql.Option.Put
         option = ql.VanillaOption(
             ql.PlainVanillaPayoff(side, quote.strike), ql.EuropeanExercise(today + quote.days)
         )
-        option.setPricingEngine(ql.AnalyticHestonEngine(model, 1e-9, 200_000))
+        option.setPricingEngine(engine)
         assert quote.best_bid == pytest.approx(option.NPV(), abs=2e-6 * quote.close)
 
 

@@ -128,7 +128,7 @@ def _fast_variance(
     count, chance = len(date), _JUMPS_A_YEAR * _DAY
     stress = 0.82 * random.standard_t(7, count)
     stress += _JUMP_SHOCK * ((random.random(count) < chance) - chance)
-    peaks = {}
+    peaks: dict[int, tuple[int, float]] = {}
     for day, build_up, volatility in _CRISES:
         if date[0] <= np.datetime64(day) <= date[-1]:
             peak = int(np.searchsorted(date, np.datetime64(day)))

@@ -69,7 +69,7 @@ def expiries(first: np.datetime64, last: np.datetime64, full: bool) -> list[Expi
         if settlement >= _FIRST_TWIN:
             found.append(Expiry(exdate, settlement, False, 125 if full else 35))
     if full:
-        lives = {}
+        lives: dict[np.datetime64, int] = {}
         for weekdays, since in _WEEKLIES:
             chosen = np.is_busday(sessions, weekmask=weekdays) & (sessions >= np.datetime64(since))
             lives |= dict.fromkeys(sessions[chosen], 49 if weekdays == "Fri" else 30)

@@ -50,9 +50,12 @@ def simulate(
         earlier.unlink()
     # The marker comes first and the index last, so an interrupted market is neither taken for
     # real data nor read as if it were whole.
-    recipe = {"version": VERSION, "size": size, "seed": seed, "first": first, "last": last}
+    recipe: dict[str, object] = {"size": size, "seed": seed, "first": first, "last": last}
     recipe |= {"truth": truth and {name: float(truth[name]) for name in truth}, "noise": noise}
-    write_text(folder / MARKER, json.dumps({"made_by": "skinns simulate"} | recipe, indent=2))
+    write_text(
+        folder / MARKER,
+        json.dumps({"made_by": "skinns simulate", "version": VERSION} | recipe, indent=2),
+    )
     for stem, table in market.tables():
         with atomic(folder / f"{stem}.parquet") as scratch:
             pq.write_table(table.replace_schema_metadata(_STAMP), scratch)
@@ -73,6 +76,7 @@ def cached_market() -> Path:
 
 def _days(first: str, last: str) -> Days:
     limits = []
+    day: np.datetime64
     for name, text in (("first", first), ("last", last)):
         try:
             day = np.datetime64(text, "D")
