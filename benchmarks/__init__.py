@@ -1,0 +1,1 @@
+"""Speed against rivals, on equal cores and at equal accuracy."""

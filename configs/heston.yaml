@@ -1,0 +1,5 @@
+# Black-Scholes and Heston, each calibrated and as a SKINN, against the plain network.
+data: simulated  # or a folder holding opprcd*, secprd*, zerocd*, idxdvd* and vix*
+models: [BSM, HSV, NN, SKINN+BSM, SKINN+HSV]
+schedule:
+  max_windows: 317

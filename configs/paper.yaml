@@ -1,0 +1,34 @@
+# Every model in the paper. docs/settings.md lists all settings and their defaults.
+data: simulated  # or a folder holding opprcd*, secprd*, zerocd*, idxdvd* and vix*
+models:
+  - BSM
+  - ABSM
+  - HSV
+  - HSVJ
+  - NN
+  - NN+Bnd
+  - NN+Shape
+  - PINN+BSM
+  - SKINN+BSM
+  - SKINN+ABSM
+  - SKINN+HSV
+  - SKINN+HSVJ
+  - SKINN+SABR
+  - SKINN+DSNN-HSV
+  - SKINN+DSNN-NASV
+  - SKINN+MOPA
+  - SKINN+AE-BSM
+  - SKINN+AE-MIX
+  - DSNN+HSV
+  - TLNN+HSV1
+  - TLNN+HSV2
+  - TLNN+HSV3
+  - TLNN+HSV4
+schedule:
+  max_windows: 317
+gradient_experiment: true
+slurm:  # read by --slurm; add your partition and account
+  shards: 16
+  cpus: 2
+  memory_gb: 8
+  minutes: 120

@@ -1,0 +1,11 @@
+# How far the results depend on choices that the paper leaves open. One setting changes at a time.
+data: simulated
+models: [BSM, NN, SKINN+BSM, SKINN+HSV]
+schedule:
+  max_windows: 317
+sweep:
+  training.scaling: [fixed, window]
+  training.target: [C/S, C/K]
+  training.lambda: [0.1, 1, 10]
+  training.seed: [0, 1, 2, 3, 4]
+  training.phi: [learned, calibrated]

@@ -1,0 +1,42 @@
+"""The `skinns` command. Anything heavy is imported inside the command that needs it."""
+
+import errno
+import sys
+
+import typer
+
+from skinns_cli.cli import stages, tools
+from skinns_cli.common.errors import UserError
+
+app = typer.Typer(
+    help="Structured-Knowledge-Informed Neural Networks on rolling windows of index options. "
+    "Start with: skinns run --config demo.yaml",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    stages.run,
+    stages.ingest,
+    stages.train_surrogate,
+    stages.roll,
+    stages.evaluate,
+    stages.report,
+    tools.status,
+    tools.models,
+    tools.simulate,
+):
+    app.command()(command)
+app.command(hidden=True)(stages.prepare)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = " Finished work is kept: free some space and run again." if full else ""
+        sys.exit(f"Error: {error}.{remedy}")

@@ -1,0 +1,51 @@
+"""Progress as bars on a terminal, and as plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from skinns_cli.execution.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class ConsoleProgress(Progress):
+    def say(self, message: str) -> None:
+        print(message, flush=True)
+
+    @contextmanager
+    def track(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        started = time.monotonic()
+        with (self._bar if sys.stdout.isatty() else self._lines)(title, total) as advance:
+            yield advance
+        self.say(f"{title}: finished in {clock(time.monotonic() - started)}")
+
+    @contextmanager
+    def _bar(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        import rich.progress
+
+        with rich.progress.Progress(transient=True, speed_estimate_period=120) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda cost: bar.advance(task, cost)
+
+    @contextmanager
+    def _lines(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        started = written = time.monotonic()
+        done = 0.0
+
+        def advance(cost: float) -> None:
+            nonlocal done, written
+            done, now = done + cost, time.monotonic()
+            if now - written >= _SECONDS_BETWEEN_LINES:
+                written = now
+                left = max(total / done - 1, 0) * (now - started)
+                self.say(f"{title}: {done / total:.0%}, about {clock(left)} left")
+
+        self.say(f"{title}: started")
+        yield advance

@@ -1,0 +1,38 @@
+"""`manifest.json`: what an output folder remembers."""
+
+import json
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.files import write_text
+
+FORMAT_VERSION = 1
+_PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow", "duckdb", "statsmodels")
+
+
+def read_manifest(output: Path, experiment: str) -> dict[str, Any] | None:
+    """None for a new folder. `experiment` is the command that the folder should belong to."""
+    path = output / "manifest.json"
+    if not path.exists():
+        return None
+    try:
+        manifest = json.loads(path.read_bytes())
+        version, found = int(manifest["format_version"]), manifest["experiment"]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(
+            f"{path} is damaged or was not written by skinns. Choose another --output, or delete "
+            "the file and repeat the first command, which finds the finished fits again."
+        ) from None
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path} has format {version}, from a newer skinns. Upgrade skinns.")
+    if found != experiment:
+        raise UserError(f"{output} belongs to `skinns {found}`. Choose another --output.")
+    return manifest
+
+
+def write_manifest(output: Path, experiment: str, **content: Any) -> None:
+    packages = {name: metadata.version(name) for name in _PACKAGES}
+    manifest = {"format_version": FORMAT_VERSION, "experiment": experiment, "packages": packages}
+    write_text(output / "manifest.json", json.dumps(manifest | content, indent=1) + "\n")

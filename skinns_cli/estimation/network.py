@@ -1,0 +1,126 @@
+"""A block of equally shaped networks, one per window, evaluated by batched matrix products."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Activation = Literal["relu", "silu"]
+State = dict[str, Tensor]
+
+_ROWS_IN_CACHE = 4096
+
+
+class Network:
+    """Inputs are [windows, features, rows] and outputs [windows, outputs, rows].
+
+    Calling it is plain, differentiable torch. `forward` and `backward` do the same arithmetic
+    in buffers that are reused from step to step, which is what training needs.
+    """
+
+    def __init__(
+        self,
+        states: Sequence[Mapping[str, Tensor]],
+        activation: Activation = "relu",
+        device: torch.device | str = "cpu",
+    ) -> None:
+        """Each of `states` holds one window's `weight_0`, `bias_0`, ...; other keys are ignored."""
+        self.activation = activation
+        self.windows = len(states)
+        self.depth = sum(name.startswith("weight_") for name in states[0])
+        self._names = [f"{kind}_{i}" for i in range(self.depth) for kind in ("weight", "bias")]
+        stacked = [torch.stack([state[name] for state in states]) for name in self._names]
+        self._shapes = [tensor.shape for tensor in stacked]
+        self.values = torch.cat([tensor.flatten() for tensor in stacked]).to(device)
+        self.gradient = torch.zeros_like(self.values)
+        self.layers = self._as_layers(self.values)
+        self.layer_gradients = self._as_layers(self.gradient)
+        self._rows = -1
+
+    def state(self, window: int) -> State:
+        tensors = (tensor[window].cpu().clone() for layer in self.layers for tensor in layer)
+        return dict(zip(self._names, tensors, strict=True))
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        activate = torch.relu if self.activation == "relu" else torch.nn.functional.silu
+        for weight, bias in self.layers[:-1]:
+            inputs = activate(torch.baddbmm(bias, weight, inputs))
+        weight, bias = self.layers[-1]
+        return torch.baddbmm(bias, weight, inputs)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        self._allocate(inputs.shape[-1])
+        self._inputs = inputs
+        for (weight, bias), linear, active in zip(
+            self.layers, self._linear, self._active, strict=False
+        ):
+            torch.baddbmm(bias, weight, inputs, out=linear)
+            if self.activation == "relu":
+                linear.relu_()
+            else:
+                torch.ops.aten.silu.out(linear, out=active)
+            inputs = active
+        weight, bias = self.layers[-1]
+        return torch.baddbmm(bias, weight, inputs)
+
+    def backward(self, upstream: Tensor, frozen_layers: int = 0) -> None:
+        """Fill `gradient`, given the loss's gradient in the outputs of the last `forward`."""
+        for layer in reversed(range(frozen_layers, self.depth)):
+            weight_gradient, bias_gradient = self.layer_gradients[layer]
+            below = self._active[layer - 1] if layer else self._inputs
+            torch.bmm(upstream, below.mT, out=weight_gradient)
+            torch.sum(upstream, dim=2, keepdim=True, out=bias_gradient)
+            if layer > frozen_layers:
+                upstream = self._pull_back(upstream, layer)
+
+    def input_gradient(self, upstream: Tensor) -> Tensor:
+        """Like `backward`, but gives the gradient in the inputs and leaves the weights' alone."""
+        for layer in reversed(range(1, self.depth)):
+            upstream = self._pull_back(upstream, layer)
+        return torch.bmm(self.layers[0][0].mT, upstream)
+
+    def value_and_slopes(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """A one-output network and its gradient in the inputs, on any number of rows."""
+        values, slopes = [], []
+        for rows in inputs.split(_ROWS_IN_CACHE, dim=2):
+            values.append(self.forward(rows))
+            slopes.append(self.input_gradient(torch.ones_like(values[-1])))
+        return torch.cat(values, dim=2), torch.cat(slopes, dim=2)
+
+    def _pull_back(self, upstream: Tensor, layer: int) -> Tensor:
+        weight = self.layers[layer][0]
+        pulled, linear = self._pulled[layer - 1], self._linear[layer - 1]
+        # With one output the product has nothing to sum, and broadcasting is faster.
+        (torch.mul if weight.shape[1] == 1 else torch.bmm)(weight.mT, upstream, out=pulled)
+        if self.activation == "relu":
+            return torch.ops.aten.threshold_backward(pulled, linear, 0, grad_input=pulled)
+        return torch.ops.aten.silu_backward(pulled, linear, grad_input=pulled)
+
+    def _allocate(self, rows: int) -> None:
+        if rows == self._rows:
+            return
+        self._rows = rows
+        shapes = [(self.windows, weight.shape[1], rows) for weight, _ in self.layers[:-1]]
+        self._linear = [self.values.new_empty(shape) for shape in shapes]
+        self._active = [h if self.activation == "relu" else h.clone() for h in self._linear]
+        # Two buffers a shape, used in turn, keep the backward pass in cache.
+        spare = {shape: self.values.new_empty(2, *shape) for shape in set(shapes)}
+        self._pulled = [spare[shape][layer % 2] for layer, shape in enumerate(shapes)]
+
+    def _as_layers(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
+        pieces = flat.split([shape.numel() for shape in self._shapes])
+        views = [piece.view(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
+        return list(zip(views[::2], views[1::2], strict=True))
+
+
+def initial_state(sizes: Sequence[int], seed: int) -> State:
+    """Weights for layers of these sizes, inputs first, drawn as `torch.nn.Linear` draws them."""
+    generator = torch.Generator().manual_seed(seed)
+    state = {}
+    for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
+        for kind, columns in (("weight", inputs), ("bias", 1)):
+            uniform = torch.rand(outputs, columns, generator=generator)
+            state[f"{kind}_{layer}"] = (2 * uniform - 1) / inputs**0.5
+    return state

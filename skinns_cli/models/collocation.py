@@ -1,0 +1,95 @@
+"""Where the network is asked to agree with the theory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from skinns_cli.market.quotes import Floats, Quotes
+from skinns_cli.models.base import History
+from skinns_cli.models.settings import OptionTraining
+from skinns_cli.pricing.contracts import Contracts
+
+# Steps take the sets in turn. A sample of quotes is noisier than a grid, so it needs more.
+_SETS = {"grid": 4, "data": 20}
+_QUANTILE_ROWS = 4096
+_SHORTEST, _LOWEST_MONEYNESS = 5 / 365, 0.02
+_STREAM = 1
+
+Axis = Sequence[float] | None
+
+
+def collocate(
+    histories: Sequence[History],
+    settings: OptionTraining,
+    maturities: Axis = None,
+    moneyness: Axis = None,
+) -> list[Contracts]:
+    """Sets of points [windows, maturities, strikes], with one maturity for each row of strikes.
+
+    A given axis is used as it is, for knowledge that exists nowhere else.
+    """
+    sets = _SETS[settings.collocation]
+    rows = len(maturities) if maturities is not None else settings.collocation_maturities
+    columns = len(moneyness) if moneyness is not None else settings.collocation_strikes
+    shape = (sets, rows, columns)
+    place = _on_grid if settings.collocation == "grid" else _at_quotes
+    windows = []
+    for history in histories:
+        random = np.random.default_rng([settings.seed, history.window, _STREAM])
+        strikes, terms, rates, yields = place(history.quotes, shape, settings, random)
+        if maturities is not None:
+            terms = np.broadcast_to(np.array(maturities)[:, None], terms.shape)
+        if moneyness is not None:
+            strikes = np.broadcast_to(np.array(moneyness), shape)
+            rates = np.broadcast_to(np.median(history.quotes.rate), shape)
+        windows.append((strikes, terms, rates, yields))
+    fields = [torch.from_numpy(np.stack(f, axis=1)).float() for f in zip(*windows, strict=True)]
+    return [Contracts(*(field[index] for field in fields)) for index in range(sets)]
+
+
+def _on_grid(
+    quotes: Quotes,
+    shape: tuple[int, int, int],
+    settings: OptionTraining,
+    random: np.random.Generator,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """A jittered grid: half its density is even over the widened range, half follows the quotes."""
+    sets, rows, columns = shape
+    margin = settings.collocation_margin
+    across = (np.arange(columns) + random.random((sets, rows, 1))) / columns
+    down = (np.arange(rows) + (np.arange(sets)[:, None] + random.random()) / sets) / rows
+    moneyness = _blended_quantile(quotes.strike / quotes.spot, across, margin, _LOWEST_MONEYNESS)
+    maturity = _blended_quantile(quotes.maturity, down[..., None], margin, _SHORTEST)
+    rate = random.uniform(*_widened(quotes.rate, margin, -np.inf), shape)
+    return moneyness, maturity, rate, np.full((sets, rows, 1), quotes.dividend_yield.mean())
+
+
+def _at_quotes(
+    quotes: Quotes, shape: tuple[int, int, int], _: OptionTraining, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Quotes drawn a day's expiry at a time, which leaves every quote equally likely."""
+    sets, rows, columns = shape
+    changes = (np.diff(quotes.maturity) != 0) | (quotes.date[1:] != quotes.date[:-1])
+    edges = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(quotes)]])
+    shares = (np.arange(sets * rows) + random.random()) / (sets * rows)
+    by_maturity = np.argsort(quotes.maturity, kind="stable")
+    anchors = by_maturity[(shares * len(quotes)).astype(int)].reshape(rows, sets).T[..., None]
+    expiry = np.searchsorted(edges, anchors, side="right") - 1
+    across = (np.arange(columns) + random.random((sets, rows, 1))) / columns
+    chosen = edges[expiry] + (across * np.diff(edges)[expiry]).astype(int)
+    moneyness = quotes.strike[chosen] / quotes.spot[chosen]
+    return moneyness, quotes.maturity[anchors], quotes.rate[chosen], quotes.dividend_yield[anchors]
+
+
+def _widened(values: Floats, margin: float, floor: float) -> tuple[float, float]:
+    low, high = values.min(), values.max()
+    return max(low - margin * (high - low), min(floor, low)), high + margin * (high - low)
+
+
+def _blended_quantile(values: Floats, shares: Floats, margin: float, floor: float) -> Floats:
+    low, high = _widened(values, margin, floor)
+    sample = np.sort(values[:: -(-len(values) // _QUANTILE_ROWS)])
+    knots = np.concatenate([[low], sample, [high]])
+    even = (knots - low) / max(high - low, 1e-12)
+    return np.interp(shares, (even + np.linspace(0, 1, len(knots))) / 2, knots)

@@ -1,0 +1,31 @@
+"""The one-day gains of an option and of the index that hedges it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skinns_cli.market.quotes import Floats, Quotes
+
+
+class Gains(NamedTuple):
+    """Net of financing; NaN without a next-day price. A short hedge earns delta index - option."""
+
+    option: Floats
+    index: Floats
+
+    def error(self, delta: Floats) -> Floats:
+        return delta * self.index - self.option
+
+
+def printed_gains(quotes: Quotes) -> Gains:
+    """Equations 70-75: in index points, without dividends, with 1/252 of a year's interest."""
+    growth = np.exp(quotes.rate / 252)
+    return Gains(quotes.next_mid - quotes.mid * growth, quotes.next_spot - quotes.spot * growth)
+
+
+def scaled_gains(quotes: Quotes) -> Gains:
+    """With spot rescaled to 100, dividends reinvested, and interest for the actual days."""
+    years = quotes.next_days / 365
+    growth, scale = np.exp(quotes.rate * years), 100 / quotes.spot
+    index = quotes.next_spot * np.exp(quotes.dividend_yield * years) - quotes.spot * growth
+    return Gains((quotes.next_mid - quotes.mid * growth) * scale, index * scale)

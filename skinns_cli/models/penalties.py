@@ -1,0 +1,109 @@
+"""The benchmarks' penalties: boundary values, no-arbitrage shape, and the Black-Scholes PDE."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.objective import Draw, Term, cycling_term, mean_square
+from skinns_cli.estimation.parameters import Phi
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.models.guidance import Block
+from skinns_cli.pricing.contracts import Contracts
+
+# Wide enough for float32, and a sixth of the narrowest smile.
+_MONEYNESS_STEP, _MATURITY_STEP = 0.004, 0.5 / 365
+# A derivative counts as the price error that it makes over a typical distance.
+_TYPICAL_MONEYNESS, _TYPICAL_MATURITY = 0.1, 0.25
+_FAR_STRIKE = 2.0
+
+
+class Derivatives(NamedTuple):
+    """Of the call price over spot, in moneyness and maturity."""
+
+    price: Tensor
+    slope: Tensor
+    curvature: Tensor
+    growth: Tensor
+
+
+def boundary(block: Block, _: Knowledge | None) -> Term:
+    """The payoff at expiry, the discounted index at a zero strike, and nothing at a far one."""
+
+    def draw(grid: Contracts) -> Draw:
+        moneyness, maturity, rate, dividend_yield = torch.broadcast_tensors(*grid)
+        far = (moneyness.amax((1, 2), keepdim=True) * 1.1).clamp(min=_FAR_STRIKE)
+        # C/K is unbounded at a zero strike, so that target stops just short of it.
+        near = 0.05 if block.encoding.per_strike else 0.0
+        at_expiry = (moneyness, torch.zeros_like(maturity), rate, dividend_yield)
+        at_near = (torch.full_like(moneyness, near), maturity, rate, dividend_yield)
+        at_far = (far.expand_as(moneyness), maturity, rate, dividend_yield)
+        points = Contracts(
+            *(
+                torch.cat([expiry[:, ::4].flatten(1), low[..., 0], high[..., 0]], dim=1)
+                for expiry, low, high in zip(at_expiry, at_near, at_far, strict=True)
+            )
+        )
+        target = block.target(points.forward_value().relu(), points)
+        return block.encoding.features(points), lambda f, _: mean_square(f - target)
+
+    return cycling_term([draw(grid) for grid in block.points()], weight=1.0)
+
+
+def shape(block: Block, _: Knowledge | None) -> Term:
+    """Equation 64: a call falls with the strike, is convex in it, and grows with maturity."""
+
+    def violations(call: Derivatives, _points: Contracts, _phi: Phi) -> list[Tensor]:
+        return [
+            call.slope.relu() * _TYPICAL_MONEYNESS,
+            (-call.curvature).relu() * _TYPICAL_MONEYNESS**2,
+            (-call.growth).relu() * _TYPICAL_MATURITY,
+        ]
+
+    return _derivative_term(block, violations)
+
+
+def black_scholes_equation(block: Block, _: Knowledge | None) -> Term:
+    """Equation 67 for C = S f(K/S, T), with dividends and a learned volatility."""
+
+    def residual(call: Derivatives, points: Contracts, phi: Phi) -> list[Tensor]:
+        moneyness, _, rate, dividend_yield = points
+        diffusion = (phi["sigma"] * moneyness).square() / 2 * call.curvature
+        drift = (rate - dividend_yield) * moneyness * call.slope + dividend_yield * call.price
+        return [(diffusion - drift - call.growth) * _TYPICAL_MATURITY]
+
+    return _derivative_term(block, residual)
+
+
+def _derivative_term(
+    block: Block, residuals: Callable[[Derivatives, Contracts, Phi], list[Tensor]]
+) -> Term:
+    """Derivatives come from four nearby points, so they need one ordinary pass of the network."""
+    unit = block.encoding.scale[:, 3:]
+
+    def loss(points: Contracts, stencil: Contracts, outputs: Tensor, phi: Phi) -> Tensor:
+        middle, below, above, later = block.call_prices(outputs, stencil).unbind(1)
+        call = Derivatives(
+            middle,
+            (above - below) / (2 * _MONEYNESS_STEP),
+            (above + below - 2 * middle) / _MONEYNESS_STEP**2,
+            (later - middle) / _MATURITY_STEP,
+        )
+        return torch.stack([mean_square(r / unit) for r in residuals(call, points, phi)]).sum(0)
+
+    def draw(grid: Contracts, start: int) -> Draw:
+        # Every other strike, as each point costs four evaluations.
+        points = Contracts(*(field[..., start::2] for field in torch.broadcast_tensors(*grid)))
+        moneyness, maturity, rate, dividend_yield = (field[:, None] for field in points)
+        steps = moneyness.new_tensor([[0, -1, 1, 0], [0, 0, 0, 1]])[..., None, None]
+        stencil = Contracts(
+            moneyness + steps[0] * _MONEYNESS_STEP,
+            maturity + steps[1] * _MATURITY_STEP,
+            rate,
+            dividend_yield,
+        )
+        return block.encoding.features(stencil), partial(loss, points, stencil)
+
+    return cycling_term([draw(g, start) for start in (0, 1) for g in block.points()], weight=1.0)

@@ -1,0 +1,77 @@
+"""Every model, by the paper's name."""
+
+from collections.abc import Iterable
+
+from skinns_cli.knowledge.ad_hoc import AdHocBlackScholes
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.knowledge.black_scholes import BlackScholes
+from skinns_cli.knowledge.heston import Heston
+from skinns_cli.knowledge.heston_jumps import HestonJumps
+from skinns_cli.knowledge.martingale import Martingale
+from skinns_cli.knowledge.sabr import Sabr
+from skinns_cli.models import penalties
+from skinns_cli.models.base import Model
+from skinns_cli.models.guidance import agree_with_knowledge
+from skinns_cli.models.neural import Neural
+from skinns_cli.models.structural import Calibrated
+
+
+def calibrated(knowledge: Knowledge, title: str, cost: float = 3) -> Model:
+    summary = f"{title}, calibrated by least squares"
+    return Calibrated(name=knowledge.name, summary=summary, knowledge=knowledge, cost=cost)
+
+
+def skinn(knowledge: Knowledge, title: str, cost: float = 3) -> Model:
+    return Neural(
+        name=f"SKINN+{knowledge.name}",
+        summary=f"network informed by {title}",
+        family="skinn",
+        guidance=agree_with_knowledge,
+        knowledge=knowledge,
+        cost=cost,
+    )
+
+
+def by_name(models: Iterable[Model]) -> dict[str, Model]:
+    return {model.name: model for model in models}
+
+
+REGISTRY = by_name(
+    [
+        calibrated(BlackScholes(), "Black-Scholes", cost=0.5),
+        calibrated(AdHocBlackScholes(), "ad hoc Black-Scholes", cost=0.7),
+        calibrated(Heston(), "Heston"),
+        calibrated(HestonJumps(), "Heston with jumps", cost=5),
+        Neural(name="NN", summary="plain network", family="benchmark"),
+        Neural(
+            name="NN+Bnd",
+            summary="network with boundary conditions",
+            family="benchmark",
+            guidance=penalties.boundary,
+            cost=1.2,
+        ),
+        Neural(
+            name="NN+Shape",
+            summary="network with no-arbitrage shape penalties",
+            family="benchmark",
+            guidance=penalties.shape,
+            activation="silu",
+            cost=2.5,
+        ),
+        Neural(
+            name="PINN+BSM",
+            summary="network with the Black-Scholes equation and a learned volatility",
+            family="benchmark",
+            guidance=penalties.black_scholes_equation,
+            knowledge=BlackScholes(),
+            activation="silu",
+            cost=2.5,
+        ),
+        skinn(BlackScholes(), "Black-Scholes", cost=1.8),
+        skinn(AdHocBlackScholes(), "ad hoc Black-Scholes", cost=2),
+        skinn(Heston(), "Heston"),
+        skinn(HestonJumps(), "Heston with jumps", cost=3.5),
+        skinn(Sabr(), "dynamic SABR", cost=2.5),
+        skinn(Martingale(), "risk-neutral probabilities", cost=2),
+    ]
+)

@@ -1,0 +1,38 @@
+"""The settings that a model, or a named variant of one, can have."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from skinns_cli.common.settings import Settings, choice, paper
+from skinns_cli.estimation.calibration_settings import CalibrationSettings
+from skinns_cli.estimation.settings import TrainingSettings
+from skinns_cli.surrogates.settings import SurrogateSettings
+
+
+class OptionTraining(TrainingSettings):
+    scaling: Literal["fixed", "window"] = choice(
+        "fixed", "Inputs and target scaled by constants, or standardised on each window."
+    )
+    target: Literal["C/S", "C/K"] = choice("C/S", "The price over spot, or over strike.")
+    knowledge_weight: Annotated[float, Field(ge=0)] = choice(
+        1.0, "Weight of the knowledge loss or penalty.", alias="lambda"
+    )
+    phi: Literal["learned", "calibrated"] = paper(
+        "learned", "Learn phi with the network, or freeze it at its calibrated value."
+    )
+    collocation: Literal["grid", "data"] = choice(
+        "grid", "Collocate on a grid over the quotes' range and beyond, or at the quotes."
+    )
+    collocation_maturities: int = choice(12, "Maturities in a set of points.", ge=2, le=365)
+    collocation_strikes: int = choice(24, "Strikes for each of them.", ge=2, le=1024)
+    collocation_margin: float = choice(
+        0.1, "How far the grid goes beyond the quotes, as a share of their range.", ge=0, le=2
+    )
+
+
+class ModelSettings(Settings):
+    training: OptionTraining = OptionTraining()
+    calibration: CalibrationSettings = CalibrationSettings()
+    surrogates: SurrogateSettings = SurrogateSettings()
+    inference: bool = choice(False, "Add standard errors for the structural parameters.")

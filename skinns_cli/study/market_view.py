@@ -1,0 +1,79 @@
+"""The panel cut by time, so that a model is handed only what it may know."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from skinns_cli.market.panel import Panel
+from skinns_cli.market.quotes import Quotes
+from skinns_cli.models.base import History, Known, Model, Vix, prices_of
+from skinns_cli.study.schedule import Window
+
+
+class MarketView:
+    """Reads months as they are needed, and keeps the latest for the windows that share them."""
+
+    def __init__(self, panel: Path) -> None:
+        self._panel = Panel(panel)
+        self._vix = Vix(*self._panel.vix())
+        self._months: dict[np.datetime64, Quotes] = {}
+
+    def month(self, month: np.datetime64) -> Quotes:
+        if month not in self._months:
+            self._months[month] = self._panel.month(month)
+        return self._months[month]
+
+    def keep_only(self, first: np.datetime64, last: np.datetime64) -> None:
+        self._months = {m: quotes for m, quotes in self._months.items() if first <= m <= last}
+
+    def history(self, window: Window, months: int | None) -> History:
+        first = window.first_month if months is None else window.last_month - (months - 1)
+        parts = [self.month(month) for month in np.arange(first, window.last_month + 1)]
+        end = (window.last_month + 1).astype("datetime64[D]")
+        quotes = Quotes.join([*parts[:-1], _known_before(parts[-1], end)])
+        return History(window.number, quotes, self._vix_before(end))
+
+    def days(self, month: np.datetime64, model: Model) -> Iterator[tuple[slice, Known]]:
+        """The rows of each day of `month`, and what `model` may know on that day."""
+        past: list[Quotes] = []
+        earlier = month
+        while len(past) < model.lookback_days and earlier > self._first_month:
+            earlier -= 1
+            quotes = self.month(earlier)
+            past = [quotes[rows] for rows in _day_rows(quotes)] + past
+        quotes = self.month(month)
+        sees_today = model.information == "today"
+        for rows in _day_rows(quotes):
+            today = quotes[rows]
+            date = today.date[0]
+            end = date + 1 if sees_today else date
+            recent = past[max(len(past) - model.lookback_days, 0) :]
+            recent[-1:] = [_known_before(day, end) for day in recent[-1:]]
+            mid = prices_of(today) if sees_today else None
+            yield rows, Known(date, today.spot[0], recent, self._vix_before(end), mid)
+            past.append(today)
+
+    @property
+    def _first_month(self) -> np.datetime64:
+        return np.datetime64(self._panel.summary.first_date, "M")
+
+    def _vix_before(self, end: np.datetime64) -> Vix:
+        count = np.searchsorted(self._vix.dates, end)
+        return Vix(self._vix.dates[:count].copy(), self._vix.closes[:count].copy())
+
+
+def _day_rows(quotes: Quotes) -> list[slice]:
+    starts = np.flatnonzero(quotes.date[1:] != quotes.date[:-1]) + 1
+    edges = [0, *starts, len(quotes)] if len(quotes) else []
+    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:
+    """Without the next-day values that fall on `end` or later."""
+    known = quotes.next_days < (end - quotes.date).astype(float)
+    blanked = ("next_mid", "next_spot", "next_days")
+    return replace(
+        quotes, **{name: np.where(known, getattr(quotes, name), np.nan) for name in blanked}
+    )

@@ -1,0 +1,132 @@
+"""From settings to the keyed fits that they ask for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from skinns_cli.common.config import as_text, overridden, validated, with_absolute_paths
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.settings import fingerprint
+from skinns_cli.market.panel import PanelSummary
+from skinns_cli.study.catalogue import Catalogue, Recipe
+from skinns_cli.study.folder import Entry
+from skinns_cli.study.schedule import Window, as_ranges, rolling_windows
+from skinns_cli.study.settings import StudySettings, Variant, parse_windows
+from skinns_cli.surrogates.cache import surrogate_key
+
+_SCORING_VERSION = 1
+
+Sweep = tuple[str, str] | None
+PanelSource = Callable[[StudySettings], tuple[Path, PanelSummary]]
+
+
+@dataclass(frozen=True)
+class Planned:
+    entry: Entry
+    recipe: Recipe
+    panel: Path
+    windows: Mapping[int, Window]
+    parents: Mapping[str, "Planned"]
+
+    @property
+    def ancestor(self) -> "Planned":
+        """The fit that heads this one's chain of dependencies."""
+        return next(iter(self.parents.values())).ancestor if self.parents else self
+
+
+def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings]]:
+    """The settings as they are, and then with one change at a time."""
+    yield None, settings
+    tree = settings.model_dump(mode="json", exclude={"sweep"})
+    for key, values in settings.sweep.items():
+        for value in values:
+            point = validated(type(settings), overridden(tree, {key: value}), "sweep")
+            yield (key, as_text(value)), with_absolute_paths(point)
+
+
+def chosen_recipes(
+    settings: StudySettings, names: Sequence[str] | None, side: str = "call"
+) -> dict[str, Recipe]:
+    """The named models, or the config's, each after the models that it needs."""
+    catalogue = Catalogue(settings.knowledge)
+    variants = {variant.name: variant for variant in settings.models}
+    for variant in variants.values():
+        if variant.name in catalogue.models and variant.name != variant.base:
+            raise UserError(f"models: '{variant.name}' is a model's name. Rename the variant.")
+    recipes: dict[str, Recipe] = {}
+
+    def add(name: str) -> None:
+        variant = variants.get(name) or Variant(name=name, base=name)
+        recipe = catalogue.recipe(variant.base, settings.settings_of(variant), side)
+        for parent in recipe.declared().needs:
+            if parent not in catalogue.models:
+                raise UserError(
+                    f"{name}: training.phi is 'calibrated', but {parent} has no calibrated model. "
+                    "Set it in a variant of the models that have one."
+                )
+            add(parent)
+        recipes[name] = recipe
+
+    for name in names or [*variants, *catalogue.sources]:
+        add(name)
+    if not recipes:
+        raise UserError("No models are named. List them under `models`, or give --models.")
+    return recipes
+
+
+def plan(
+    settings: StudySettings, names: Sequence[str] | None, windows: str | None, panel: PanelSource
+) -> list[Planned]:
+    """Parents come before their dependents."""
+    planned = []
+    for sweep, point in sweep_points(settings):
+        folder, summary = panel(point)
+        schedule = rolling_windows(summary, point.schedule)
+        numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
+        fits: dict[str, Planned] = {}
+        for name, recipe in chosen_recipes(point, names, summary.side).items():
+            model = recipe.declared()
+            parents = {parent: fits[parent] for parent in model.needs}
+            knowledge_hash = recipe.source.hash if recipe.source else ""
+            key = fingerprint(
+                (recipe.base, model.version, model.identity(), knowledge_hash, _SCORING_VERSION),
+                (summary.hash, point.schedule.train_months),
+                summary.vix_hash if model.family in ("frontier", "baseline") else None,
+                [surrogate_key(name, recipe.settings.surrogates) for name in model.surrogates],
+                [parent.entry.key for parent in parents.values()],
+            )
+            entry = Entry(
+                model=name,
+                base=recipe.base,
+                family=model.family,
+                custom=name != recipe.base or recipe.source is not None,
+                information=model.information,
+                prices=model.prices,
+                hedges=model.hedges,
+                knowledge=model.knowledge_name,
+                cost=model.cost,
+                key=key,
+                windows=numbers,
+                sweep=sweep,
+                knowledge_hash=knowledge_hash,
+            )
+            fits[name] = Planned(entry, recipe, folder, schedule, parents)
+        planned += fits.values()
+    return planned
+
+
+def _chosen_windows(
+    schedule: Mapping[int, Window], text: str | None, panel: PanelSummary, settings: StudySettings
+) -> set[int]:
+    if not schedule:
+        raise UserError(
+            f"The quotes run from {panel.first_date} to {panel.last_date}, and a window needs "
+            f"{settings.schedule.train_months + 2} months of them in a row. Add data, or lower "
+            "schedule.train_months."
+        )
+    if text is None:
+        return set(schedule)
+    asked = parse_windows(text)
+    if max(asked) > max(schedule) or asked.isdisjoint(schedule):
+        raise UserError(f"windows is '{text}', but this study has {as_ranges(schedule)}.")
+    return asked & set(schedule)

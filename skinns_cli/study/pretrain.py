@@ -1,0 +1,28 @@
+"""Pre-training the networks that a study's models need."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from skinns_cli.execution.local import run_tasks
+from skinns_cli.execution.progress import Progress
+from skinns_cli.execution.tasks import Task
+from skinns_cli.study.catalogue import Recipe
+from skinns_cli.surrogates.cache import is_trained, surrogate_key, train_surrogate
+
+
+def pretrain(
+    recipes: Iterable[Recipe], jobs: int | None, progress: Progress
+) -> list[tuple[str, dict[str, float]]]:
+    """Train those that are not cached, and return each one's errors on fresh draws."""
+    needed = {
+        surrogate_key(name, recipe.settings.surrogates): (name, recipe.settings.surrogates)
+        for recipe in recipes
+        for name in recipe.declared().surrogates
+    }
+    tasks = [
+        Task(key, partial(train_surrogate, *surrogate))
+        for key, surrogate in needed.items()
+        if not is_trained(*surrogate)
+    ]
+    run_tasks(tasks, jobs, "Pre-training", progress)
+    return [(name, train_surrogate(name, settings)) for name, settings in needed.values()]

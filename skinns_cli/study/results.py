@@ -1,0 +1,152 @@
+"""Everything that a study has stored, as the tables that evaluation starts from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas import DataFrame
+
+from skinns_cli.market.panel import Panel, PanelSummary
+from skinns_cli.study import buckets
+from skinns_cli.study.folder import Entry, StudyFolder
+from skinns_cli.study.schedule import rolling_windows
+from skinns_cli.study.settings import ScheduleSettings
+
+_MODEL_COLUMNS = "model base family custom information prices hedges knowledge"
+_COLUMNS = {
+    "fits": "failure seconds",
+    "losses": "horizon quotes rmse hedge_error mshe hedged rmse_points rmse_volatility",
+    "buckets": "horizon bucket quotes squared_error squared_points volatility_quotes "
+    "squared_volatility hedged squared_hedge",
+    "parameters": "parameter value start lower upper at_bound",
+    "statistics": "name value",
+    "arbitrage": "check points violations",
+    "smiles": "horizon date days moneyness market_price model_price market_volatility "
+    "model_volatility",
+}
+_GRADIENT_COLUMNS = "model loss kind layer left right density"
+_SWEEP_COLUMNS = "setting value model window horizon rmse hedge_error mshe"
+
+
+@dataclass(frozen=True)
+class StudyResults:
+    """Each table keeps its columns when empty. Only finished fits have scores."""
+
+    models: DataFrame
+    windows: DataFrame
+    fits: DataFrame
+    losses: DataFrame
+    buckets: DataFrame
+    parameters: DataFrame
+    statistics: DataFrame
+    arbitrage: DataFrame
+    smiles: DataFrame
+    gradients: DataFrame
+    sweep: DataFrame
+    settings: DataFrame
+    panel: PanelSummary
+
+
+def collect(output: Path) -> StudyResults:
+    folder = StudyFolder(output)
+    manifest, panel = folder.manifest(), Panel(folder.panel)
+    entries = folder.entries()
+    main = [entry for entry in entries if entry.sweep is None]
+    parts: dict[str, list[pa.Table]] = {name: [] for name in [*_COLUMNS, "sweep"]}
+    for entry in entries:
+        for name, table in _tables(folder, entry):
+            if entry.sweep is None:
+                parts[name].append(table)
+            elif name == "losses":
+                setting, value = entry.sweep
+                parts["sweep"].append(_labelled(table, value=value, setting=setting))
+    tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
+    tables["fits"] = _with_missing(tables["fits"], main)
+    tables["buckets"] = _with_bucket_labels(tables["buckets"])
+    gradients = folder.gradients.tables().get("gradients")
+    asked = {window for entry in main for window in entry.window_numbers}
+    return StudyResults(
+        models=DataFrame([entry.model_dump() for entry in main], columns=_MODEL_COLUMNS.split()),
+        windows=_windows(panel, ScheduleSettings(**manifest["settings"]["schedule"]), asked),
+        gradients=_frame(
+            [gradients.drop_columns("window")] if gradients else [], _GRADIENT_COLUMNS
+        ),
+        sweep=_frame(parts["sweep"], _SWEEP_COLUMNS)[_SWEEP_COLUMNS.split()],
+        settings=DataFrame(manifest["described"]),
+        panel=panel.summary,
+        **tables,
+    )
+
+
+def stored_predictions(folder: StudyFolder) -> Iterator[pa.Table]:
+    """A block at a time, as together they can outgrow memory."""
+    for entry in folder.entries():
+        for unit, windows in folder.units(entry) if entry.sweep is None else ():
+            if (table := unit.predictions()) is not None:
+                table = table.filter(pc.field("window").isin(windows))
+                for name in ("price", "delta"):
+                    known = pc.if_else(pc.is_nan(table[name]), None, table[name])
+                    table = table.set_column(table.column_names.index(name), name, known)
+                yield _labelled(table, model=entry.model)
+
+
+def _tables(folder: StudyFolder, entry: Entry) -> Iterator[tuple[str, pa.Table]]:
+    for unit, windows in folder.units(entry):
+        tables = unit.tables()
+        extra = not set(tables["fits"]["window"].to_pylist()) <= set(windows)
+        for name, table in tables.items():
+            asked = table.filter(pc.field("window").isin(windows)) if extra else table
+            yield name, _labelled(asked, model=entry.model)
+
+
+def _labelled(table: pa.Table, **labels: str) -> pa.Table:
+    for name, label in labels.items():
+        table = table.add_column(0, name, pa.repeat(label, len(table)))
+    return table
+
+
+def _frame(tables: list[pa.Table], columns: str) -> DataFrame:
+    if not tables:
+        return DataFrame(columns=columns.split())
+    return pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
+
+
+def _with_missing(stored: DataFrame, entries: list[Entry]) -> DataFrame:
+    asked = [(entry.model, window) for entry in entries for window in sorted(entry.window_numbers)]
+    fits = DataFrame(asked, columns=["model", "window"]).merge(stored, how="left")
+    status = np.select([fits.failure.isna(), fits.failure == ""], ["missing", "done"], "failed")
+    fits = fits.assign(status=status, reason=fits.failure.fillna(""))
+    return fits[["model", "window", "status", "reason", "seconds"]]
+
+
+def _with_bucket_labels(table: DataFrame) -> DataFrame:
+    moneyness, maturity = np.divmod(table.pop("bucket").astype(int), len(buckets.MATURITY_LABELS))
+    return table.assign(
+        moneyness=pd.Categorical.from_codes(moneyness, buckets.MONEYNESS_LABELS, ordered=True),
+        maturity=pd.Categorical.from_codes(maturity, buckets.MATURITY_LABELS, ordered=True),
+    )
+
+
+def _windows(panel: Panel, settings: ScheduleSettings, asked: set[int]) -> DataFrame:
+    dates, closes = panel.vix()
+    rows = []
+    for number, window in rolling_windows(panel.summary, settings).items():
+        row: dict[str, object] = {"window": number, "train_quotes": window.train_quotes}
+        periods = {
+            ("train", "vix_train"): (window.first_month, window.last_month),
+            ("test1", "vix_1"): (window.test_month(1),) * 2,
+            ("test2", "vix_2"): (window.test_month(2),) * 2,
+        }
+        for (period, average), (first, last) in periods.items():
+            start, end = first.astype("datetime64[D]"), (last + 1).astype("datetime64[D]") - 1
+            inside = closes[(dates >= start) & (dates <= end)]
+            vix = inside if len(inside) else np.array([np.nan])
+            row |= {f"{period}_start": start, f"{period}_end": end, average: vix.mean()}
+            row.setdefault("vix_last", vix[-1])
+        rows.append(row)
+    windows = DataFrame(rows)
+    return windows[windows.window.isin(asked)].reset_index(drop=True)

@@ -1,0 +1,91 @@
+"""The settings of a rolling study."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from skinns_cli.common.config import overridden, validated
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.settings import Settings, choice, paper
+from skinns_cli.market.settings import DataSettings
+from skinns_cli.models.settings import ModelSettings
+
+_MAX_WINDOW = 10_000
+
+
+def parse_windows(text: str) -> set[int]:
+    """`1-24,30` as numbers."""
+    numbers: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,5})\s*(?:-\s*(\d{1,5})\s*)?", part)
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not 1 <= first <= last <= _MAX_WINDOW:
+            raise UserError(f"windows is '{text}'. Give numbers from 1 or ranges, such as 1-24,30.")
+        numbers.update(range(first, last + 1))
+    return numbers
+
+
+def _listed(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+class ScheduleSettings(Settings):
+    train_months: int = paper(3, "Calendar months that a window trains on.", ge=1, le=120)
+    max_windows: int | None = choice(
+        None, "Stop after this many windows. The paper stops at 317.", ge=1
+    )
+
+
+class Variant(Settings):
+    """A model under a name of the user's. Its other keys are changes to the study's settings."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    name: str = Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")
+    base: str
+
+
+class StudySettings(ModelSettings):
+    data: DataSettings
+    models: tuple[Variant, ...] = choice(
+        (), "Model names, or variants: `{name: ..., base: ..., training: {...}}`.", max_length=500
+    )
+    knowledge: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = choice(
+        (), "Python files of your own knowledge. Each adds a calibrated model and a SKINN."
+    )
+    schedule: ScheduleSettings = ScheduleSettings()
+    windows: str | None = choice(
+        None, "The windows to fit, such as `1-24`; all if unset.", coerce_numbers_to_str=True
+    )
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]] = choice(
+        {}, "Dotted keys and the values to try for each, one change at a time."
+    )
+    predictions: bool = choice(False, "Store every price and delta in `predictions.parquet`.")
+    gradient_experiment: bool = choice(False, "Run the experiment behind Figures 6 and 7.")
+    device: Literal["cpu", "cuda"] = choice("cpu", "Where the networks train.")
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _names_are_variants(cls, models: Any) -> Any:
+        if not isinstance(models := _listed(models), list | tuple):
+            return models
+        return [{"name": m, "base": m} if isinstance(m, str) else m for m in models]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [variant.name for variant in self.models]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"models lists '{repeated}' twice. Give each variant its own name.")
+        for variant in self.models:
+            if variant.model_extra:
+                self.settings_of(variant)
+        if self.windows is not None:
+            parse_windows(self.windows)
+        return self
+
+    def settings_of(self, variant: Variant) -> ModelSettings:
+        shared = self.model_dump(include=set(ModelSettings.model_fields))
+        own = overridden(shared, variant.model_extra or {})
+        return validated(ModelSettings, own, f"models, variant '{variant.name}'")

@@ -1,0 +1,210 @@
+"""What one task computes: a model's fits on a block of windows, and their scores."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.execution.store import Arrays, Columns, Record, Status
+from skinns_cli.models.base import Fit, History, Model, Prediction, Side, parity_gap
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.study.folder import StudyFolder
+from skinns_cli.study.market_view import MarketView
+from skinns_cli.study.plan import Planned
+from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, Window, block_windows
+from skinns_cli.study.scoring import ScoredMonth
+
+_LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
+
+
+def is_finished(status: Status | None, predictions: bool) -> bool:
+    """A failed fit is tried again, as its cause may have gone."""
+    return status is not None and not status.failure and status.has_predictions >= predictions
+
+
+def restored(arrays: Arrays) -> Fit:
+    return Fit({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+@dataclass(frozen=True)
+class Work:
+    folder: StudyFolder
+    planned: Planned
+    blocks: Mapping[int, Sequence[int]]  # the windows wanted of each
+    device: str
+    predictions: bool
+
+    def __call__(self) -> None:
+        torch.set_flush_denormal(True)
+        units = {block: self.folder.unit(self.planned.entry.folder, block) for block in self.blocks}
+        with ExitStack() as locks:
+            missing = {}
+            for block, unit in units.items():
+                locks.enter_context(unit.lock())
+                stored = unit.statuses()
+                wanted = self.blocks[block]
+                if todo := [w for w in wanted if not is_finished(stored.get(w), self.predictions)]:
+                    missing[block] = todo
+            records = self._compute(missing) if missing else {}
+            for block, windows in missing.items():
+                units[block].add([records[window] for window in windows])
+
+    def _compute(self, blocks: Mapping[int, list[int]]) -> dict[int, Record]:
+        model = self.planned.recipe.build(self.device)
+        windows = [self.planned.windows[number] for block in blocks.values() for number in block]
+        market = _market(self.planned.panel)
+        first = min(windows[0].first_month, windows[0].last_month - (model.history_months or 0))
+        market.keep_only(first, windows[-1].test_month(HORIZONS[-1]))
+        parents = self._parents(blocks)
+        records = {}
+        for window in windows:
+            if lost := [name for name, fits in parents.items() if window.number not in fits]:
+                reason = f"needs {lost[0]}, which failed on this window"
+                records[window.number] = Record(window.number, 0.0, reason)
+        windows = [window for window in windows if window.number not in records]
+        # A block always trains at full width with each window in its own place, so that a
+        # window's last digits do not depend on which of its neighbours were asked for.
+        places = [number for block in blocks for number in block_windows(block)]
+        for group in filter(None, [windows] if model.batched else [[w] for w in windows]):
+            started = time.perf_counter()
+            histories = {
+                window.number: replace(
+                    market.history(window, model.history_months),
+                    parents={name: fits[window.number] for name, fits in parents.items()},
+                )
+                for window in group
+            }
+            fits = _fit(model, histories, places if model.batched else list(histories))
+            seconds = (time.perf_counter() - started) / len(group)
+            for window in group:
+                fit, history = fits[window.number], histories[window.number]
+                records[window.number] = self._record(model, fit, history, window, seconds)
+        return records
+
+    def _parents(self, blocks: Mapping[int, list[int]]) -> dict[str, dict[int, Fit]]:
+        return {
+            name: {
+                window: restored(arrays)
+                for block in blocks
+                for window, arrays in self.folder.unit(parent.entry.folder, block).arrays().items()
+            }
+            for name, parent in self.planned.parents.items()
+        }
+
+    def _record(
+        self, model: Model, fit: Fit, history: History, window: Window, seconds: float
+    ) -> Record:
+        if fit.failure:
+            return Record(window.number, seconds, fit.failure)
+        started = time.perf_counter()
+        try:
+            tables, predictions = self._score(model, fit, history, window)
+        except (UserError, OSError):
+            raise
+        except Exception as error:
+            return Record(window.number, seconds, _reason(error))
+        tensors = fit.tensors | {"training_range": _training_range(history)}
+        arrays = {name: tensor.detach().numpy() for name, tensor in tensors.items()}
+        seconds += time.perf_counter() - started
+        return Record(window.number, seconds, "", arrays, tables, predictions)
+
+    def _score(
+        self, model: Model, fit: Fit, history: History, window: Window
+    ) -> tuple[dict[str, Columns], Columns | None]:
+        parts: dict[str, list[Columns]] = {}
+        for horizon in HORIZONS:
+            month = window.test_month(horizon)
+            scored = _scored_month(self.planned.panel, month, model.side)
+            prediction = _predict(model, fit, _market(self.planned.panel), month, scored.contracts)
+            tables = scored.score(prediction)
+            if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
+                raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
+            if self.predictions:
+                tables["predictions"] = _prediction_table(scored, prediction)
+            for name, table in tables.items():
+                rows = len(next(iter(table.values())))
+                parts.setdefault(name, []).append({"horizon": np.full(rows, horizon), **table})
+        tables = {
+            name: {column: np.concatenate([part[column] for part in both]) for column in both[0]}
+            for name, both in parts.items()
+        }
+        if fit.parameters:
+            tables["parameters"] = fit.parameters
+        if fit.statistics:
+            statistics = fit.statistics
+            tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
+        if model.prices and model.information == "training":
+
+            def call_prices(grid: Contracts) -> Tensor:
+                price = model.predict(fit, grid, None).price
+                assert price is not None
+                return price - parity_gap(grid, model.side)
+
+            tables["arbitrage"] = count_violations(call_prices, history.quotes)
+        predictions = tables.pop("predictions", None)
+        return tables, predictions
+
+
+def _fit(model: Model, histories: dict[int, History], places: list[int]) -> dict[int, Fit]:
+    filler = next(iter(histories.values()))
+    try:
+        fits = model.fit([histories.get(place, filler) for place in places])
+    except (UserError, OSError):
+        raise
+    except Exception as error:
+        fits = [Fit(failure=_reason(error))] * len(places)
+    return dict(zip(places, fits, strict=True))
+
+
+def _predict(
+    model: Model, fit: Fit, market: MarketView, month: np.datetime64, contracts: Contracts
+) -> Prediction:
+    if model.information == "training":
+        prediction = model.predict(fit, contracts, None)
+    else:
+        days = [
+            model.predict(fit, Contracts(*(field[rows] for field in contracts)), known)
+            for rows, known in market.days(month, model)
+        ]
+        prediction = Prediction(
+            *(None if parts[0] is None else torch.cat(parts) for parts in zip(*days, strict=True))
+        )
+    if not all(values is None or np.isfinite(values.numpy()).all() for values in prediction):
+        raise ArithmeticError(f"a price or a delta in {month} is not finite")
+    return prediction
+
+
+def _prediction_table(scored: ScoredMonth, prediction: Prediction) -> Columns:
+    quotes = scored.quotes
+    price, delta = scored.as_arrays(prediction)
+    table = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}
+    return table | {"price": price * quotes.spot, "delta": delta}
+
+
+def _training_range(history: History) -> Tensor:
+    """[3, 2]: the least and greatest moneyness, maturity and rate."""
+    quotes = history.quotes
+    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate)
+    return torch.tensor([[column.min(), column.max()] for column in columns])
+
+
+def _reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+@lru_cache(maxsize=1)
+def _market(panel: Path) -> MarketView:
+    return MarketView(panel)
+
+
+@lru_cache(maxsize=BLOCK_SIZE + len(HORIZONS))
+def _scored_month(panel: Path, month: np.datetime64, side: Side) -> ScoredMonth:
+    return ScoredMonth(_market(panel).month(month), side)
