@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from skinns_cli.pricing.contracts import Contracts
 
 _ROOT_HALF = math.sqrt(0.5)
 _LEAST_MATURITY = 1e-24  # keeps the square root's gradient finite at expiry
 _LEAST_DEVIATION = 1e-10
+_LEAST_VOLATILITY = 0.01
 _CHUNK = 1 << 15  # quotes inverted at once, so that temporaries stay in cache
 
 
@@ -44,6 +46,11 @@ def black_scholes_vega(contracts: Contracts, volatility: Tensor | float) -> Tens
     """The sensitivity of price over spot to volatility."""
     density = _normal_density(_d1(contracts, volatility))
     return contracts.discounted_spot() * density * _root(contracts.maturity)
+
+
+def floor_volatility(volatility: Tensor) -> Tensor:
+    """Keeps a fitted surface above 1%, smoothly. One of 10% or more is all but unchanged."""
+    return _LEAST_VOLATILITY + softplus(volatility - _LEAST_VOLATILITY, beta=100)
 
 
 @torch.no_grad()

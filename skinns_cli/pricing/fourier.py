@@ -28,7 +28,7 @@ LogCharacteristic = Callable[[Tensor, Tensor, dict[str, Tensor]], Tensor]
 
 PRECISE = Rule(nodes=256, knee=0.3, highest=1e5, mesh_knee=0.002, mesh_step=0.025)
 CHAIN = Rule(nodes=96, knee=0.5, highest=5e3, mesh_knee=0.01, mesh_step=0.05)
-TRAINING = Rule(nodes=32, knee=1.0, highest=500.0, mesh_knee=0.01, mesh_step=0.05)
+TRAINING = Rule(nodes=32, knee=1.5, highest=500.0, mesh_knee=0.01, mesh_step=0.05)
 
 _REFERENCE_VOLATILITY = 0.25
 _SAMPLES_AT_ONCE = 1 << 14
@@ -117,13 +117,15 @@ def fourier_pricer(
 
     All that depends on strikes and rates is folded into one matrix for each maturity.
     """
+    if all(field.dim() == 3 and field.stride(0) == 0 for field in contracts):
+        contracts = Contracts(*(field[:1] for field in contracts))  # all windows share one grid
     tables = quadrature(rule, contracts.maturity.device, contracts.maturity.dtype)
     integrand = _integrand(log_characteristic, tables, contracts.maturity)
     reference = black_scholes_call(contracts, _REFERENCE_VOLATILITY)
     indices, weights = (part.flatten(end_dim=-2) for part in _locate(tables, contracts))
     matrices = embedding_bag(indices, tables.weights, per_sample_weights=weights, mode="sum")
     matrices = matrices.view(*reference.shape, -1)
-    return lambda phi: reference + (matrices @ integrand(phi).unsqueeze(-1)).squeeze(-1)
+    return lambda phi: reference + torch.einsum("wtkn,wtn->wtk", matrices, integrand(phi))
 
 
 def _integrand(

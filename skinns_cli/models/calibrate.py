@@ -1,0 +1,109 @@
+"""Fit a structural model to a window of quotes by least squares on price over spot.
+
+The optimiser sees a small grid of weighted cells. A cell's target is the model's own price there
+plus the mean error of the quotes in it, and is renewed after each round. So the cells' width
+biases nothing: a model that generated the quotes is recovered exactly.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.estimation.calibration import Residuals, least_squares, starting_points
+from skinns_cli.estimation.calibration_settings import CalibrationSettings
+from skinns_cli.estimation.parameters import ParameterSpace, Phi
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.market.quotes import Quotes
+from skinns_cli.pricing.contracts import Contracts
+
+_MATURITIES, _STRIKES = 12, 32
+_TYPICAL_VOLATILITY = 0.2  # cells widen beyond this many deviations from the forward
+_MOST_ROUNDS = 10
+_LEAST_GAIN = 1e-3  # the share of the squared error that a round must remove to earn another
+
+
+@torch.no_grad()
+def calibrate(
+    knowledge: Knowledge,
+    quotes: Quotes,
+    side: Literal["call", "put"],
+    settings: CalibrationSettings,
+    seed: int,
+) -> Tensor:
+    """The parameters [size], in natural units and float64, with the least mean squared error."""
+    if not len(quotes):
+        raise UserError(f"{knowledge.name} has no quotes to be calibrated on. Check the window.")
+    if len(quotes) > settings.max_quotes:
+        rows = np.random.default_rng(seed).choice(len(quotes), settings.max_quotes, replace=False)
+        quotes = quotes[np.sort(rows)]
+    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield)
+    contracts = Contracts(*(torch.tensor(column, dtype=torch.float64) for column in columns))
+    calls = torch.tensor(quotes.mid / quotes.spot, dtype=torch.float64)
+    if side == "put":
+        calls += contracts.forward_value()
+    space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
+    if not space.labels:
+        return space.start
+    cells = _Cells(knowledge, space, contracts)
+
+    def errors_at(natural: Tensor) -> Tensor:
+        return calls - knowledge.quote(contracts, space.split(natural[None]))[0]
+
+    best, errors = space.start, errors_at(space.start)
+    for round_ in range(_MOST_ROUNDS):
+        residuals = cells.residuals(best, errors)
+        starts = best[None] if round_ else starting_points(residuals, space, settings.starts, seed)
+        fitted = least_squares(residuals, space, starts, settings)
+        fitted_errors = errors_at(fitted)
+        remaining = fitted_errors.square().sum() / errors.square().sum()
+        if remaining < 1:
+            best, errors = fitted, fitted_errors
+        if not remaining < 1 - _LEAST_GAIN:
+            break
+    return best
+
+
+class _Cells:
+    """Contracts grouped by maturity, and by distance from the forward in deviations."""
+
+    def __init__(self, knowledge: Knowledge, space: ParameterSpace, contracts: Contracts) -> None:
+        root = contracts.maturity.sqrt()
+        distance = contracts.log_moneyness() / root
+        row = _bins(root, _MATURITIES)
+        self._cell = row * _STRIKES + _bins((distance / _TYPICAL_VOLATILITY).asinh(), _STRIKES)
+        self._shape = (int(row.max()) + 1, _STRIKES)
+        self._count = self._sum(torch.ones_like(root))
+        maturity = self._sum(contracts.maturity).sum(1, True) / self._count.sum(1, True)
+        rate, dividend_yield = self._mean(contracts.rate), self._mean(contracts.dividend_yield)
+        log_strike = self._mean(distance) * maturity.sqrt() + (rate - dividend_yield) * maturity
+        grid = (log_strike.exp(), maturity, rate, dividend_yield)
+
+        @cache
+        def pricer(count: int) -> Callable[[Phi], Tensor]:
+            return knowledge.pricer(Contracts(*(field.expand(count, -1, -1) for field in grid)))
+
+        self._prices = lambda natural: pricer(len(natural))(space.split(natural))
+
+    def residuals(self, anchor: Tensor, errors: Tensor) -> Residuals:
+        """Weighted cell errors, given each quote's error under the parameters `anchor`."""
+        target = self._prices(anchor[None]) + self._mean(errors)
+        weight = self._count.sqrt()
+        return lambda natural: ((self._prices(natural) - target) * weight).flatten(1)
+
+    def _sum(self, values: Tensor) -> Tensor:
+        return self._cell.bincount(values, self._shape[0] * self._shape[1]).view(self._shape)
+
+    def _mean(self, values: Tensor) -> Tensor:
+        return self._sum(values) / self._count.clamp(min=1)
+
+
+def _bins(values: Tensor, count: int) -> Tensor:
+    """Each value's rank among the occupied ones of `count` equal intervals."""
+    edges = torch.linspace(values.min(), values.max(), count + 1, dtype=values.dtype)
+    interval = torch.bucketize(values, edges[1:-1])
+    return ((interval.bincount() > 0).cumsum(0) - 1)[interval]
