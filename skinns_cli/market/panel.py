@@ -1,0 +1,130 @@
+"""The stored panel: one Parquet file a month, the market behind it, and its summary."""
+
+import json
+from collections import defaultdict
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ValidationError
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.market.curves import Curves
+from skinns_cli.market.quotes import Days, Floats, Quotes
+from skinns_cli.market.settings import Side
+
+SUMMARY = "_summary.json"
+MARKET = "_market.npz"
+COLUMNS = [field.name for field in fields(Quotes)]
+GAPS_SHOWN = 10
+
+
+class PanelSummary(BaseModel):
+    """What went into a panel and what was left out. Dates are ISO text."""
+
+    hash: str
+    simulated: bool
+    side: Side
+    first_date: str
+    last_date: str
+    quotes: int
+    month_quotes: dict[str, int]
+    has_vix: bool
+    vix_hash: str | None
+    sources: dict[str, str]
+    filter_counts: list[dict[str, Any]]
+    gaps: list[str]
+    next_day_share: float
+    units: list[str]
+
+    def describe(self) -> str:
+        origin = "SIMULATED " if self.simulated else ""
+        gaps = self.gaps[:GAPS_SHOWN] or ["none"]
+        if len(self.gaps) > GAPS_SHOWN:
+            gaps.append(f"and {len(self.gaps) - GAPS_SHOWN} more, listed in {SUMMARY}")
+        return "\n".join(
+            [
+                f"Panel {self.hash}: {self.quotes:,} {origin}{self.side} quotes, "
+                f"{self.first_date} to {self.last_date}.",
+                f"{self.next_day_share:.1%} have a next-day price.",
+                "\nRows read, dropped by reason, and kept:",
+                *self._count_lines(),
+                "\nGaps in the calendar:",
+                *(f"  {gap}" for gap in gaps),
+                "\nUnderstood:",
+                *(f"  {sentence}" for sentence in self.units),
+            ]
+        )
+
+    def _count_lines(self) -> list[str]:
+        totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for count in self.filter_counts:
+            for year in (str(count["year"]), "all"):
+                totals[count["reason"]][year] += count["rows"]
+        years = sorted(totals["read"])
+        reasons = sorted(totals, key=lambda reason: (reason != "read", reason == "kept"))
+        columns = [["year", *years]]
+        columns += [[name, *(f"{totals[name][year]:,}" for year in years)] for name in reasons]
+        padded = [[cell.rjust(max(map(len, column)) + 2) for cell in column] for column in columns]
+        return ["".join(line) for line in zip(*padded, strict=True)]
+
+
+class Panel:
+    """Reads a folder that `ingest` wrote."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            self.summary = PanelSummary.model_validate(json.loads((folder / SUMMARY).read_bytes()))
+        except (OSError, ValueError, ValidationError) as error:
+            raise UserError(f"{folder} holds no whole panel. Run `skinns ingest`.") from error
+
+    def month(self, month: np.datetime64) -> Quotes:
+        """The quotes of one calendar month, perhaps none."""
+        if str(month) not in self.summary.month_quotes:
+            return Quotes(np.empty(0, "M8[D]"), np.empty(0, "M8[D]"), *np.empty((9, 0)))
+        with pq.ParquetFile(self.folder / f"{month}.parquet") as file:
+            table = file.read(COLUMNS, use_threads=False)
+        # Copied, since Arrow's buffers are read-only and torch warns of that.
+        return Quotes(*(np.array(column.to_numpy()) for column in table.columns))
+
+    def vix(self) -> tuple[Days, Floats]:
+        """Dates and closes in points; empty without VIX."""
+        return self._curves["vix"].dates, self._curves["vix"].values
+
+    def market(self, dates: ArrayLike, days_to_expiry: ArrayLike) -> tuple[Floats, Floats, Floats]:
+        """Spot, rate and dividend yield as known on each date; NaN where unknown."""
+        on, days = np.asarray(dates, "M8[D]"), np.asarray(days_to_expiry, float)
+        spot, rate, dividend_yield = (
+            self._curves[name].at(on, days) for name in ("spot", "rates", "dividends")
+        )
+        return spot, rate, dividend_yield
+
+    @cached_property
+    def _curves(self) -> dict[str, Curves]:
+        with np.load(self.folder / MARKET) as stored:
+            return {
+                name: Curves(
+                    stored[f"{name}.dates"],
+                    stored[f"{name}.days"],
+                    stored[f"{name}.values"],
+                    int(stored[f"{name}.max_age"]),
+                )
+                for name in {key.partition(".")[0] for key in stored}
+            }
+
+
+def write_month(folder: Path, month: np.datetime64, columns: dict[str, np.ndarray]) -> None:
+    pq.write_table(pa.table(columns), folder / f"{month}.parquet", write_statistics=["date"])
+
+
+def write_market(folder: Path, **curves: Curves) -> None:
+    arrays = {
+        f"{name}.{key}": value for name in curves for key, value in vars(curves[name]).items()
+    }
+    np.savez(folder / MARKET, **arrays)

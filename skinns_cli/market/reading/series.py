@@ -1,0 +1,172 @@
+"""The small tables: index closes, rate curves, dividend yields and VIX."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.market.curves import DAYS_A_YEAR, Curves
+from skinns_cli.market.reading.tables import Column, Table, open_tables
+from skinns_cli.market.reading.values import whole
+from skinns_cli.market.settings import HIGHEST_RATE, DataSettings, Unit
+
+RATE_AGE, YIELD_AGE = 10, 100  # calendar days for which the latest row stays in use
+LOWEST_PERCENT = 0.25  # a file that never reaches it may well hold decimals
+DATE = ("date", "The Date of this Price", "quote_date", "observation_date", "trade_date", "caldt")
+EXPIRY = ("exdate", "Expiration Date*", "expiration", "expire_date", "expiry_date", "expiry")
+SECID = ("secid", "Security ID")
+CLOSE = ("close", "Close Price*", "Closing Price*", "Close (or Bid-Ask Average*", "Close/Last")
+
+_DATED = {"date": Column("date", (*DATE, "*date")), "secid": Column("text", SECID, required=False)}
+_SPOT = Column("number", (*CLOSE, "spot", "sp500", "spx", "spindx", "price"), own_name=False)
+_VIX = Column(
+    "number", ("vix", "vixcls", "vix close", "CBOE S&P500 Volatility Index - Close", *CLOSE)
+)
+_YIELD = Column("number", ("rate", "*dividend yield*", "*dividend rate*", "yield", "*rate"))
+# The Treasury's and FRED's names for par yields, by days to maturity.
+_TENORS = {
+    round(DAYS_A_YEAR * months / 12): (f"{months} Mo", f"{months} Month", f"DGS{months}MO")
+    for months in (1, 2, 3, 4, 6)
+} | {DAYS_A_YEAR * years: (f"{years} Yr", f"DGS{years}") for years in (1, 2, 3, 5)}
+
+
+@dataclass
+class SeriesReader:
+    """Reads each table into `Curves`, and notes what it understood."""
+
+    settings: DataSettings
+    units: list[str]
+    doubtful_rates: list[tuple[UserError, np.datetime64, np.datetime64]] = field(
+        default_factory=list
+    )  # the refusal, and the dates on which prices could clear it
+
+    def spot(self, files: list[Path], secid: str | None) -> Curves:
+        frames = []
+        for table, frame in self._frames(files, {"value": _SPOT}, secid):
+            # A negative close marks a bid-ask average.
+            frames.append(frame.assign(value=frame["value"].abs().replace(0, np.nan)))
+            self.units.append(f"Spot: column '{table.headers['value']}', in points.")
+        return _curves(frames, 0)
+
+    def vix(self, files: list[Path]) -> Curves:
+        frames = []
+        for table, frame in self._frames(files, {"value": _VIX}, None):
+            if not 2 < (typical := frame["value"].median()) < 200:
+                problem = f"{typical:g} is not a VIX level. Give it in points, such as 18.5."
+                raise table.refusal("value", problem)
+            frames.append(frame)
+            self.units.append(f"VIX: column '{table.headers['value']}', in points.")
+        return _curves(frames, 0)
+
+    def rates(self, files: list[Path]) -> Curves:
+        columns = {
+            "value": Column("number", ("rate", "*interest rate*", "*zero*rate*"), False, False),
+            "days": Column("number", ("days", "*days to*"), required=False),
+        } | {f"{days} days": Column("number", names, False) for days, names in _TENORS.items()}
+        frames = []
+        for table, frame in self._frames(files, columns, None):
+            tenors = {f"{days} days": days for days in _TENORS if f"{days} days" in table}
+            if "value" in table:
+                name, kind = "value", "continuously compounded zero rates"
+            elif tenors:
+                name, kind = next(iter(tenors)), "par yields, made continuous"
+                frame = frame.melt(["date", "file"], list(tenors), "days")
+                frame["days"] = frame["days"].map(tenors)
+            else:
+                remedy = (
+                    "Give OptionMetrics' zerocd, the Treasury's par yields or FRED's DGS series."
+                )
+                raise table.lacking("rate", remedy)
+            unit = self.settings.rate_unit
+            if doubt := _doubt(table, name, frame["value"], unit, "rate_unit"):
+                dates = frame["date"].to_numpy("M8[D]")
+                self.doubtful_rates.append((doubt, dates.min(), dates.max()))
+            rates = _decimals(table, name, frame["value"], unit, "rate_unit")
+            frames.append(frame.assign(value=rates if name == "value" else 2 * np.log1p(rates / 2)))
+            self.units.append(f"Rates: {kind}, read as {unit or 'percent'}.")
+        return _curves(frames, RATE_AGE)
+
+    def dividends(self, files: list[Path], secid: str | None) -> Curves:
+        columns = {"value": _YIELD, "expiry": Column("date", EXPIRY, required=False)}
+        frames = []
+        for table, frame in self._frames(files, columns, secid):
+            unit = self.settings.dividend_unit
+            if doubt := _doubt(table, "value", frame["value"], unit, "dividend_unit"):
+                raise doubt
+            frame["value"] = _decimals(table, "value", frame["value"], unit, "dividend_unit")
+            if "expiry" in table:
+                frame["days"] = (frame["expiry"] - frame["date"]).dt.days.fillna(0)
+            frames.append(frame)
+            self.units.append(
+                f"Dividend yield: column '{table.headers['value']}', read as {unit or 'percent'}."
+            )
+        return _curves(frames, YIELD_AGE)
+
+    def _frames(
+        self, files: list[Path], columns: Mapping[str, Column], secid: str | None
+    ) -> Iterator[tuple[Table, pd.DataFrame]]:
+        for path in files:
+            for table in open_tables(
+                path, {**_DATED, **columns}, date_order=self.settings.date_order
+            ):
+                frame = table.frame().assign(file=table.label)
+                if frame["date"].isna().any():
+                    raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
+                if "secid" in table:
+                    frame = _one_security(table, frame, secid)
+                yield table, frame
+
+
+def _one_security(table: Table, frame: pd.DataFrame, secid: str | None) -> pd.DataFrame:
+    ids = frame["secid"].map(whole)
+    held = sorted(set(ids) - {""})
+    if secid in held:
+        return frame[ids == secid]
+    if len(held) > 1 or (held and secid and secid.isdigit()):
+        wanted = f"not the quotes' {secid}" if secid else "and nothing says which to use"
+        problem = f"it holds {', '.join(held[:10])}, {wanted}. Download it for that security alone."
+        raise table.refusal("secid", problem)
+    return frame
+
+
+def _doubt(
+    table: Table, name: str, given: pd.Series, unit: Unit | None, key: str
+) -> UserError | None:
+    highest = given.abs().max()
+    if unit or not 0 < highest < LOWEST_PERCENT:
+        return None
+    return table.refusal(
+        name,
+        f"no value exceeds {highest:g}, so these look like decimals, not percent. "
+        f"Set data.{key} to decimal, or to percent if {highest:g}% is meant.",
+    )
+
+
+def _decimals(table: Table, name: str, given: pd.Series, unit: Unit | None, key: str) -> pd.Series:
+    rates = (given if unit == "decimal" else given / 100).round(11)
+    if rates.abs().median() >= HIGHEST_RATE:
+        raise table.refusal(
+            name,
+            f"{given.median():g} would be {rates.median():.0%} a year. "
+            f"Give percent, such as 5.25, or decimals with data.{key} set to decimal.",
+        )
+    return rates
+
+
+def _curves(frames: list[pd.DataFrame], max_age: int) -> Curves:
+    if not frames:
+        return Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), max_age)
+    rows = pd.concat([frame if "days" in frame else frame.assign(days=0) for frame in frames])
+    rows = rows.dropna(subset=["days", "value"]).drop_duplicates(["date", "days", "value"])
+    rows = rows.sort_values(["date", "days"])
+    clashes = rows[rows.duplicated(["date", "days"], keep=False)].head(2)
+    if len(clashes):
+        raise UserError(
+            f"{' and '.join(clashes['file'].unique())}: {clashes['date'].iloc[0]:%Y-%m-%d} has "
+            f"conflicting values, {' and '.join(map(str, clashes['value']))}. Remove the wrong row."
+        )
+    dates, days = rows["date"].to_numpy("M8[D]"), rows["days"].to_numpy(float)
+    return Curves(dates, days, rows["value"].to_numpy(float), max_age)

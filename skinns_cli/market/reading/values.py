@@ -1,0 +1,139 @@
+"""What a cell means as a date, a number or a label. Each distinct spelling is parsed once."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from skinns_cli.market.settings import DateOrder
+
+MISSING = {"", ".", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-99.99"}
+MISSING_NUMBER = -99.99
+DECIMALS = 9  # formats differ beyond these
+YEARS = range(1900, 2149)
+NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?:[ T,].*)?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+NUMBER = {
+    point: re.compile(rf"[-+]?(\d*|[1-9]\d?\d?([{group}]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?")
+    for point, group in (".,", ",.")
+}
+DECORATION = str.maketrans(dict.fromkeys("$% '\"\u2019\u00a0\u202f") | {"\u2212": "-"})
+
+
+class Labels(NamedTuple):
+    """A column of text as its distinct values, trimmed, with "" for a missing one."""
+
+    distinct: list[str]
+    codes: np.ndarray
+
+    def map(self, function: Callable[[str], Any], dtype: Any) -> np.ndarray:
+        return np.array([function(text) for text in self.distinct], dtype)[self.codes]
+
+
+def labels(array: pa.Array, header: str) -> Labels:
+    """A cell that repeats its header, as in files joined end to end, counts as missing."""
+    encoded = pc.dictionary_encode(array, null_encoding="encode")
+    texts = ["" if value is None else str(value).strip(' \t\xa0"') for value in _cells(encoded)]
+    texts = ["" if text.lower() in MISSING or text == header else text for text in texts]
+    return Labels(texts, encoded.indices.to_numpy())
+
+
+def _cells(encoded: pa.DictionaryArray) -> list[Any]:
+    return encoded.dictionary.to_pylist()
+
+
+def plain(array: pa.Array) -> pa.Array:
+    """The same values in a type that the functions here take."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_null(array.type) or pa.types.is_float32(array.type):
+        return array.cast(pa.string())  # the shortest digits, so 0.05f is 0.05
+    if pa.types.is_boolean(array.type):
+        return array.cast(pa.int8())
+    return array
+
+
+def is_text(array: pa.Array) -> bool:
+    return pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+
+
+def whole(text: str) -> str:
+    """An id or flag without the decimals that saving it as a float adds."""
+    return re.sub(r"^(\d+)[.,]0*$", r"\1", text)
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The mark of the first number that can be read in one way only."""
+    for text in texts:
+        bare = text.translate(DECORATION)
+        marks = [mark for mark in NUMBER if NUMBER[mark].fullmatch(bare)]
+        if len(marks) == 1:
+            return marks[0]
+    return None
+
+
+def number(text: str, mark: str) -> float:
+    if not text:
+        return np.nan
+    bare = text.translate(DECORATION)
+    if not NUMBER[mark].fullmatch(bare):
+        raise ValueError(text)
+    return float(bare.replace(",", "") if mark == "." else bare.replace(".", "").replace(",", "."))
+
+
+def tidy(numbers: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        numbers = np.where(np.abs(numbers) < 1e6, numbers.round(DECIMALS), numbers)
+    numbers[(numbers == MISSING_NUMBER) | np.isinf(numbers)] = np.nan
+    return numbers
+
+
+def date_order(texts: Iterable[str]) -> DateOrder | None:
+    """The order shown by the first date with a day above 12."""
+    for match in filter(None, map(NUMERIC_DATE.fullmatch, texts)):
+        if (int(match[1]) > 12) != (int(match[3]) > 12):
+            return "day-first" if int(match[1]) > 12 else "month-first"
+    return None
+
+
+def is_ambiguous(text: str) -> bool:
+    match = NUMERIC_DATE.fullmatch(text)
+    return match is not None and int(match[1]) != int(match[3])
+
+
+@lru_cache(2**16)
+def day(text: str, order: DateOrder | None, epoch: str | None) -> np.datetime64:
+    if not text:
+        return np.datetime64("NaT", "D")
+    text = whole(text)
+    if epoch and re.fullmatch(r"\d{1,5}(\.\d+)?", text):
+        return np.datetime64(epoch) + int(float(text))
+    found = _calendar_day(text, order)
+    if found.year not in YEARS:
+        raise ValueError(text)
+    return np.datetime64(found, "D")
+
+
+def _calendar_day(text: str, order: DateOrder | None) -> date:
+    if match := NUMERIC_DATE.fullmatch(text):
+        first, _, second, year = match.groups()
+        layout = "%d %m " if order == "day-first" else "%m %d "
+        layout += "%Y" if len(year) == 4 else "%y"
+        return datetime.strptime(f"{first} {second} {year}", layout).date()
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).date()
+    if re.fullmatch(r"[\d.,]{1,7}|\d{9,}|\d{4}-\d\d-\d\d", text):
+        raise ValueError(text)  # dateutil would guess
+    text = re.sub(r"(?<=[A-Za-z]{3}\d{4}):.*", "", text)  # SAS's 04JAN1996:00:00:00
+    # dateutil fills what is absent from its default, so only a whole date reads alike under two.
+    one, other = (parser.parse(text, default=datetime(n, n, n), ignoretz=True) for n in (1, 3))
+    if one != other:
+        raise ValueError(text)
+    return one.date()

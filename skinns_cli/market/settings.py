@@ -1,0 +1,146 @@
+"""The config's `data:` key."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from skinns_cli.common.settings import Settings, choice, paper
+
+Side = Literal["call", "put"]
+DateOrder = Literal["month-first", "day-first"]
+Unit = Literal["percent", "decimal"]
+
+HIGHEST_RATE = 0.25
+
+LIQUID = {
+    "min_bid": 0.05,
+    "min_price": 0.375,
+    "max_relative_spread": 0.5,
+    "min_volume": 1.0,
+    "min_open_interest": 1.0,
+    "min_moneyness": 0.8,
+    "max_moneyness": 1.2,
+    "within_bounds": True,
+}
+
+
+def _number_if_any(value: Any) -> Any:
+    """YAML reads `1e-2` as text, which would otherwise be taken for a file's name."""
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+_Constant = BeforeValidator(_number_if_any)
+_InOrder = Field(union_mode="left_to_right")
+
+
+class Filters(Settings):
+    """Which quotes enter the panel. A filter left unset takes its preset's value."""
+
+    preset: Literal["paper", "liquid"] = paper(
+        "paper", "`paper` drops only unusable quotes; `liquid` adds the literature's filters."
+    )
+    min_days: int = paper(7, "Keep options with more days to expiry than this.", ge=0)
+    max_days: int = paper(365, "Keep options with fewer days to expiry than this.", gt=1)
+    min_bid: float | None = choice(None, "Lowest bid kept, in points (`liquid`: 0.05).", ge=0)
+    min_price: float | None = choice(None, "Lowest mid kept, in points (`liquid`: 0.375).", ge=0)
+    max_relative_spread: float | None = choice(
+        None, "Widest (ask - bid)/mid kept; 2 keeps all (`liquid`: 0.5).", gt=0
+    )
+    min_volume: float | None = choice(None, "Lowest volume kept (`liquid`: 1).", ge=0)
+    min_open_interest: float | None = choice(None, "Lowest open interest kept (`liquid`: 1).", ge=0)
+    min_moneyness: float | None = choice(None, "Lowest strike/spot kept (`liquid`: 0.8).", ge=0)
+    max_moneyness: float | None = choice(None, "Highest strike/spot kept (`liquid`: 1.2).", gt=0)
+    within_bounds: bool | None = choice(
+        None, "Keep only mids within the no-arbitrage bounds (`liquid`: true)."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_preset_name(cls, value: Any) -> Any:
+        return {"preset": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _days_leave_room(self) -> Self:
+        if self.max_days - self.min_days < 2:
+            raise ValueError(
+                f"no day lies between min_days {self.min_days} and max_days {self.max_days}"
+            )
+        return self
+
+    def chosen(self) -> dict[str, float]:
+        """The optional filters that the user set."""
+        return {name: getattr(self, name) for name in LIQUID if getattr(self, name) is not None}
+
+    def in_force(self) -> dict[str, float]:
+        """The optional filters that apply. Zero and false switch one off."""
+        limits = (LIQUID if self.preset == "liquid" else {}) | self.chosen()
+        return {name: limit for name, limit in limits.items() if limit}
+
+
+class Columns(Settings):
+    """The quote file's own names for our columns, where they are not recognised."""
+
+    date: str | None = choice(None, "The column of quote dates.")
+    expiry: str | None = choice(None, "The column of expiry dates.")
+    side: str | None = choice(None, "The column that says call or put.")
+    strike: str | None = choice(None, "The column of strikes, in points or thousandths.")
+    bid: str | None = choice(None, "The column of bids.")
+    ask: str | None = choice(None, "The column of asks.")
+    mid: str | None = choice(None, "The column of prices, used in place of bid and ask.")
+    spot: str | None = choice(None, "The column of index levels.")
+    contract: str | None = choice(None, "The column that tells otherwise equal contracts apart.")
+    am_settlement: str | None = choice(None, "The column that marks AM settlement.")
+
+
+class DataSettings(Settings):
+    """Where the market data is and which quotes to keep. A bare string stands for `source`."""
+
+    source: Annotated[Literal["simulated"] | Path | None, _InOrder] = choice(
+        None,
+        "`simulated`, a quote file, or a folder holding `opprcd*`, `secprd*`, `zerocd*`, "
+        "`idxdvd*` and `vix*`.",
+    )
+    quotes: Path | list[Path] | None = choice(
+        None, "Quote files or folders, in place of `opprcd*`."
+    )
+    spot: Path | list[Path] | None = choice(None, "Index closes, in place of `secprd*`.")
+    rates: Annotated[float | Path | list[Path] | None, _Constant] = choice(
+        None, "Rate files in place of `zerocd*`, or a constant as a decimal (0.03)."
+    )
+    dividends: Annotated[float | Literal["implied"] | Path | list[Path] | None, _InOrder] = choice(
+        None,
+        "Yield files in place of `idxdvd*`, a constant as a decimal, or `implied` by put-call "
+        "parity at the previous close. The paper's treatment is 0.",
+    )
+    vix: Path | list[Path] | None = choice(None, "VIX closes, in place of `vix*`.")
+    columns: Columns = choice(Columns(), "The quote file's own names for our columns.")
+    secid: int | str | None = choice(
+        None, "The security to read from files that hold several: an id or a symbol."
+    )
+    side: Side | None = paper(
+        None, "`call` or `put`. Unset means calls; a file with no call/put column needs it set."
+    )
+    filters: Filters = paper(Filters(), "A preset's name, or the filters one by one.")
+    date_order: DateOrder | None = choice(
+        None, "How to read 01/02/2020 in a file whose other dates do not settle it."
+    )
+    rate_unit: Unit | None = choice(None, "The unit of the rate files, if not plainly percent.")
+    dividend_unit: Unit | None = choice(
+        None, "The unit of the yield files, if not plainly percent."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_source(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str | Path) else value
+
+    @field_validator("rates", "dividends")
+    @classmethod
+    def _constant_is_decimal(cls, value: Any) -> Any:
+        if isinstance(value, float) and abs(value) >= HIGHEST_RATE:
+            raise ValueError(f"a constant is a decimal: write {value / 100:g} for {value:g}%")
+        return value

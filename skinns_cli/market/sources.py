@@ -1,0 +1,97 @@
+"""Which files each table comes from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.market.settings import DataSettings
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (
+    *TEXT_SUFFIXES,
+    *(".gz", ".bz2", ".zst", ".zip", ".parquet", ".pq", ".dta", ".sas7bdat", ".xpt", ".xlsx"),
+)
+
+
+@dataclass(frozen=True)
+class Sources:
+    quotes: list[Path]
+    spot: list[Path]  # empty if the quote files must supply it
+    rates: list[Path] | float
+    dividends: list[Path] | float | Literal["implied"]
+    vix: list[Path]
+    simulated: bool
+
+    def files(self) -> list[Path]:
+        tables = (self.quotes, self.spot, self.rates, self.dividends, self.vix)
+        return [path for table in tables if isinstance(table, list) for path in table]
+
+
+def locate(settings: DataSettings) -> Sources:
+    source = _source(settings)
+    folder = source if source and source.is_dir() else None
+
+    def find(key: str, stem: str, remedy: str | None = None) -> list[Path]:
+        if named := getattr(settings, key):
+            paths = named if isinstance(named, list) else [named]
+            return [file for path in paths for file in _named_files(path, key)]
+        entries = sorted(folder.iterdir()) if folder else []
+        files = [file for path in entries if stem in path.name.lower() for file in _tables_in(path)]
+        if remedy and not files:
+            where = f"{folder} holds no {stem}* file, and " if folder else ""
+            raise UserError(f"{where}data.{key} is not set. Set it to {remedy}.")
+        return files
+
+    if source and not folder and not settings.quotes:
+        quotes = [source]
+    else:
+        quotes = find("quotes", "opprcd", "your quote files, or name a folder of them with --data")
+    rates, dividends = settings.rates, settings.dividends
+    return Sources(
+        quotes=quotes,
+        spot=[] if settings.columns.spot and not settings.spot else find("spot", "secprd"),
+        rates=rates
+        if isinstance(rates, float)
+        else find("rates", "zerocd", "a file of rates, or a constant such as 0.03"),
+        dividends=dividends
+        if isinstance(dividends, float | str)
+        else find(
+            "dividends", "idxdvd", "a file of yields, a constant (the paper's is 0) or implied"
+        ),
+        vix=find("vix", "vix"),
+        simulated=any((path.parent / "simulated.json").exists() for path in quotes),
+    )
+
+
+def _source(settings: DataSettings) -> Path | None:
+    if settings.source == "simulated":
+        if settings.quotes:
+            return None  # real quotes must never meet a simulated spot or curve
+        from skinns_cli.market.simulation import cached_market
+
+        return cached_market()
+    if settings.source and not settings.source.exists():
+        raise UserError(
+            f"The data source {settings.source} does not exist. "
+            "Name a folder of OptionMetrics files, a quote file, or `simulated`."
+        )
+    return settings.source
+
+
+def _named_files(path: Path, key: str) -> list[Path]:
+    if not path.exists():
+        raise UserError(f"data.{key}: {path} does not exist. Correct the path.")
+    files = _tables_in(path) if path.is_dir() else [path]
+    if not files:
+        raise UserError(f"data.{key}: {path} holds no file ending in {', '.join(TABLE_SUFFIXES)}.")
+    return files
+
+
+def _tables_in(path: Path) -> list[Path]:
+    """Tables at or under `path`, less hidden files and those that Excel and Spark leave."""
+    if path.name.startswith((".", "_", "~$")):
+        return []
+    if path.is_dir():
+        return [file for entry in sorted(path.iterdir()) for file in _tables_in(entry)]
+    return [path] if path.suffix.lower() in TABLE_SUFFIXES else []
