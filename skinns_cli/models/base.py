@@ -105,6 +105,11 @@ class Model(ABC):
         """Whether the price is smooth enough in spot for a second derivative to mean anything."""
         return True
 
+    @property
+    def network(self) -> dict[str, str | float]:
+        """The network's configuration, as Tables 1 and 6 print it; empty without a network."""
+        return {}
+
     @abstractmethod
     def identity(self) -> object:
         """The settings that this model's numbers depend on. They go into the key of its fits."""

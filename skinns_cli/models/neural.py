@@ -52,6 +52,11 @@ class Neural(Model):
     def has_gamma(self) -> bool:
         return self.activation != "relu"
 
+    @property
+    def network(self) -> dict[str, str | float]:
+        shown = self.settings.training.model_dump(include={"layers", "learning_rate", "steps"})
+        return shown | {"activation": self.activation, "frozen_layers": 0}
+
     def identity(self) -> object:
         training = self.settings.training
         if self.guidance is None:

@@ -27,6 +27,7 @@ class Entry(BaseModel):
     prices: bool
     hedges: bool
     knowledge: str
+    network: dict[str, str | float]
     cost: float
     key: str
     windows: str  # all that were ever asked for, as ranges

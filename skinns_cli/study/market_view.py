@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,7 @@ class MarketView:
 def _day_rows(quotes: Quotes) -> list[slice]:
     starts = np.flatnonzero(quotes.date[1:] != quotes.date[:-1]) + 1
     edges = [0, *starts, len(quotes)] if len(quotes) else []
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:

@@ -104,6 +104,7 @@ def plan(
                 prices=model.prices,
                 hedges=model.hedges,
                 knowledge=model.knowledge_name,
+                network=model.network,
                 cost=model.cost,
                 key=key,
                 windows=numbers,

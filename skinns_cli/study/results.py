@@ -17,6 +17,7 @@ from skinns_cli.study.schedule import rolling_windows
 from skinns_cli.study.settings import ScheduleSettings
 
 _MODEL_COLUMNS = "model base family custom information prices hedges knowledge"
+_NETWORK_COLUMNS = "activation layers frozen_layers learning_rate steps"
 _COLUMNS = {
     "fits": "failure seconds",
     "losses": "horizon quotes rmse hedge_error mshe hedged rmse_points rmse_volatility",
@@ -70,7 +71,10 @@ def collect(output: Path) -> StudyResults:
     gradients = folder.gradients.tables().get("gradients")
     asked = {window for entry in main for window in entry.window_numbers}
     return StudyResults(
-        models=DataFrame([entry.model_dump() for entry in main], columns=_MODEL_COLUMNS.split()),
+        models=DataFrame(
+            [entry.model_dump() | entry.network for entry in main],
+            columns=f"{_MODEL_COLUMNS} {_NETWORK_COLUMNS}".split(),
+        ),
         windows=_windows(panel, ScheduleSettings(**manifest["settings"]["schedule"]), asked),
         gradients=_frame(
             [gradients.drop_columns("window")] if gradients else [], _GRADIENT_COLUMNS

@@ -1,7 +1,7 @@
 """Fitting whatever is missing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import torch
@@ -31,7 +31,7 @@ class Request:
 
     models: Sequence[str] | None = None
     windows: str | None = None
-    shard: Shard = Shard()
+    shard: Shard = field(default_factory=Shard)
     jobs: int | None = None
     overwrite: bool = False
 

@@ -1,0 +1,61 @@
+PYTHON ?= python3
+CONFIG ?= paper.yaml
+BIN := .venv/bin
+STUDY = $(if $(OUTPUT),--output "$(OUTPUT)") $(ARGS)
+FITTING = --config "$(CONFIG)" $(if $(DATA),--data "$(DATA)") $(STUDY)
+
+.DEFAULT_GOAL := help
+.PHONY: help setup demo run cluster status tables portfolio test test-slow lint bench lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@echo "Variables: CONFIG=$(CONFIG) DATA=DIR OUTPUT=DIR ARGS='more options'"
+
+setup: .venv/.installed ## Build .venv from the lock file
+
+.venv/.installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+demo: setup ## Run a small study on simulated data
+	$(BIN)/skinns run --config demo.yaml $(STUDY)
+
+run: setup ## Run CONFIG on this machine
+	$(BIN)/skinns run $(FITTING)
+
+cluster: setup ## Submit CONFIG to Slurm
+	$(BIN)/skinns run --slurm $(FITTING)
+
+status: setup ## Show how far CONFIG has come
+	$(BIN)/skinns status --config "$(CONFIG)" $(STUDY)
+
+tables: setup ## Make the tables, figures and page from CONFIG's fits
+	$(BIN)/skinns evaluate --config "$(CONFIG)" $(STUDY)
+	$(BIN)/skinns report --config "$(CONFIG)" $(STUDY)
+
+portfolio: CONFIG = portfolio.yaml
+portfolio: setup ## Run the portfolio study
+	$(BIN)/skinns portfolio $(FITTING)
+
+test: setup ## Run the tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
+
+test-slow: setup ## Run the tests of installing, Slurm, LaTeX, faults and the manual
+	$(BIN)/pytest --numprocesses 2 -m slow
+
+lint: setup ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup ## Print each speed ratio beside its rival
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: ## Pin the newest versions that pyproject.toml allows
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
