@@ -1,1 +1,1 @@
-"""Monte Carlo labels and the networks pre-trained on them."""
+"""Networks that are trained once, on simulated prices, and shared by all experiments."""
