@@ -14,7 +14,6 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 from torch.utils.checkpoint import checkpoint
 
 from skinns_cli.pricing import complex_math
@@ -31,6 +30,7 @@ CHAIN = Rule(nodes=96, knee=0.5, highest=5e3, mesh_knee=0.01, mesh_step=0.05)
 TRAINING = Rule(nodes=32, knee=1.5, highest=500.0, mesh_knee=0.01, mesh_step=0.05)
 
 _REFERENCE_VOLATILITY = 0.25
+_CHAIN_TOLERANCE = 2e-7
 _SAMPLES_AT_ONCE = 1 << 14
 _POINTS_AT_ONCE = 1 << 14
 
@@ -103,11 +103,30 @@ def _price_group(
 def fourier_quote(
     log_characteristic: LogCharacteristic, contracts: Contracts, phi: Mapping[str, Tensor]
 ) -> tuple[Tensor, Tensor]:
-    """Price and delta of a flat chain under one set of parameters."""
+    """Price and delta of a flat chain under one set of parameters, by the cheapest sound rule."""
     scalars = {name: value.detach().reshape(()) for name, value in phi.items()}
+    is_easy = _chain_rule_suffices(log_characteristic, contracts.maturity, scalars)
+    rule = CHAIN if is_easy else PRECISE
     return price_and_delta(
-        partial(fourier_call, log_characteristic, phi=scalars, rule=CHAIN), contracts
+        partial(fourier_call, log_characteristic, phi=scalars, rule=rule), contracts
     )
+
+
+def _chain_rule_suffices(
+    log_characteristic: LogCharacteristic, maturity: Tensor, phi: dict[str, Tensor]
+) -> bool:
+    """Whether the integral agrees with the precise one, on the mesh at a few maturities."""
+    if not len(maturity):
+        return True
+    shares = torch.tensor([[0.0], [0.1], [0.4], [1.0]]).to(maturity)
+    probes = torch.lerp(*maturity.aminmax(), shares)
+    distance = 0.05 * torch.linspace(-4, 4, 64).to(maturity).sinh()
+    integrals = []
+    for rule in (CHAIN, PRECISE):
+        tables = quadrature(rule, maturity.device, maturity.dtype)
+        samples = _integrand(log_characteristic, tables, probes)(phi)
+        integrals.append(samples @ tables.weights_at(*tables.locate(distance)).T)
+    return bool((integrals[0] - integrals[1]).abs().max() / math.pi < _CHAIN_TOLERANCE)
 
 
 def fourier_pricer(
@@ -122,9 +141,7 @@ def fourier_pricer(
     tables = quadrature(rule, contracts.maturity.device, contracts.maturity.dtype)
     integrand = _integrand(log_characteristic, tables, contracts.maturity)
     reference = black_scholes_call(contracts, _REFERENCE_VOLATILITY)
-    indices, weights = (part.flatten(end_dim=-2) for part in _locate(tables, contracts))
-    matrices = embedding_bag(indices, tables.weights, per_sample_weights=weights, mode="sum")
-    matrices = matrices.view(*reference.shape, -1)
+    matrices = tables.weights_at(*_locate(tables, contracts))
     return lambda phi: reference + torch.einsum("wtkn,wtn->wtk", matrices, integrand(phi))
 
 

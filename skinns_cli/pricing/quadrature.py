@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 _STENCIL = 6  # mesh points in each interpolating polynomial
 _WINDOW = 5.0  # deviation of the Gaussian that tapers each sinc, in nodes
@@ -60,6 +61,12 @@ class Quadrature(NamedTuple):
         first = cell.long() + (len(self.weights) // 2 - _STENCIL // 2 + 1)
         indices = first.unsqueeze(-1) + torch.arange(_STENCIL, device=first.device)
         return indices, torch.stack(powers, dim=-1) @ self.polynomials
+
+    def weights_at(self, indices: Tensor, shares: Tensor) -> Tensor:
+        """The rule's weights [..., 2 nodes] at located distances."""
+        rows, flat_shares = indices.reshape(-1, _STENCIL), shares.reshape(-1, _STENCIL)
+        weights = embedding_bag(rows, self.weights, per_sample_weights=flat_shares, mode="sum")
+        return weights.view(*indices.shape[:-1], -1)
 
 
 @cache
