@@ -16,8 +16,14 @@ class Adam:
         averaged_share: float,
         memory: float = 0.999,
         epsilon: float = 1e-8,
+        one_scale_a_row: bool = False,
     ) -> None:
-        """`memory` is beta 2. `average` ends as the mean of the last steps' values."""
+        """`memory` is beta 2. `average` ends as the mean of the last steps' values.
+
+        Steps that will be projected need `one_scale_a_row`: with a scale for each element they
+        come to rest at points that are not optimal.
+        """
+        self._one_scale_a_row = one_scale_a_row
         self._values, self._memory, self._epsilon = values, memory, epsilon
         self._mean, self._square = torch.zeros_like(values), torch.zeros_like(values)
         self.average = torch.zeros_like(values)
@@ -38,6 +44,7 @@ class Adam:
         self._step += 1
         self._mean.lerp_(gradient, 0.1)
         self._square.mul_(self._memory).addcmul_(gradient, gradient, value=1 - self._memory)
-        spread = self._square.sqrt().mul_(debias).add_(self._epsilon)
+        square = self._square.mean(-1, keepdim=True) if self._one_scale_a_row else self._square
+        spread = square.sqrt().mul_(debias).add_(self._epsilon)
         self._values.addcdiv_(self._mean * size, spread)
         self.average.addcmul_(self._values, share)

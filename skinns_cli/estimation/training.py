@@ -56,6 +56,7 @@ def train(
         averaged,
         _PHI_MEMORY,
         _PHI_EPSILON,
+        one_scale_a_row=project is not None,
     )
     objective = raw.new_zeros(network.windows)
 
