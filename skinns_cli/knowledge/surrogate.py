@@ -1,0 +1,105 @@
+"""Stochastic volatility priced by a frozen network (the paper's equations 53-57).
+
+The network gives the implied volatility as a multiple of the root of the expected average
+variance. It sees the contract and phi only through ratios that do not change with the unit of
+time, which leaves it a nearly three-dimensional function to learn.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.parameters import Parameter, Phi
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.pricing.black_scholes import black_scholes_pricer
+from skinns_cli.pricing.contracts import Contracts
+
+# The box that the networks are trained on.
+HESTON_BOX = (
+    Parameter("v0", 0.04, 0.002, 1.0),
+    Parameter("theta", 0.04, 0.002, 1.2),
+    Parameter("kappa", 2.0, 0.1, 20.0),
+    Parameter("sigma", 0.5, 0.05, 4.0),
+    Parameter("rho", -0.6, -0.98, 0.3),
+)
+NON_AFFINE_BOX = (*HESTON_BOX, Parameter("gamma", 0.6, 0.4, 1.1))
+MATURITY_RANGE = (4 / 365, 1.15)
+FARTHEST = 30.0  # standard deviations from the forward
+
+STRIKE_FEATURES = 2  # the first ones; the rest depend on maturity and phi alone
+_OUTPUT_SCALE = 0.25
+
+
+def expected_variance(maturity: Tensor, phi: Phi) -> tuple[Tensor, Tensor]:
+    """The expected average variance, and the part of it that is owed to v0."""
+    pull = phi["kappa"] * maturity
+    memory = torch.expm1(-pull) / -pull
+    initial = phi["v0"] * memory
+    return initial + phi["theta"] * (1 - memory), initial
+
+
+def surrogate_inputs(log_moneyness: Tensor, maturity: Tensor, phi: Phi) -> tuple[Tensor, Tensor]:
+    """Features [windows, features, rows], and the volatility that the output multiplies.
+
+    Beyond the box the features stay at its edge, so implied volatility is flat there.
+    """
+    maturity = maturity.clamp(*MATURITY_RANGE)
+    variance, initial = expected_variance(maturity, phi)
+    volatility, root, pull = variance.sqrt(), maturity.sqrt(), phi["kappa"] * maturity
+    deviation = volatility * root
+    diffusion = variance ** (phi["gamma"] - 1) if "gamma" in phi else 1 / volatility
+    # About the standard deviation of the integrated variance, over its mean.
+    roughness = phi["sigma"] * diffusion * root * (2 + (1 + pull).square()).rsqrt()
+    distance = (log_moneyness / deviation).clamp(-FARTHEST, FARTHEST)
+    features = [
+        _soft_log(distance),
+        _soft_log(distance * (2 + 6 * roughness)) / 2,  # a rough variance sharpens the smile
+        _soft_log(3 * roughness) - 1.2,
+        2.5 * phi["rho"] + 1,
+        3 * (1 - phi["rho"].square()).sqrt() - 2.3,
+        pull.log1p() - 0.8,
+        2 * initial / variance - 1,
+        3 * deviation - 1,
+    ]
+    if "gamma" in phi:
+        features.append(4 * phi["gamma"] - 3)
+    return torch.stack(torch.broadcast_tensors(*features), dim=1).flatten(2), volatility
+
+
+def implied_by(outputs: Tensor, volatility: Tensor) -> Tensor:
+    return volatility * (_OUTPUT_SCALE * outputs).exp()
+
+
+def _soft_log(x: Tensor) -> Tensor:
+    """Odd, linear near zero and logarithmic far from it, at a tenth of the cost of `asinh`."""
+    return x * (1 + x * x).rsqrt() * (1 + (1 + x * x).log() / 3)
+
+
+@dataclass(frozen=True)
+class Surrogate(Knowledge):
+    """It is declared without `weights`, and given them before it prices."""
+
+    name: str
+    parameters: Sequence[Parameter]
+    weights: Mapping[str, Tensor] = field(default_factory=dict, repr=False, compare=False)
+
+    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
+        return self.pricer(contracts)(phi)
+
+    def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        log_moneyness, call = contracts.log_moneyness(), black_scholes_pricer(contracts)
+        state = {name: tensor.to(log_moneyness.dtype) for name, tensor in self.weights.items()}
+        network = Network([state] * len(log_moneyness), "silu", log_moneyness.device)
+
+        def price(phi: Phi) -> Tensor:
+            features, volatility = surrogate_inputs(log_moneyness, contracts.maturity, phi)
+            return call(implied_by(network(features).view(log_moneyness.shape), volatility))
+
+        return price
+
+
+HESTON_SURROGATE = Surrogate("DSNN-HSV", HESTON_BOX)
+NON_AFFINE_SURROGATE = Surrogate("DSNN-NASV", NON_AFFINE_BOX)
