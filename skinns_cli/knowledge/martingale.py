@@ -33,6 +33,7 @@ class Martingale(Knowledge):
     name = "MOPA"
     parameters = (Parameter("q", _lognormal_logits(0.2)),)
     maturities = _MATURITIES
+    learning_rate_scale = 2.0  # a tail's logits have far to go
 
     def price(self, contracts: Contracts, phi: Phi) -> Tensor:
         return self.pricer(contracts)(phi)

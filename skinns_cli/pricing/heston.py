@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from skinns_cli.estimation.parameters import Phi
 from skinns_cli.pricing import complex_math
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import fourier_call
@@ -35,7 +36,7 @@ def heston_call(
     )
 
 
-def heston_log_characteristic(u: Tensor, maturity: Tensor, phi: dict[str, Tensor]) -> Tensor:
+def heston_log_characteristic(u: Tensor, maturity: Tensor, phi: Phi) -> Tensor:
     """Arranged so that the logarithm stays on one branch and nothing cancels as sigma vanishes."""
     kappa, sigma = phi["kappa"], phi["sigma"]
     variance = sigma * sigma + 1e-30
@@ -49,7 +50,7 @@ def heston_log_characteristic(u: Tensor, maturity: Tensor, phi: dict[str, Tensor
     return (phi["v0"] / 2) * quadratic * decay / (1 + excess) - (kappa * phi["theta"]) * level
 
 
-def kou_log_characteristic(u: Tensor, maturity: Tensor, phi: dict[str, Tensor]) -> Tensor:
+def kou_log_characteristic(u: Tensor, maturity: Tensor, phi: Phi) -> Tensor:
     """Compensated jumps: the drift that keeps the forward a martingale is included."""
     up, down, iu = phi["eta1"], phi["eta2"], 1j * u
     upward = phi["lambda"] * phi["p"] / (up - 1)
