@@ -1,0 +1,74 @@
+"""From a study's stored losses and parameters to the results folder."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.evaluation import comparisons, illustrations, levels, parameters, sample
+from skinns_cli.evaluation.regressions import vix_regressions
+from skinns_cli.evaluation.results import Results, write_results
+from skinns_cli.evaluation.scorecard import Evidence, scorecard
+from skinns_cli.evaluation.settings import EvaluationSettings
+from skinns_cli.evaluation.sweep import sweep_summary
+from skinns_cli.study.results import StudyResults
+
+
+def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) -> None:
+    """Writes `folder`, replacing what an earlier call wrote there and nothing else."""
+    _check_baseline(settings, study.models)
+    models, windows = study.models, _windows_reached(study)
+    fitted = study.parameters.astype({"model": "category", "parameter": "category"})
+    metrics = sample.PRICING_METRICS + sample.HEDGING_METRICS
+    matrices = list(sample.loss_matrices(study.losses, models, metrics))
+    tested = [losses for losses in matrices if losses.metric in sample.TESTED_METRICS]
+
+    pairwise = comparisons.compare_all(tested, models, settings.lags)
+    paths = parameters.parameter_paths(fitted)
+    steps = parameters.parameter_steps(paths, models)
+    variances = illustrations.tenor_variances(study.statistics)
+    regressions = vix_regressions(tested, paths, variances, windows, settings)
+    dimensions = parameters.dimensions(fitted).to_dict()
+    results = Results(
+        panel=study.panel.model_dump(mode="json"),
+        evaluation=settings,
+        models=models.assign(parameters=[dimensions.get(name, 0) for name in models["model"]]),
+        windows=windows,
+        fits=study.fits,
+        settings=study.settings.rename(columns={"value": "choice"}),
+        losses=study.losses,
+        levels=levels.mean_levels(matrices, models, windows, settings),
+        bucket_levels=levels.bucket_levels(study.buckets, matrices),
+        comparisons=pairwise,
+        comparisons_by_lag=comparisons.compare_at_lags(tested, settings),
+        comparisons_by_era=comparisons.compare_by_era(tested, models, windows, settings),
+        regressions=regressions,
+        scorecard=scorecard(Evidence(tested, pairwise, regressions, steps, settings)),
+        sweep=sweep_summary(study.sweep, study.losses, models, settings),
+        arbitrage=levels.arbitrage_shares(study.arbitrage),
+        parameter_paths=paths,
+        parameter_summary=parameters.parameter_summary(fitted),
+        parameter_steps=steps,
+        variances=variances,
+        densities=illustrations.chosen_densities(fitted, variances, windows),
+        smiles=illustrations.chosen_smiles(study.smiles, windows),
+        gradients=study.gradients,
+    )
+    # Starts and bounds are in the summary, and would double the size of a very large file.
+    write_results(results, fitted.drop(columns=["start", "lower", "upper"]), folder)
+
+
+def _windows_reached(study: StudyResults) -> pd.DataFrame:
+    """The windows that some model has been fitted on, or has failed on."""
+    tried = study.fits.loc[study.fits["status"] != "missing", "window"]
+    return study.windows[study.windows["window"].isin(tried)].sort_values("window")
+
+
+def _check_baseline(settings: EvaluationSettings, models: pd.DataFrame) -> None:
+    """A study may lack the default baseline, but one that the user names must be there."""
+    names = list(models["model"])
+    if settings.baseline not in (*names, EvaluationSettings().baseline):
+        raise UserError(
+            f"evaluation.baseline is '{settings.baseline}', which is not a model of this study. "
+            + suggestion(settings.baseline, names)
+        )

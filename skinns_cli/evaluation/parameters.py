@@ -1,0 +1,83 @@
+"""What the fitted parameters did: their paths, bounds, distance from the start and steadiness."""
+
+import numpy as np
+import pandas as pd
+
+from skinns_cli.evaluation.sample import stack
+
+# Beyond this many, a model's parameters are summarised together and not one by one.
+MOST_LISTED = 16
+ALL_PARAMETERS = "(all)"
+PATH_COLUMNS = "model window parameter value interval_lower interval_upper"
+
+
+def dimensions(parameters: pd.DataFrame) -> pd.Series:
+    """The number of parameters, indexed by model."""
+    return parameters.groupby("model", observed=True)["parameter"].nunique()
+
+
+def _listed(parameters: pd.DataFrame) -> pd.Series:
+    counts = dimensions(parameters)
+    return parameters["model"].isin(counts.index[counts <= MOST_LISTED])
+
+
+def parameter_paths(parameters: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the models whose parameters are few enough to draw and regress."""
+    paths = stack([parameters[_listed(parameters)]], PATH_COLUMNS)
+    return paths.astype({"model": str, "parameter": str})
+
+
+def parameter_summary(parameters: pd.DataFrame) -> pd.DataFrame:
+    """Medians over windows. `moved` is the distance from the start, in the parameter's units."""
+    listed = _listed(parameters)
+    rows = parameters.assign(moved=(parameters["value"] - parameters["start"]).abs())
+    common = {
+        "windows": ("window", "nunique"),
+        "moved": ("moved", "median"),
+        "share_at_bound": ("at_bound", "mean"),
+    }
+    own = {name: (name, "median") for name in ("value", "start", "lower", "upper")}
+    singly = rows[listed].groupby(["model", "parameter"], sort=False, observed=True)
+    together = rows[~listed].groupby("model", sort=False, observed=True)
+    return stack(
+        [
+            singly.agg(**common, **own).reset_index().astype({"model": str, "parameter": str}),
+            together.agg(**common).reset_index().assign(parameter=ALL_PARAMETERS),
+        ],
+        "model parameter windows start value moved lower upper share_at_bound",
+    )
+
+
+def calibrated_twins(models: pd.DataFrame) -> dict[str, str]:
+    """For each SKINN, the calibrated model of the same knowledge, if the study has one."""
+    structural = models[models["family"] == "structural"].sort_values("custom", kind="stable")
+    calibrated = structural.drop_duplicates("knowledge").set_index("knowledge")["model"]
+    skinns = models[(models["family"] == "skinn") & models["knowledge"].isin(calibrated.index)]
+    return dict(zip(skinns["model"], skinns["knowledge"].map(calibrated), strict=True))
+
+
+def parameter_steps(paths: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
+    """The l2 change of phi between consecutive windows that a SKINN and its twin both have.
+
+    `scaled_step` measures each parameter in its own standard deviations across windows, so that
+    neither large units nor a parameter that hardly leaves its start decides the comparison.
+    """
+    wide = {
+        model: path.pivot(index="window", columns="parameter", values="value")
+        for model, path in paths.groupby("model")
+    }
+    parts = []
+    for skinn, twin in calibrated_twins(models).items():
+        if skinn not in wide or twin not in wide:
+            continue
+        learned, calibrated = wide[skinn].align(wide[twin], join="inner")
+        consecutive = learned.index.diff() == 1
+        for method, values in {"learned": learned, "calibrated": calibrated}.items():
+            change = values.diff()[consecutive]
+            spread = values.std().where(values.max() > values.min())
+            steps = {
+                "step": np.sqrt((change**2).sum(axis=1)),
+                "scaled_step": np.sqrt(((change / spread) ** 2).mean(axis=1)),
+            }
+            parts.append(pd.DataFrame(steps).reset_index().assign(model=skinn, method=method))
+    return stack(parts, "model method window step scaled_step")

@@ -1,0 +1,223 @@
+"""The paper's headline claims, each with its published figure, ours and a verdict by rule."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from skinns_cli.evaluation import paper
+from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix
+from skinns_cli.evaluation.settings import EvaluationSettings
+
+HOLDS, PARTLY, FAILS, NOT_TESTED = "holds", "partly", "fails", "not tested"
+CLAIMED_GAIN = 0.10
+NEARLY_ALL, MOST, SOME = 0.75, 0.5, 0.25
+SHARE_RULE = "Holds if at least 3/4 of them do, partly if at least 1/4."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`measure` is the number that the rule is applied to."""
+
+    ours: str
+    verdict: str = NOT_TESTED
+    measure: float = float("nan")
+
+
+def _verdict(holds: bool, partly: bool) -> str:
+    return HOLDS if holds else PARTLY if partly else FAILS
+
+
+def _by_share(passed: pd.Series, ours: str) -> Finding:
+    share = float(passed.mean())
+    return Finding(ours, _verdict(share >= NEARLY_ALL, share >= SOME), share)
+
+
+def _count(passed: pd.Series) -> str:
+    return f"{passed.sum()} of {len(passed)}"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    matrices: Sequence[LossMatrix]
+    comparisons: pd.DataFrame
+    regressions: pd.DataFrame
+    steps: pd.DataFrame
+    settings: EvaluationSettings
+
+    def _needs(self, what: str) -> Finding:
+        return Finding(f"Needs {what}, on at least {self.settings.verdict_windows} windows.")
+
+    def _gains(self, horizon: int) -> tuple[str, pd.Series]:
+        """The better leading network, and each SKINN's gain on the windows it shares with it."""
+        values = next(m.values for m in self.matrices if (m.metric, m.horizon) == ("rmse", horizon))
+        values = values.loc[:, values.count() >= self.settings.verdict_windows]
+        networks = values.filter(items=paper.LEADING_NETWORKS).dropna()
+        if networks.empty:
+            return "", pd.Series(dtype=float)
+        network = networks.mean().idxmin()
+        pairs = {
+            name: values[[name, network]].dropna() for name in values.filter(paper.MAIN_SKINNS)
+        }
+        gains = {
+            name: 1 - pair[name].mean() / pair[network].mean()
+            for name, pair in pairs.items()
+            if len(pair) >= self.settings.verdict_windows
+        }
+        return network, pd.Series(gains, dtype=float)
+
+    def lower_errors(self) -> Finding:
+        found = {horizon: self._gains(horizon) for horizon in (2, 1)}
+        if found[2][1].empty:
+            return self._needs("NN or NN+Bnd and a SKINN")
+        ours = " ".join(
+            f"Horizon {horizon}: median {abs(gains.median()):.1%} "
+            f"{'below' if gains.median() >= 0 else 'above'} {network} "
+            f"(gains from {gains.min():.1%} to {gains.max():.1%})."
+            for horizon, (network, gains) in found.items()
+            if len(gains)
+        )
+        median = float(found[2][1].median())
+        return Finding(ours, _verdict(median >= CLAIMED_GAIN, median > 0), median)
+
+    def wins(
+        self, metric: str, horizons: Sequence[int], rows: Sequence[str], columns: Sequence[str]
+    ) -> Finding:
+        tests = self.comparisons.dropna(subset="statistic")
+        tests = tests[
+            (tests["test"] == "dm")
+            & (tests["metric"] == metric)
+            & tests["horizon"].isin(horizons)
+            & tests["row"].isin(rows)
+            & tests["column"].isin(columns)
+            & (tests["windows"] >= self.settings.verdict_windows)
+        ]
+        if tests.empty:
+            skinn = columns[0] if len(columns) == 1 else "a SKINN"
+            return self._needs(f"{skinn} and one of {', '.join(rows)}")
+        significant = tests["p_value"] < self.settings.significance
+        better = tests["statistic"] < 0
+        adjusted = better & (tests["p_holm"] < self.settings.significance)
+        return _by_share(
+            significant & better,
+            f"{_count(significant & better)} tests ({adjusted.sum()} after Holm's adjustment); "
+            f"{(significant & ~better).sum()} the other way. Statistics from "
+            f"{tests['statistic'].min():.2f} to {tests['statistic'].max():.2f}.",
+        )
+
+    def _slopes(self, equation: int, models: Sequence[str]) -> pd.DataFrame:
+        rows = self.regressions
+        rows = rows[
+            (rows["equation"] == equation)
+            & (rows["term"] == "slope")
+            & (rows["group"] == WHOLE_SAMPLE)
+            & rows["model"].isin(models)
+            & (rows["windows"] >= self.settings.verdict_windows)
+        ]
+        return rows.assign(
+            robust=rows["p_value_newey_west"] < self.settings.significance,
+            ordinary=rows["p_value"] < self.settings.significance,
+        )
+
+    def gains_with_vix(self) -> Finding:
+        slopes = self._slopes(80, paper.MAIN_SKINNS)
+        slopes = slopes[slopes["horizon"] == 2]
+        if slopes.empty:
+            return self._needs(f"VIX, {self.settings.baseline} and a SKINN")
+        coefficient = slopes["coefficient"]
+        passed = slopes["robust"] & (coefficient < 0)
+        return _by_share(
+            passed,
+            f"{_count(passed)} slopes ({(slopes['ordinary'] & (coefficient < 0)).sum()} with "
+            f"ordinary errors), from {coefficient.min():.4f} to {coefficient.max():.4f}.",
+        )
+
+    def steadier(self) -> Finding:
+        steps = self.steps[self.steps["model"].isin(["SKINN+HSV", "SKINN+HSVJ"])]
+        passed, sentences = [], []
+        for model, rows in steps.groupby("model"):
+            if rows["window"].nunique() + 1 < self.settings.verdict_windows:
+                continue
+            medians = rows.groupby("method")[["step", "scaled_step"]].median()
+            learned, calibrated = medians.loc["learned"], medians.loc["calibrated"]
+            passed += list(learned < calibrated)
+            sentences.append(
+                f"{model}: {learned['step']:.3g} against {calibrated['step']:.3g}; scaled, "
+                f"{learned['scaled_step']:.2f} against {calibrated['scaled_step']:.2f}."
+            )
+        if not passed:
+            return self._needs("SKINN+HSV and HSV, or SKINN+HSVJ and HSVJ")
+        verdict = _verdict(all(passed), any(passed))
+        return Finding(" ".join(sentences), verdict, sum(passed) / len(passed))
+
+    def predict_vix(self) -> Finding:
+        slopes = self._slopes(81, paper.PARAMETRIC)
+        alone, controlled = slopes[~slopes["controlled"]], slopes[slopes["controlled"]]
+        if alone.empty:
+            return self._needs("VIX and a SKINN with parametric knowledge")
+        share = float(alone["robust"].mean())
+        ours = (
+            f"{_count(alone['robust'])} parameters ({alone['ordinary'].sum()} with ordinary "
+            f"errors); {controlled['robust'].sum()} once current VIX is controlled for. "
+            f"Best adjusted R² {alone['adjusted_r2'].max():.1%}."
+        )
+        return Finding(ours, _verdict(share > MOST, share >= SOME), share)
+
+
+def scorecard(evidence: Evidence) -> pd.DataFrame:
+    level = f"{100 * evidence.settings.significance:g}%"
+    wins = f"Counts one-sided Diebold-Mariano tests that favour the SKINN at {level}. {SHARE_RULE}"
+    networks, skinns = paper.LEADING_NETWORKS, paper.MAIN_SKINNS
+    claims = [
+        (
+            "SKINNs price better than the leading networks",
+            "RMSE roughly 10-15% lower.",
+            evidence.lower_errors(),
+            "Takes the median over SKINNs of the fall in mean RMSE from the better of NN and "
+            "NN+Bnd, at horizon 2. Holds at 10% or more, partly above zero.",
+        ),
+        (
+            "The gain is significant at horizon 2",
+            "16 of 16 tests against NN and NN+Bnd at 5%; statistics from -4.02 to -2.28 (Table 3).",
+            evidence.wins("rmse", [2], networks, skinns),
+            wins,
+        ),
+        (
+            "SKINNs hedge better than the networks",
+            "32 of 32 tests against NN and NN+Bnd at 5%; statistics from -5.12 to -2.25 "
+            "(Tables 4 and 5).",
+            evidence.wins("hedge_error", [1, 2], networks, skinns),
+            wins,
+        ),
+        (
+            "The gain grows with VIX",
+            "8 of 8 slopes negative at 1%, from -0.1369 to -0.0868 (Table 9).",
+            evidence.gains_with_vix(),
+            f"Counts slopes of equation 80 at horizon 2 that are negative at {level}, two-sided, "
+            f"with Newey-West errors. {SHARE_RULE}",
+        ),
+        (
+            "SKINN+HSV beats transfer learning",
+            "5 of 5 tests at 1% (Table 7).",
+            evidence.wins("rmse", [2], paper.TRANSFER, [paper.TRANSFER_RIVAL]),
+            wins,
+        ),
+        (
+            "Learned parameters are steadier than calibrated ones",
+            "Smaller changes between windows for HSV and HSVJ (Figure 13; no number given).",
+            evidence.steadier(),
+            "Compares median changes between windows, as an l2 norm and scaled by each "
+            "parameter's own spread. Holds if all are smaller, partly if any is.",
+        ),
+        (
+            "Learned parameters predict VIX",
+            "13 of 21 parameters at 5%; best adjusted R² 49.1% (Table 14).",
+            evidence.predict_vix(),
+            f"Counts slopes of equation 81 that are significant at {level}, two-sided, with "
+            "Newey-West errors. Holds if more than half are, partly if at least 1/4.",
+        ),
+    ]
+    return pd.DataFrame(
+        {"claim": claim, "published": published, **asdict(finding), "rule": rule}
+        for claim, published, finding, rule in claims
+    )

@@ -1,0 +1,151 @@
+"""From the results folder to the report: which tables and figures there are, and the page."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skinns_cli.evaluation.results import Results, read_results
+from skinns_cli.evaluation.sample import WHOLE_SAMPLE
+from skinns_cli.report.answer import answers
+from skinns_cli.report.drawing import Drawing
+from skinns_cli.report.figures import design, errors, parameters
+from skinns_cli.report.publish import publishing
+from skinns_cli.report.table import Table
+from skinns_cli.report.tables import levels, models, pairwise, regressions
+
+TableEntry = tuple[str, Callable[[Results], Table]]
+
+
+def _matrix(test: str, metric: str, horizon: int) -> TableEntry:
+    subject = {"rmse": "Pricing", "hedge_error": "Hedging", "mshe": "Hedging by MSHE"}[metric]
+    tests = {"dm": "Diebold-Mariano", "wilcoxon": "Wilcoxon"}[test]
+    build = partial(pairwise.main_matrix, test=test, metric=metric, horizon=horizon)
+    return f"{subject} at horizon {horizon}: {tests} tests", build
+
+
+def _gains(horizon: int, group: str = WHOLE_SAMPLE) -> TableEntry:
+    months = "" if group == WHOLE_SAMPLE else f", {group} volatility"
+    build = partial(regressions.gains, horizon=horizon, group=group)
+    return f"Pricing gains and VIX at horizon {horizon}{months}", build
+
+
+PAPER_TABLES: dict[str, TableEntry] = {
+    "table_01": ("The neural-network models", models.model_list),
+    "table_02": _matrix("dm", "rmse", 1),
+    "table_03": _matrix("dm", "rmse", 2),
+    "table_04": _matrix("dm", "hedge_error", 1),
+    "table_05": _matrix("dm", "hedge_error", 2),
+    "table_06": ("Configurations of transfer learning", models.transfer_configurations),
+    "table_07": ("SKINN+HSV against transfer learning", pairwise.transfer_matrix),
+    "table_08": _gains(1),
+    "table_09": _gains(2),
+    "table_10": _gains(2, "low"),
+    "table_11": _gains(2, "medium"),
+    "table_12": _gains(2, "high"),
+    "table_13": ("Calibrated parameters and next month's VIX", regressions.calibrated_parameters),
+    "table_14": (
+        "Learned parameters and next month's VIX",
+        partial(regressions.learned_parameters, through_network=False),
+    ),
+    "table_15": ("MOPA's variances and next month's VIX", regressions.tenor_variances),
+    "table_16": (
+        "Parameters learned through DSNNs and autoencoders, and next month's VIX",
+        partial(regressions.learned_parameters, through_network=True),
+    ),
+    "table_18": _matrix("wilcoxon", "rmse", 1),
+    "table_19": _matrix("wilcoxon", "rmse", 2),
+    "table_20": _matrix("wilcoxon", "hedge_error", 1),
+    "table_21": _matrix("wilcoxon", "hedge_error", 2),
+    "table_22": ("High-dimensional SKINNs: Diebold-Mariano tests", pairwise.appendix_matrix),
+    "table_23": ("High-dimensional SKINNs: pricing gains and VIX", regressions.appendix_gains),
+}
+LEADING_TABLES: dict[str, TableEntry] = {
+    "scorecard": ("The paper's claims in this study", models.scorecard),
+    "error_levels": ("Mean out-of-sample errors", levels.error_levels),
+    "sensitivity": ("Sensitivity to the settings", levels.sensitivity),
+}
+REFEREE_TABLES: dict[str, TableEntry] = {
+    "frontier_tests": ("Frontier models against their rivals, by era", pairwise.frontier_tests),
+    "confidence_sets": ("Model confidence sets", levels.confidence_sets),
+    "errors_by_era": ("Errors by era", levels.by_era),
+    "errors_by_moneyness": (
+        "Errors by moneyness",
+        partial(levels.by_bucket, dimension="moneyness"),
+    ),
+    "errors_by_maturity": ("Errors by maturity", partial(levels.by_bucket, dimension="maturity")),
+    "mshe_horizon_1": _matrix("dm", "mshe", 1),
+    "mshe_horizon_2": _matrix("dm", "mshe", 2),
+    "p_values": ("One-sided, two-sided and Holm-adjusted p-values", pairwise.p_values),
+    "lag_sensitivity": ("Sensitivity to the lag", pairwise.lag_sensitivity),
+    "arbitrage": ("Static-arbitrage violations", models.arbitrage),
+    "parameter_movement": ("Parameters: bounds and distance moved", models.parameter_movement),
+    "current_vix": ("Parameters and next month's VIX, given VIX", regressions.with_current_vix),
+}
+FIGURES: dict[str, tuple[str, Callable[[Results], Drawing]]] = {
+    "errors_through_time": ("Pricing errors through time", errors.errors_through_time),
+    "smiles": ("Fitted smiles against quotes", errors.smiles),
+    "figure_06": ("Loss gradients of a PINN", partial(design.gradients, model="PINN")),
+    "figure_07": ("Loss gradients of a SKINN", partial(design.gradients, model="SKINN")),
+    "figure_08": ("The rolling schedule", design.schedule),
+    "figure_09": ("Transfer learning and SKINN+HSV through time", errors.transfer_errors),
+    "figure_10": ("MOPA's risk-neutral variances", parameters.variances),
+    "figure_11": (
+        "Learned and calibrated parameters",
+        partial(parameters.paths, through_network=False),
+    ),
+    "figure_12": ("MOPA's risk-neutral probabilities", parameters.densities),
+    "figure_13": ("Changes in the parameters between windows", parameters.stability),
+    "figure_14": (
+        "Parameters learned through DSNNs and autoencoders",
+        partial(parameters.paths, through_network=True),
+    ),
+}
+
+
+def build_report(results: Path, folder: Path) -> Path:
+    """Writes the report to `folder` from the `results` folder alone, and returns its page."""
+    study = read_results(results)
+    with publishing(folder, study.simulated) as publisher:
+        for name, (title, table) in (PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES).items():
+            publisher.table(name, title, partial(table, study))
+        for name, (title, figure) in FIGURES.items():
+            publisher.figure(name, title, partial(figure, study))
+        return publisher.page(
+            "study.html",
+            panel=study.panel,
+            model_count=len(study.models),
+            window_count=len(study.windows),
+            answers=answers(study),
+            scorecard=study.scorecard.to_dict("records"),
+            paper_tables=list(PAPER_TABLES),
+            paper_figures=[name for name in FIGURES if name.startswith("figure_")],
+            referee_tables=list(REFEREE_TABLES),
+            filters=_filter_counts(study),
+            fit_counts=study.fits["status"].value_counts().to_dict(),
+            unfinished=_unfinished(study),
+            settings=study.settings.to_dict("records"),
+        )
+
+
+def _filter_counts(results: Results) -> pd.DataFrame:
+    counts = pd.DataFrame(results.panel["filter_counts"], columns=["year", "reason", "rows"])
+    by_year = counts.groupby(["year", "reason"])["rows"].sum().unstack(fill_value=0)
+    return by_year[sorted(by_year, key=lambda reason: (reason != "read", reason == "kept"))]
+
+
+def _unfinished(results: Results) -> list[dict[str, Any]]:
+    fits = results.fits[results.fits["status"] != "done"].sort_values("status", kind="stable")
+    return [
+        {"model": model, "status": status, "reason": reason, "windows": _ranges(rows["window"])}
+        for (status, model, reason), rows in fits.groupby(["status", "model", "reason"], sort=False)
+    ]
+
+
+def _ranges(windows: pd.Series) -> str:
+    """'1-3, 7'."""
+    windows = windows.sort_values()
+    runs = windows.groupby((windows.diff() != 1).cumsum()).agg(["min", "max"])
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in runs.itertuples(index=False))

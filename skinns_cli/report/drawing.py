@@ -1,0 +1,92 @@
+"""The look of every figure, and a grid of panels laid out in inches.
+
+Fixed margins and years as plain numbers halve the time that automatic layout and date axes take.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+WIDTH = 7.2
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#222222")
+BLUE, ORANGE, GREEN, *_ = COLOURS
+GREY = "#8a8f98"
+STYLE: dict[Any, Any] = {
+    "font.size": 7.5,
+    "axes.titlesize": 7.5,
+    "axes.titley": 1.0,
+    "axes.titlepad": 4,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "xtick.labelsize": 6.5,
+    "ytick.labelsize": 6.5,
+    "lines.linewidth": 0.9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 170,
+    "text.parse_math": False,
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    note: str
+
+
+def grid(
+    panels: int, columns: int, height: float, *, labelled: bool = True
+) -> tuple[Figure, list[Axes]]:
+    """`height` is one panel's, in inches. `labelled` leaves room for the axes' labels."""
+    columns = min(columns, panels)
+    rows = -(-panels // columns)
+    left, below = (0.62, 0.42) if labelled else (0.48, 0.26)
+    pitch = height + below + 0.22
+    total = rows * pitch + 0.5
+    figure = Figure(figsize=(WIDTH, total))
+    span = (WIDTH - 0.14) / columns
+    axes = []
+    for panel in range(panels):
+        row, column = divmod(panel, columns)
+        x, y = column * span + left, (rows - 1 - row) * pitch + below + 0.12
+        axis = figure.add_axes((x / WIDTH, y / total, (span - left) / WIDTH, height / total))
+        axis.xaxis.set_major_locator(MaxNLocator(8 if columns == 1 else 4))
+        axis.yaxis.set_major_locator(MaxNLocator(4))
+        axes.append(axis)
+    return figure, axes
+
+
+def legend(figure: Figure, entries: Mapping[str, Any], columns: int = 6) -> None:
+    """One legend above all panels, from labels to the artists they name."""
+    figure.legend(list(entries.values()), list(entries), loc="upper center", ncols=columns)
+
+
+def years(dates: pd.Series) -> np.ndarray:
+    return (dates.dt.year + (dates.dt.day_of_year - 1) / 365.25).to_numpy(dtype=float)
+
+
+def time_axis(axis: Axes, ticks: int) -> None:
+    """Marks an axis of `years` with whole years, or with months over a short span."""
+    first, last = axis.get_xlim()
+    steps = (1, 2, 3, 6, 12, 24, 36, 60, 120, 240)
+    months = next((step for step in steps if 12 * (last - first) / step <= ticks), steps[-1])
+    marks = np.arange(np.ceil(12 * first / months), 12 * last / months).astype(int) * months
+    labels = [f"{m // 12}" if months >= 12 else f"{m // 12}-{m % 12 + 1:02d}" for m in marks]
+    axis.set_xticks(marks / 12, labels)
+
+
+def points(count: int) -> dict[str, Any]:
+    """Line options that keep a series of very few windows visible."""
+    return {"marker": "o", "markersize": 2} if count < 12 else {}

@@ -1,0 +1,148 @@
+"""Figures 10-14: what the SKINNs learned."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+
+from skinns_cli.evaluation.parameters import calibrated_twins
+from skinns_cli.evaluation.results import Results
+from skinns_cli.report import lineup
+from skinns_cli.report.drawing import BLUE, ORANGE, Drawing, grid, legend, points, time_axis, years
+from skinns_cli.report.figures.errors import draw_vix, every_window
+from skinns_cli.report.table import Missing
+
+MOST_PANELS = 32
+
+
+def _shades(count: int) -> np.ndarray:
+    return colormaps["viridis"](np.linspace(0, 0.9, count))
+
+
+def _first_model(results: Results, frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows of SKINN+MOPA, or else of its first variant."""
+    if frame.empty:
+        raise Missing("SKINN+MOPA")
+    model = lineup.ordered(results).index.intersection(frame["model"], sort=False)[0]
+    return frame[frame["model"] == model]
+
+
+def _training_ends(results: Results) -> np.ndarray:
+    return years(results.windows.set_index("window")["train_end"].reindex(every_window(results)))
+
+
+def variances(results: Results) -> Drawing:
+    """Figure 10."""
+    rows = _first_model(results, results.variances)
+    tenors = rows.pivot(index="window", columns="parameter", values="value")
+    tenors = tenors.reindex(every_window(results))
+    has_vix = bool(results.windows["vix_1"].notna().any())
+    figure, axes = grid(1 + has_vix, 1, 1.5)
+    axes[0].set_prop_cycle(color=_shades(tenors.shape[1]))
+    lines = axes[0].plot(_training_ends(results), tenors.to_numpy(), **points(len(tenors)))
+    axes[0].set(ylabel="Variance", title=f"{rows['model'].iloc[0]}: risk-neutral variance")
+    if has_vix:
+        draw_vix(axes[1], results, "train_end", "Average VIX of the next month")
+    for axis in axes:
+        time_axis(axis, 10)
+    legend(figure, {f"Tenor {k}": line for k, line in enumerate(lines, start=1)}, 5)
+    return Drawing(figure, "By the end of each training period; tenor 1 is the shortest.")
+
+
+def densities(results: Results) -> Drawing:
+    """Figure 12."""
+    windows = _first_model(results, results.densities).groupby("window")
+    dates = results.windows.set_index("window")
+    figure, axes = grid(len(windows), 2, 2.0)
+    for axis, (window, rows) in zip(axes, windows, strict=True):
+        tenors = rows.pivot(index="state", columns="tenor", values="probability")
+        axis.set_prop_cycle(color=_shades(tenors.shape[1]))
+        lines = axis.plot(tenors.index, tenors.to_numpy())
+        start, end = dates.loc[window, ["train_start", "train_end"]]
+        title = f"Window {window}: {start:%Y-%m-%d} to {end:%Y-%m-%d}"
+        axis.set(xlabel="Index at expiry / spot", ylabel="Probability", title=title)
+    legend(figure, {f"T = {t:g}": line for t, line in zip(tenors, lines, strict=True)}, 5)
+    note = (
+        "August-October 2008 and February-April 2020, as in the paper, where the study has them; "
+        "otherwise its most volatile or calmest window."
+    )
+    return Drawing(figure, note)
+
+
+def _within_limit(sizes: pd.Series, models: Sequence[str], needs: str) -> tuple[list[str], str]:
+    """The models whose panels fit one page, and a sentence naming the rest."""
+    sizes = sizes.reindex(models).dropna()
+    if sizes.empty:
+        raise Missing(needs)
+    fits = sizes.cumsum() <= MOST_PANELS
+    rest = "" if fits.all() else f" No room for {', '.join(sizes.index[~fits])}."
+    return list(sizes.index[fits]), rest
+
+
+def paths(results: Results, through_network: bool) -> Drawing:
+    """Figures 11 and 14."""
+    frame, twins = results.parameter_paths, calibrated_twins(results.models)
+    needs = "a SKINN with " + ("DSNN or AE" if through_network else "parametric") + " knowledge"
+    sizes = frame.groupby("model")["parameter"].nunique()
+    models, rest = _within_limit(sizes, lineup.learners(results, through_network), needs)
+    series = {
+        key: rows.set_index("window").reindex(every_window(results))
+        for key, rows in frame.groupby(["model", "parameter"], sort=False)
+    }
+    keys = [key for model in models for key in series if key[0] == model]
+    figure, axes = grid(len(keys), 3, 0.72 if len(keys) > 9 else 1.1, labelled=False)
+    times = _training_ends(results)
+    entries: dict[str, Any] = {}
+    for axis, (model, parameter) in zip(axes, keys, strict=True):
+        drawn = {"Calibrated": (twins.get(model), BLUE), "SKINN-learned": (model, ORANGE)}
+        bands = []
+        for label, (name, colour) in drawn.items():
+            if (path := series.get((name, parameter))) is None:
+                continue
+            value, lower, upper = path["value"], path["interval_lower"], path["interval_upper"]
+            entries[label], *_ = axis.plot(times, value, color=colour, **points(len(times)))
+            if lower.notna().any():
+                bands.append((f"{label}, 95% interval", colour, lower, upper))
+        low, high = axis.get_ylim()
+        for label, colour, lower, upper in bands:
+            entries[label] = axis.fill_between(times, lower, upper, color=colour, alpha=0.3, lw=0)
+        # One wild interval must not flatten the estimates.
+        axis.set_ylim(np.clip(axis.get_ylim(), 2 * low - high, 2 * high - low))
+        axis.set_title(f"{model}: {parameter}")
+        time_axis(axis, 4)
+    legend(figure, entries)
+    note = "By the end of each training period."
+    if frame.loc[frame["model"].isin(models), "interval_lower"].notna().any():
+        note += (
+            " Bands are 95% intervals around the objective's minimum, which training need not "
+            "reach. They break where a parameter is at a bound or unidentified."
+        )
+    return Drawing(figure, note + rest)
+
+
+def stability(results: Results) -> Drawing:
+    """Figure 13."""
+    steps = results.parameter_steps
+    needs = "a SKINN and its calibrated model on consecutive windows"
+    sizes = pd.Series(2, index=steps["model"].unique())
+    models, rest = _within_limit(sizes, lineup.learners(results, False), needs)
+    figure, axes = grid(len(models), 2, 1.35)
+    entries = {}
+    for axis, model in zip(axes, models, strict=True):
+        rows = steps[steps["model"] == model]
+        edges = np.linspace(0, rows["step"].quantile(0.99) or 1, 31)
+        medians = []
+        for method, label, colour in (
+            ("calibrated", "Calibrated", BLUE),
+            ("learned", "SKINN-learned", ORANGE),
+        ):
+            step = rows.loc[rows["method"] == method, "step"]
+            counts, _ = np.histogram(step.clip(upper=edges[-1]), edges)
+            entries[label] = axis.stairs(counts, edges, fill=True, color=colour, alpha=0.55)
+            medians.append(f"{step.median():.3g} {method}")
+        title = f"{model}: median {', '.join(medians)}"
+        axis.set(xlabel="Change in φ between windows, l2 norm", ylabel="Windows", title=title)
+    legend(figure, entries)
+    return Drawing(figure, "The last bin includes the largest 1% of changes." + rest)

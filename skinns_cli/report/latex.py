@@ -1,0 +1,222 @@
+"""Tables as booktabs LaTeX that fits the page. They need only booktabs and graphicx."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from skinns_cli.report.table import Cell, Column, Panel, Row, Table
+
+MOST_COLUMNS = 10
+LINES_A_PAGE = 50
+LETTERS_AN_EM = 1.8
+NOTE_LETTERS_A_LINE = 90
+HEADING_LETTERS = 12
+
+_SYMBOLS = {
+    **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    '"': "''",
+    "`": "{`}",
+    # A row that opens with either would be read as an argument of the line break before it.
+    "[": "{[}",
+    "*": "{*}",
+    "\N{EN DASH}": "--",
+    "\N{EM DASH}": "---",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{LESS-THAN OR EQUAL TO}": r"$\le$",
+    "\N{GREATER-THAN OR EQUAL TO}": r"$\ge$",
+    "\N{DAGGER}": r"\dag{}",
+    "\N{SUPERSCRIPT TWO}": "$^2$",
+    "\N{LATIN SMALL LETTER SHARP S}": r"\ss{}",
+    "\N{LATIN SMALL LETTER O WITH STROKE}": r"\o{}",
+    **{chr(0x2080 + digit): f"$_{digit}$" for digit in range(10)},
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+
+
+def escape(text: str) -> str:
+    """`text` as pdfLaTeX prints it with no font package; an unknown script as code points."""
+    return "".join(map(_letter, " ".join(unicodedata.normalize("NFC", text).split())))
+
+
+def _letter(letter: str) -> str:
+    if letter in _SYMBOLS or " " <= letter <= "~":
+        return _SYMBOLS.get(letter, letter)
+    base, *marks = unicodedata.normalize("NFD", letter)
+    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    greek = re.fullmatch(r"GREEK SMALL LETTER (\w+)", unicodedata.name(letter, ""))
+    if greek and "\N{GREEK SMALL LETTER ALPHA}" <= letter <= "\N{GREEK SMALL LETTER OMEGA}":
+        name = greek[1].lower().replace("lamda", "lambda")
+        return "$o$" if name == "omicron" else f"$\\{name}$"
+    return f"(U+{ord(letter):04X})"
+
+
+def to_latex(table: Table, name: str, title: str) -> str:
+    """One float, or several if the table is longer than a page; the note goes under the last."""
+    room = LINES_A_PAGE - len(table.note) // NOTE_LETTERS_A_LINE
+    pages = _pages([part for panel in table.panels for part in _narrow(panel)], max(room, 20))
+    floats = []
+    for number, panels in enumerate(pages):
+        if number == 0:
+            caption = rf"\caption{{{escape(title)}}}\label{{tab:{name}}}"
+        else:
+            caption = rf"Table~\ref{{tab:{name}}}, continued\par"
+        lines = [
+            r"\begin{table}[htbp]\centering",
+            caption,
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            *_tabular(panels),
+            r"\end{tabular}}",
+        ]
+        if number == len(pages) - 1:
+            note = escape(table.note)
+            lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {note}}}")
+        floats.append("\n".join([*lines, r"\end{table}", ""]))
+    return "\n".join(floats)
+
+
+def document(numbers: Mapping[str, str]) -> str:
+    """A file that prints the tables beside it; `numbers` maps file names to table numbers."""
+    lines = [
+        r"\documentclass[a4paper]{article}",
+        r"\usepackage[margin=25mm]{geometry}",
+        r"\usepackage{booktabs,graphicx}",
+        r"\begin{document}",
+        *(
+            rf"\renewcommand{{\thetable}}{{{number}}}\input{{{name}}}\clearpage"
+            for name, number in numbers.items()
+        ),
+        r"\end{document}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _narrow(panel: Panel) -> Iterator[Panel]:
+    """The panel, in equal parts if it has too many columns."""
+    parts = -(-len(panel.columns) // MOST_COLUMNS)
+    size = -(-len(panel.columns) // parts)
+    for start in range(0, len(panel.columns), size):
+        span = slice(start, start + size)
+        rows = [Row(row.label, row.cells[span]) for row in panel.rows]
+        part = replace(panel, columns=panel.columns[span], rows=rows)
+        yield _continued(part) if start else part
+
+
+def _continued(panel: Panel) -> Panel:
+    return replace(panel, title=panel.title and f"{panel.title} (continued)")
+
+
+def _height(panel: Panel, row: Row) -> float:
+    wrapped = [
+        len(textwrap.wrap(cell.text, int(column.width * LETTERS_AN_EM))) + 0.5
+        for column, cell in zip(panel.columns, row.cells, strict=True)
+        if column.width
+    ]
+    return max([1, *wrapped])
+
+
+def _pages(panels: Sequence[Panel], room: float) -> list[list[Panel]]:
+    """Breaks between panels where it can, and within one that is taller than a page."""
+    pages: list[list[Panel]] = [[]]
+    used = 0.0
+    for panel in panels:
+        heading = max(len(_heading_lines(column)) for column in panel.columns)
+        heading += 1 + bool(panel.title) + bool(panel.groups)
+        heights = [_height(panel, row) for row in panel.rows]
+        if pages[-1] and used + heading + sum(heights) > room:
+            pages.append([])
+            used = 0
+        used += heading
+        part, rows = panel, list[Row]()
+        for row, height in zip(panel.rows, heights, strict=True):
+            if rows and used + height > room:
+                pages[-1].append(replace(part, rows=rows))
+                pages.append([])
+                part, rows, used = _continued(panel), [], heading
+            rows.append(row)
+            used += height
+        pages[-1].append(replace(part, rows=rows))
+    return pages
+
+
+def _heading_lines(column: Column) -> list[str]:
+    if column.width:
+        return [column.name]
+    words = re.sub(r"(?<=\w)\+(?=\w)", "\n+", column.name, count=1).split("\n")
+    return [
+        line
+        for word in words
+        for line in textwrap.wrap(
+            word, HEADING_LETTERS, break_long_words=False, break_on_hyphens=False
+        )
+    ] or [""]
+
+
+def _tabular(panels: Sequence[Panel]) -> Iterator[str]:
+    count = max(len(panel.columns) for panel in panels)
+    marks = [cell.mark for panel in panels for row in panel.rows for cell in row.cells]
+    # Marks hang in a gap of fixed width, which keeps the digits in line.
+    gap = 0.45 * max(map(len, marks), default=0)
+    padding = rf"\hspace{{{gap:.2f}em}}" if gap else ""
+    yield rf"\begin{{tabular}}{{@{{}}l*{{{count}}}{{r@{{{padding}\hspace{{6pt}}}}}}}}"
+    for number, panel in enumerate(panels):
+        yield r"\midrule" if number else r"\toprule"
+        if panel.title:
+            yield rf"\multicolumn{{{count + 1}}}{{@{{}}l}}{{\emph{{{escape(panel.title)}}}}} \\"
+        yield from _group_headings(panel)
+        yield _line(panel.corner, [_heading(column) for column in panel.columns])
+        yield r"\midrule"
+        for row in panel.rows:
+            cells = zip(panel.columns, row.cells, strict=True)
+            yield _line(row.label, [_cell(column, cell) for column, cell in cells])
+    yield r"\bottomrule"
+
+
+def _line(label: str, cells: Sequence[str]) -> str:
+    # The braces keep a label that opens with a parenthesis or bracket out of \midrule's hands.
+    return " & ".join([f"{{{escape(label)}}}", *cells]) + r" \\"
+
+
+def _group_headings(panel: Panel) -> Iterator[str]:
+    if not panel.groups:
+        return
+    yield _line("", [rf"\multicolumn{{{span}}}{{c}}{{{escape(g)}}}" for g, span in panel.groups])
+    first = 2
+    for group, span in panel.groups:
+        if group:
+            yield rf"\cmidrule(lr){{{first}-{first + span - 1}}}"
+        first += span
+
+
+def _heading(column: Column) -> str:
+    if column.width:
+        return _paragraph(column.name, column.width)
+    lines = [escape(line) for line in _heading_lines(column)]
+    if len(lines) == 1:
+        return lines[0]
+    return r"\begin{tabular}[b]{@{}r@{}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _paragraph(text: str, width: int) -> str:
+    return rf"\parbox[t]{{{width}em}}{{\raggedright\strut {escape(text)}\strut}}"
+
+
+def _cell(column: Column, cell: Cell) -> str:
+    if column.width:
+        return _paragraph(cell.text, column.width)
+    text = escape(cell.text)
+    if not cell.is_text:
+        text = re.sub(r"-(?=\d)", "$-$", text)
+    if not cell.mark:
+        return text
+    mark = "$^{" + cell.mark.replace("\N{DAGGER}", r"\dagger") + "}$"
+    return f"{mark}{text}" if cell.mark_on_left else rf"{text}\rlap{{{mark}}}"

@@ -1,0 +1,89 @@
+"""Which models go where, and the words and units that the report uses for them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from skinns_cli.evaluation import paper
+from skinns_cli.evaluation.results import Results
+
+INFORMATION = {
+    "training": "training months only",
+    "previous_close": "up to the previous close",
+    "today": "today's quotes too",
+}
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    scale: float
+    pattern: str
+
+
+UNITS = {
+    "rmse": Unit("RMSE, bp of spot", 1e4, "{:.1f}"),
+    "rmse_points": Unit("RMSE, index points", 1, "{:.2f}"),
+    "rmse_volatility": Unit("RMSE, vol. points", 100, "{:.2f}"),
+    "hedge_error": Unit("HE, index points", 1, "{:.3f}"),
+    "mshe": Unit("MSHE", 1, "{:.4f}"),
+}
+
+
+def present(results: Results, names: Iterable[str]) -> list[str]:
+    known = set(results.models["model"])
+    return [name for name in names if name in known]
+
+
+def ordered(results: Results) -> pd.DataFrame:
+    """The models, indexed by name: by information set, the paper's first, a user's own last."""
+    models = results.models.set_index("model", drop=False)
+    own = models[~models.index.isin(paper.ALL_MODELS)].sort_values("custom", kind="stable")
+    models = models.loc[[*present(results, paper.ALL_MODELS), *own.index]]
+    position = {name: number for number, name in enumerate(INFORMATION)}
+    return models.sort_values("information", key=lambda known: known.map(position), kind="stable")
+
+
+def appended(results: Results) -> list[str]:
+    """Models from outside the paper that know no more than its own, and so join its tables."""
+    models = ordered(results)
+    others = ~models.index.isin(paper.ALL_MODELS) & (models["information"] == "training")
+    return list(models.index[others])
+
+
+def information_sets(results: Results) -> dict[str, list[str]]:
+    """Model names under a heading for each information set; no heading if there is only one."""
+    sets = ordered(results).groupby("information", sort=False)
+    plain = list(sets.groups) == ["training"]
+    return {
+        "" if plain else f"Information: {INFORMATION[known]}": list(models.index)
+        for known, models in sets
+    }
+
+
+def learners(results: Results, through_network: bool) -> list[str]:
+    """The SKINNs whose knowledge is a pre-trained network, or else those with a formula."""
+    models = ordered(results)
+    network = models["knowledge"].str.startswith(("DSNN-", "AE-"))
+    return list(models.index[(models["family"] == "skinn") & (network == through_network)])
+
+
+def span(values: Iterable[float]) -> str:
+    """'317', or '315 to 317'."""
+    numbers = sorted({int(value) for value in values}) or [0]
+    return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
+
+
+def absent(results: Results, names: Sequence[str]) -> str:
+    """A sentence for a note, naming those of the paper's models that the study lacks."""
+    lacking = [name for name in names if name not in present(results, names)]
+    return f" Not in this study: {', '.join(lacking)}." if lacking else ""
+
+
+def failures(results: Results, names: Sequence[str]) -> str:
+    """A sentence for a note, counting the failed fits of these models."""
+    fits = results.fits
+    failed = fits.loc[(fits["status"] == "failed") & fits["model"].isin(names), "model"]
+    counts = [f"{name} {count}" for name, count in failed.value_counts(sort=False).items()]
+    return f" Failed fits: {', '.join(counts)}." if counts else ""

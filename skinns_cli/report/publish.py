@@ -1,0 +1,113 @@
+"""Writes tables, figures and a self-contained page, and remembers what could not be made."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from skinns_cli.evaluation.folder import OwnFiles, rewriting
+from skinns_cli.evaluation.results import data_label
+from skinns_cli.report.drawing import GREY, STYLE, Drawing
+from skinns_cli.report.latex import document, to_latex
+from skinns_cli.report.table import Missing, Table, to_csv
+
+PAGE = "index.html"
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table or a figure as the page shows it. If it could not be made, `needs` says why."""
+
+    name: str
+    title: str
+    note: str = ""
+    table: Table | None = None
+    png: str = ""
+    needs: str = ""
+
+    @property
+    def number(self) -> str:
+        """The paper's number, for a name such as table_02; otherwise empty."""
+        match = re.fullmatch(r"(?:table|figure)_0*(\d+)", self.name)
+        return match[1] if match else ""
+
+    @property
+    def heading(self) -> str:
+        kind = self.name.partition("_")[0].capitalize()
+        return f"{kind} {self.number}. {self.title}" if self.number else self.title
+
+
+class Publisher:
+    """Each `build` returns what is to be written, or raises Missing."""
+
+    def __init__(self, files: OwnFiles, simulated: bool) -> None:
+        self.files = files
+        self.simulated = simulated
+        self.exhibits: dict[str, Exhibit] = {}
+
+    def table(self, name: str, title: str, build: Callable[[], Table]) -> None:
+        """Writes tables/NAME.csv and tables/NAME.tex."""
+        if (table := self._attempt(name, title, build)) is not None:
+            title = self._marked(title)
+            self.files.write_text(f"tables/{name}.csv", to_csv(table, data_label(self.simulated)))
+            self.files.write_text(f"tables/{name}.tex", to_latex(table, name, title))
+            self.exhibits[name] = Exhibit(name, title, table.note, table=table)
+
+    def figure(self, name: str, title: str, build: Callable[[], Drawing]) -> None:
+        """Writes figures/NAME.pdf and figures/NAME.png, whatever the user's matplotlibrc says."""
+        with matplotlib.style.context(["default", STYLE]):
+            if (drawing := self._attempt(name, title, build)) is None:
+                return
+            if self.simulated:
+                drawing.figure.text(0.99, 0.003, "Simulated data", c=GREY, ha="right", va="bottom")
+            pdf, png = io.BytesIO(), io.BytesIO()
+            drawing.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+            drawing.figure.savefig(png, format="png")
+        self.files.write_bytes(f"figures/{name}.pdf", pdf.getvalue())
+        self.files.write_bytes(f"figures/{name}.png", png.getvalue())
+        encoded = base64.b64encode(png.getvalue()).decode()
+        self.exhibits[name] = Exhibit(name, self._marked(title), drawing.note, png=encoded)
+
+    def page(self, template: str, **context: Any) -> Path:
+        """Writes the page from a template that extends base.html, and tables/all_tables.tex."""
+        tables = [exhibit for exhibit in self.exhibits.values() if exhibit.table]
+        numbers = {exhibit.name: exhibit.number for exhibit in tables if exhibit.number}
+        others = [exhibit.name for exhibit in tables if not exhibit.number]
+        numbers |= {name: f"S{number}" for number, name in enumerate(others, start=1)}
+        self.files.write_text("tables/all_tables.tex", document(numbers))
+        templates = Environment(
+            loader=PackageLoader("skinns_cli.report"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        text = templates.get_template(template).render(
+            simulated=self.simulated, exhibits=self.exhibits, **context
+        )
+        self.files.write_text(PAGE, text)
+        return self.files.folder / PAGE
+
+    def _attempt(self, name: str, title: str, build: Callable[[], Any]) -> Any:
+        try:
+            return build()
+        except Missing as missing:
+            self.exhibits[name] = Exhibit(name, title, needs=str(missing))
+            return None
+
+    def _marked(self, title: str) -> str:
+        return f"{title} (simulated data)" if self.simulated else title
+
+
+@contextmanager
+def publishing(folder: Path, simulated: bool) -> Iterator[Publisher]:
+    """Replaces what was published in `folder` before, and leaves other files alone."""
+    with rewriting(folder) as files:
+        yield Publisher(files, simulated)

@@ -1,0 +1,129 @@
+"""A table as data, from which its CSV, LaTeX and HTML forms are all made."""
+
+import csv
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from skinns_cli.evaluation.folder import as_spreadsheet_text
+
+DASH = "\N{EN DASH}"
+STAR_LEVELS = (0.1, 0.05, 0.01)
+STAR_RULE = "*, ** and *** mark p-values below 10%, 5% and 1%"
+
+
+class Missing(Exception):
+    """The study lacks what a table or figure needs. The message says what that is."""
+
+
+def stars(p_value: float) -> str:
+    return "*" * sum(bool(p_value < level) for level in STAR_LEVELS)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A number or text; NaN shows as a dash. `details` go to the CSV file and the tooltip."""
+
+    value: float | str = math.nan
+    pattern: str = "{:.2f}"
+    mark: str = ""
+    mark_on_left: bool = False
+    details: Mapping[str, float | str] = field(default_factory=dict)
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.value, str)
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.value, str):
+            return self.value
+        return self.pattern.format(self.value) if math.isfinite(self.value) else DASH
+
+
+@dataclass(frozen=True)
+class Column:
+    """Neighbours of one `group` share a heading. A column with a `width`, in ems, wraps text."""
+
+    name: str
+    group: str = ""
+    width: int = 0
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.group}: {self.name}" if self.group else self.name
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    cells: Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`corner` heads the row labels."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    corner: str = "Model"
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each heading and the number of columns under it; empty if there are no headings."""
+        names = [column.group for column in self.columns]
+        return [(name, len(list(run))) for name, run in groupby(names)] if any(names) else []
+
+
+@dataclass(frozen=True)
+class Table:
+    panels: Sequence[Panel]
+    note: str
+
+
+def table_of(panels: Sequence[Panel], note: str, needs: str) -> Table:
+    """The panels that hold anything. If none does, raises Missing to say what it `needs`."""
+    filled = [
+        panel
+        for panel in panels
+        if any(cell.text != DASH for row in panel.rows for cell in row.cells)
+    ]
+    if not filled:
+        raise Missing(needs)
+    return Table(filled, note)
+
+
+def to_csv(table: Table, data: str) -> str:
+    """One rectangle: values unrounded, then stars and details, the note and `data`."""
+    records, values, extras = [], {}, {}
+    for panel in table.panels:
+        repeated = len({column.name for column in panel.columns}) < len(panel.columns)
+        names = [column.full_name if repeated else column.name for column in panel.columns]
+        # Keyed by kind too, so that a model named "row" or "note" overwrites nothing.
+        values |= dict.fromkeys(("value", name) for name in names)
+        for row in panel.rows:
+            record: dict[tuple[str, str], float | str] = {}
+            for name, cell in zip(names, row.cells, strict=True):
+                details = {**({"stars": cell.mark} if cell.mark else {}), **cell.details}
+                more = {("extra", f"{name} {key}"): value for key, value in details.items()}
+                extras |= dict.fromkeys(more)
+                record |= {("value", name): cell.value, **more}
+            records.append((panel.title, row.label, record))
+
+    keys = [*values, *extras]
+    lines: list[list[float | str]] = [["panel", "row", *(name for _, name in keys), "note", "data"]]
+    for title, label, record in records:
+        note = table.note if len(lines) == 1 else ""
+        lines.append([title, label, *(record.get(key, "") for key in keys), note, data])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_field, line) for line in lines)
+    return text.getvalue()
+
+
+def _csv_field(value: float | str) -> str:
+    if isinstance(value, str):
+        return as_spreadsheet_text(value)
+    return f"{value:.12g}" if math.isfinite(value) else ""

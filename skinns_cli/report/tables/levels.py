@@ -1,0 +1,172 @@
+"""How large the errors are: overall, by era, by bucket, and across a sweep of settings."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from skinns_cli.evaluation.results import Results
+from skinns_cli.evaluation.sample import HORIZONS, TESTED_METRICS, WHOLE_SAMPLE
+from skinns_cli.report import lineup
+from skinns_cli.report.lineup import UNITS
+from skinns_cli.report.table import Cell, Column, Panel, Row, Table, stars, table_of
+from skinns_cli.report.tables.pairwise import ONE_SIDED
+
+UNITS_NOTE = (
+    "Lower is better. RMSE is in basis points of spot, index points, or percentage points of "
+    "implied volatility. HE is equation 77, in which errors cancel across options; MSHE is the "
+    "mean squared one-day hedging error with spot at 100."
+)
+DAGGER = "\N{DAGGER}"
+NEEDS = "a finished fit"
+
+
+def _level(metric: str, value: float, mark: str = "") -> Cell:
+    return Cell(value * UNITS[metric].scale, UNITS[metric].pattern, mark)
+
+
+def _by_information(
+    results: Results,
+    title: str,
+    columns: Sequence[Column],
+    cells: Callable[[str], list[Cell]],
+) -> list[Panel]:
+    """A panel per information set, without the models that have nothing to show."""
+    panels = []
+    for heading, names in lineup.information_sets(results).items():
+        rows = [Row(name, cells(name)) for name in names]
+        rows = [row for row in rows if any(pd.notna(cell.value) for cell in row.cells)]
+        panels.append(Panel(". ".join(filter(None, [title, heading])), columns, rows))
+    return panels
+
+
+def _shared_note(results: Results, levels: pd.DataFrame) -> str:
+    ranked = levels["rank"].notna()
+    note = f"Means over the {lineup.span(levels.loc[ranked, 'windows'])} windows that all share."
+    if not ranked.all():
+        names = ", ".join(levels.loc[~ranked, "model"].unique())
+        note += f" {DAGGER} On its own windows only, so not comparable: {names}."
+    return note + lineup.failures(results, list(levels["model"]))
+
+
+def error_levels(results: Results) -> Table:
+    levels = results.levels[results.levels["era"] == WHOLE_SAMPLE]
+    found = {(one.model, one.metric, one.horizon): one for one in levels.itertuples()}
+    keys = [(metric, horizon) for metric in UNITS for horizon in HORIZONS]
+
+    def cell(model: str, metric: str, horizon: int) -> Cell:
+        if (one := found.get((model, metric, horizon))) is None:
+            return Cell()
+        return _level(metric, one.mean, DAGGER if pd.isna(one.rank) else "")
+
+    columns = [Column(f"h = {horizon}", UNITS[metric].name) for metric, horizon in keys]
+    panels = _by_information(results, "", columns, lambda name: [cell(name, *k) for k in keys])
+    note = f"{UNITS_NOTE} h is the horizon. {_shared_note(results, levels)}"
+    return table_of(panels, note, NEEDS)
+
+
+def confidence_sets(results: Results) -> Table:
+    settings, levels = results.evaluation, results.levels.dropna(subset="confidence_p")
+    found = {(one.model, one.metric, one.horizon): one for one in levels.itertuples()}
+    keys = [(metric, horizon) for metric in TESTED_METRICS for horizon in HORIZONS]
+
+    def cell(model: str, metric: str, horizon: int) -> Cell:
+        if (one := found.get((model, metric, horizon))) is None:
+            return Cell()
+        return Cell(one.confidence_p, "{:.3f}", "*" if one.in_confidence_set else "")
+
+    columns = [Column(f"h = {h}", UNITS[metric].name.partition(",")[0]) for metric, h in keys]
+    panels = _by_information(results, "", columns, lambda name: [cell(name, *k) for k in keys])
+    note = (
+        f"P-values of the model confidence set; * marks a member of the {settings.confidence:.0%} "
+        "set, which the data cannot tell from the best of its information set. Squared RMSE, "
+        f"squared HE and MSHE on {lineup.span(levels['windows'])} shared windows; range statistic; "
+        f"{settings.replications:,} stationary-bootstrap draws, with the square root of the "
+        "windows as mean block length. h is the horizon."
+    )
+    return table_of(panels, note, f"{settings.verdict_windows} windows that the models share")
+
+
+def _split(results: Results, frame: pd.DataFrame, part: str, value: str, group: str) -> list[Panel]:
+    """A panel per metric, horizon and information set, with a column per `part`."""
+    panels = []
+    for metric, unit in UNITS.items():
+        for horizon in HORIZONS:
+            rows = frame[(frame["metric"] == metric) & (frame["horizon"] == horizon)]
+            parts = list(rows[part].unique())
+            cells = {
+                (model, label): _level(metric, level)
+                for model, label, level in zip(rows["model"], rows[part], rows[value], strict=True)
+            }
+            lines = {
+                model: [cells.get((model, label), Cell()) for label in parts]
+                for model in results.models["model"]
+            }
+            columns = [Column(label, group) for label in parts]
+            title = f"{unit.name}, horizon {horizon}"
+            panels += _by_information(results, title, columns, lines.__getitem__)
+    return panels
+
+
+def by_era(results: Results) -> Table:
+    levels = results.levels.dropna(subset="rank")
+    sizes = levels.groupby("era", sort=False)["windows"].agg(lineup.span)
+    counts = "; ".join(f"{era}: {size}" for era, size in sizes.items())
+    note = f"{UNITS_NOTE} Means over the windows that all models share ({counts})."
+    return table_of(_split(results, levels, "era", "mean", "Era of the test month"), note, NEEDS)
+
+
+def by_bucket(results: Results, dimension: str) -> Table:
+    levels = results.bucket_levels[results.bucket_levels["dimension"] == dimension]
+    group = {"moneyness": "Moneyness, K/S", "maturity": "Maturity"}[dimension]
+    note = (
+        f"{UNITS_NOTE} Pooled over all quotes of the {lineup.span(levels['windows'])} windows "
+        "that the models share, so busy months weigh more than in the means over windows."
+    )
+    return table_of(_split(results, levels, "bucket", "value", group), note, NEEDS)
+
+
+def sensitivity(results: Results) -> Table:
+    sweep, baseline = results.sweep, results.evaluation.baseline
+    used = results.settings.set_index("key")["choice"]
+    found = {
+        (one.setting, one.choice, one.model, one.metric, one.horizon): one
+        for one in sweep.itertuples()
+    }
+    runs = list(dict.fromkeys(zip(sweep["setting"], sweep["choice"], strict=True)))
+    swept = set(sweep.loc[sweep["setting"] != "", "model"])
+    models = [name for name in lineup.ordered(results).index if name in swept]
+
+    def panel(title: str, metric: str, names: Sequence[str], relative: bool) -> Panel:
+        def cell(*key: object) -> Cell:
+            if (one := found.get(key)) is None:
+                return Cell()
+            if relative:
+                return Cell(100 * one.change, "{:+.1f}", stars(one.p_value))
+            return _level(metric, one.mean)
+
+        keys = [(horizon, name) for horizon in HORIZONS for name in names]
+        rows = [
+            Row(
+                f"{setting} = {choice}" if setting else "As configured",
+                [cell(setting, choice, name, metric, horizon) for horizon, name in keys],
+            )
+            for setting, choice in runs
+        ]
+        return Panel(title, [Column(name, f"Horizon {h}") for h, name in keys], rows, "Setting")
+
+    rivals = [name for name in models if name != baseline]
+    panels = [
+        panel(UNITS["rmse"].name, "rmse", models, False),
+        panel(f"RMSE against {baseline} under the same setting, %", "rmse", rivals, True),
+        panel(UNITS["hedge_error"].name, "hedge_error", models, False),
+        panel(UNITS["mshe"].name, "mshe", models, False),
+    ]
+    settings = [key for key in sweep["setting"].unique() if key in used]
+    configured = "; ".join(f"{key} = {used[key]}" for key in settings)
+    note = (
+        f"Each row changes one setting. As configured: {configured or 'see the settings'}. Lower "
+        f"is better, and a negative change favours the column over {baseline}. Means over the "
+        f"{lineup.span(sweep['windows'])} windows that all runs share. Diebold-Mariano tests on "
+        f"squared RMSE with {lineup.span(sweep['lags'])} lags: {ONE_SIDED}"
+    )
+    return table_of(panels, note, "a config with a sweep, such as sensitivity.yaml")
