@@ -21,14 +21,14 @@ MONEYNESS = (
     *(1.015, 1.03, 1.05, 1.075, 1.1, 1.14, 1.19, 1.26, 1.36, 1.5),
 )
 ENCODER_LAYERS = 3
-SURFACE_SCALE = 0.03  # the networks see (surface - mean) / SURFACE_SCALE
+SURFACE_SCALE = 0.03  # the networks see (surface - origin) / SURFACE_SCALE
 
 
 @dataclass(frozen=True)
 class Autoencoder(Knowledge):
     """Phi is the code, scaled so that the training surfaces span -1 to 1.
 
-    Besides the layers, `weights` holds the `mean` surface, the code's `centre` and `reach`, and
+    Besides the layers, `weights` holds the `origin` surface, the code's `centre` and `reach`, and
     the code of an ordinary market as `start`. With `whole`, equation 62 applies and phi is empty.
     """
 
@@ -57,9 +57,9 @@ class Autoencoder(Knowledge):
     def reconstructor(self, contracts: Contracts) -> Callable[[Tensor], Tensor]:
         """The decoder after the encoder, from prices on the mesh to prices on the mesh."""
         network, to_prices = self._layers(contracts, 0), self._to_prices(contracts)
-        mean, unit = self.weights["mean"].to(contracts.moneyness), contracts.discounted_spot()
+        origin, unit = self.weights["origin"].to(contracts.moneyness), contracts.discounted_spot()
         return lambda prices: to_prices(
-            network(((prices / unit - mean) / SURFACE_SCALE).flatten(1)[..., None])
+            network(((prices / unit - origin) / SURFACE_SCALE).flatten(1)[..., None])
         )
 
     def _layers(self, contracts: Contracts, first: int) -> Network:
@@ -75,13 +75,13 @@ class Autoencoder(Knowledge):
 
     def _to_prices(self, contracts: Contracts) -> Callable[[Tensor], Tensor]:
         unit = contracts.discounted_spot()
-        offset, scale = self.weights["mean"].to(unit) * unit, SURFACE_SCALE * unit
+        offset, scale = self.weights["origin"].to(unit) * unit, SURFACE_SCALE * unit
         return lambda outputs: offset.addcmul(scale, outputs.reshape(offset.shape))
 
 
 def encode(state: Mapping[str, Tensor], surfaces: Tensor) -> Tensor:
     """Unscaled codes [rows, size] of surfaces [rows, maturities, strikes]."""
-    hidden = ((surfaces - state["mean"]) / SURFACE_SCALE).flatten(1).T
+    hidden = ((surfaces - state["origin"]) / SURFACE_SCALE).flatten(1).T
     for layer in range(ENCODER_LAYERS):
         hidden = silu(state[f"weight_{layer}"] @ hidden + state[f"bias_{layer}"])
     return hidden.T

@@ -3,17 +3,21 @@
 from collections.abc import Iterable
 
 from skinns_cli.knowledge.ad_hoc import AdHocBlackScholes
+from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.black_scholes import BlackScholes
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.knowledge.heston_jumps import HestonJumps
 from skinns_cli.knowledge.martingale import Martingale
 from skinns_cli.knowledge.sabr import Sabr
+from skinns_cli.knowledge.surrogate import HESTON_SURROGATE, NON_AFFINE_SURROGATE
 from skinns_cli.models import penalties
 from skinns_cli.models.base import Model
 from skinns_cli.models.guidance import agree_with_knowledge
 from skinns_cli.models.neural import Neural
+from skinns_cli.models.pretrained import autoencoder_skinn, surrogate_skinn
 from skinns_cli.models.structural import Calibrated
+from skinns_cli.models.transfer import UNTUNED, transfer
 
 
 def calibrated(knowledge: Knowledge, title: str, cost: float = 3) -> Model:
@@ -67,11 +71,20 @@ REGISTRY = by_name(
             activation="silu",
             cost=2.5,
         ),
+        UNTUNED,
+        transfer(1, frozen_layers=0, epochs=6),
+        transfer(2, frozen_layers=4, epochs=6),
+        transfer(3, frozen_layers=4, epochs=100),
+        transfer(4, frozen_layers=4, epochs=500),
         skinn(BlackScholes(), "Black-Scholes", cost=1.8),
         skinn(AdHocBlackScholes(), "ad hoc Black-Scholes", cost=2),
         skinn(Heston(), "Heston"),
         skinn(HestonJumps(), "Heston with jumps", cost=3.5),
         skinn(Sabr(), "dynamic SABR", cost=2.5),
+        surrogate_skinn(HESTON_SURROGATE, "Heston"),
+        surrogate_skinn(NON_AFFINE_SURROGATE, "non-affine stochastic volatility"),
         skinn(Martingale(), "risk-neutral probabilities", cost=2),
+        autoencoder_skinn(AE_BSM, "Black-Scholes"),
+        autoencoder_skinn(AE_MIX, "mixed"),
     ]
 )

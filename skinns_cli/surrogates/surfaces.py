@@ -47,7 +47,7 @@ BLACK_SCHOLES_ALONE: Basket = [(BlackScholes(), [Parameter("sigma", 0.2, 0.05, 0
 MIXTURE: Basket = [*BLACK_SCHOLES_ALONE, (Heston(), _HESTON), (HestonJumps(), _HESTON + _JUMPS)]
 
 _NOISE = 3e-4  # of spot, on every price
-_CENTRAL_VOLATILITY = 0.3  # of the surface that is taken as the mean
+_CENTRAL_VOLATILITY = 0.3  # of the surface from which the others are measured
 _HIDDEN = (128, 64)
 _POINTS = len(MATURITIES) * len(MONEYNESS)
 _SURFACES_AT_ONCE, _FRESH_SURFACES = 64, 3072
@@ -74,7 +74,7 @@ def draw_surfaces(basket: Basket, count: int, random: np.random.Generator) -> Te
 class SurfaceRecipe(Recipe):
     code: int
     basket: Basket
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     batch_size: int = 128
     examples_in_memory: int = 200_000
 
@@ -99,7 +99,7 @@ class SurfaceRecipe(Recipe):
         return Term(draw)
 
     def finish(self, state: State, random: np.random.Generator) -> State:
-        state = state | {"mean": _flat_surface(_CENTRAL_VOLATILITY)[0]}
+        state = state | {"origin": _flat_surface(_CENTRAL_VOLATILITY)[0]}
         codes = encode(state, draw_surfaces(self.basket, _FRESH_SURFACES, random))
         low, high = codes.aminmax(dim=0)
         centre, reach = (high + low) / 2, ((high - low) / 2).clamp(min=1e-6)

@@ -1,0 +1,156 @@
+"""Transfer learning: a network that has learned Heston, fine-tuned on the quotes (Table 6)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.objective import Draw, Term, mean_square
+from skinns_cli.estimation.parameters import ParameterSpace, Phi
+from skinns_cli.estimation.settings import TrainingSettings
+from skinns_cli.estimation.training import train
+from skinns_cli.knowledge.surrogate import (
+    HESTON_BOX,
+    STRIKE_FEATURES,
+    implied_by,
+    surrogate_inputs,
+)
+from skinns_cli.models.base import (
+    Family,
+    Fit,
+    History,
+    Known,
+    Model,
+    Prediction,
+    contracts_of,
+    for_side,
+    parity_gap,
+    prices_of,
+)
+from skinns_cli.models.neural import row_sampler
+from skinns_cli.pricing.black_scholes import black_scholes_call
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import price_and_delta
+from skinns_cli.surrogates.volatility import HIDDEN
+
+_SOURCE, _PARENT = "TL-HSV", "SKINN+HSV"
+_QUOTES_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer(Model):
+    """Phi is an input, taken from the parent's fit. With no epochs the source is used as it is."""
+
+    frozen_layers: int  # hidden layers, counted from the inputs
+    epochs: int
+    learning_rate: float = 6e-6
+    family: Family = "transfer"
+    surrogates: tuple[str, ...] = (_SOURCE,)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (_PARENT,)
+
+    @property
+    def batched(self) -> bool:
+        return self.epochs > 0 and self.settings.training.batch_size != "full"
+
+    @property
+    def knowledge_name(self) -> str:
+        return "HSV"
+
+    @property
+    def parameter_count(self) -> int:
+        return len(HESTON_BOX)
+
+    @property
+    def has_gamma(self) -> bool:
+        return False
+
+    @property
+    def network(self) -> dict[str, str | float]:
+        shape = {"layers": len(HIDDEN), "frozen_layers": self.frozen_layers}
+        tuning = {"learning_rate": self.learning_rate, "steps": self.epochs} if self.epochs else {}
+        return {"activation": "relu", **shape, **tuning}
+
+    def identity(self) -> object:
+        return (self._tuning(), self.frozen_layers) if self.epochs else None
+
+    def fit(self, histories: Sequence[History]) -> list[Fit]:
+        box = ParameterSpace(HESTON_BOX)
+        learned = torch.stack([h.parents[_PARENT].tensors["phi"] for h in histories]).float()
+        phi = learned.clamp(box.lower, box.upper)
+        if not self.epochs:
+            return [Fit({"phi": row}) for row in phi]
+        source, settings = self.weights[_SOURCE], self._tuning()
+        network = Network([source] * len(histories), "relu", self.device)
+        term = self._data_term(histories, box.split(phi.to(self.device)), settings)
+        trained = train(network, [term], settings, frozen_layers=self.frozen_layers)
+        fits = []
+        for slot, failure in enumerate(trained.failures):
+            tuned = list(network.state(slot).items())[2 * self.frozen_layers :]
+            fits.append(Fit({"phi": phi[slot], **dict(tuned)}, failure=failure))
+        return fits
+
+    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
+        network = Network([self.weights[_SOURCE] | fit.tensors], "relu")
+        phi = ParameterSpace(HESTON_BOX).split(fit.tensors["phi"][None])
+
+        def price(points: Contracts) -> Tensor:
+            log_moneyness = points.log_moneyness().float()[None]
+            features, volatility = surrogate_inputs(log_moneyness, points.maturity.float(), phi)
+            outputs, slopes = network.value_and_slopes(features.detach())
+            # The network's tangent has its value and slope, and leaves autograd nothing to store.
+            moving = features[:, :STRIKE_FEATURES]
+            tangent = (moving - moving.detach()) * slopes[:, :STRIKE_FEATURES]
+            implied = implied_by(outputs + tangent.sum(1, keepdim=True), volatility)
+            return black_scholes_call(points, implied[0].double())
+
+        parts = zip(*(field[None].split(_QUOTES_AT_ONCE, 1) for field in contracts), strict=True)
+        quoted = (price_and_delta(price, Contracts(*part)) for part in parts)
+        call = Prediction(*(torch.cat(column, 1)[0] for column in zip(*quoted, strict=True)))
+        return for_side(call, contracts, self.side)
+
+    def _tuning(self) -> TrainingSettings:
+        shared = self.settings.training.model_dump(include={"batch_size", "averaged_share", "seed"})
+        return TrainingSettings(steps=self.epochs, learning_rate=self.learning_rate, **shared)
+
+    def _data_term(
+        self, histories: Sequence[History], phi: Phi, settings: TrainingSettings
+    ) -> Term:
+        tables = []
+        for history in histories:
+            contracts = contracts_of(history.quotes)
+            calls = prices_of(history.quotes) - parity_gap(contracts, self.side)
+            tables.append(torch.stack([*contracts, calls], dim=1).float())
+        rows = row_sampler(tables, histories, settings, self.device)
+
+        def draw() -> Draw:
+            *fields, calls = rows.draw().split(1, dim=1)
+            points = Contracts(*fields)
+            features, volatility = surrogate_inputs(points.log_moneyness(), points.maturity, phi)
+            return features, lambda f, _: mean_square(
+                black_scholes_call(points, implied_by(f, volatility)) - calls
+            )
+
+        return Term(draw)
+
+
+def transfer(number: int, frozen_layers: int, epochs: int) -> Model:
+    return Transfer(
+        name=f"TLNN+HSV{number}",
+        summary=f"Heston surrogate tuned for {epochs} epochs, with {frozen_layers} layers frozen",
+        frozen_layers=frozen_layers,
+        epochs=epochs,
+        cost=1 + epochs / 150,
+    )
+
+
+UNTUNED = Transfer(
+    name="DSNN+HSV",
+    summary="Heston surrogate at the parameters of SKINN+HSV",
+    frozen_layers=len(HIDDEN),
+    epochs=0,
+)
