@@ -124,3 +124,15 @@ def initial_state(sizes: Sequence[int], seed: int) -> State:
             uniform = torch.rand(outputs, columns, generator=generator)
             state[f"{kind}_{layer}"] = (2 * uniform - 1) / inputs**0.5
     return state
+
+
+def quick_start_state(sizes: Sequence[int], seed: int) -> State:
+    """`initial_state` for short runs: the first layer at He's scale, and the output at zero.
+
+    At the usual scale a SiLU network starts almost linear, and 500 steps leave it far from fit.
+    """
+    state = initial_state(sizes, seed)
+    state["weight_0"] *= 6**0.5
+    for kind in ("weight", "bias"):
+        state[f"{kind}_{len(sizes) - 2}"].zero_()
+    return state

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.network import Activation, Network, initial_state
+from skinns_cli.estimation.network import Activation, Network, quick_start_state
 from skinns_cli.estimation.objective import Term, data_term
 from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.estimation.settings import TrainingSettings
@@ -97,7 +97,7 @@ class Neural(Model):
         if self.guidance:
             guidance = self.guidance(block, self.theory())
             terms.append(replace(guidance, weight=settings.knowledge_weight))
-        state = initial_state([3, *[settings.width] * settings.layers, 1], settings.seed)
+        state = quick_start_state([3, *[settings.width] * settings.layers, 1], settings.seed)
         return block, Network([state] * len(histories), self.activation, self.device), terms
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
