@@ -11,6 +11,9 @@ from skinns_cli.estimation.parameters import ParameterSpace
 Residuals = Callable[[Tensor], Tensor]
 """From candidates [count, size] in natural units, to their residuals [count, rows]."""
 
+OwnResiduals = Callable[[Tensor, Tensor], Tensor]
+"""The same, given also the start [count] that each came from, so that starts can differ in data."""
+
 _MARGIN = 1e-4  # the share of its range by which a parameter stays inside a bound
 _DIFFERENCE = 1e-7  # the step of the Jacobian's forward differences
 _LONGEST_STEP = 0.25  # as a share of a bounded parameter's range
@@ -54,17 +57,25 @@ def starting_points(residuals: Residuals, space: ParameterSpace, count: int, see
     return torch.cat([space.start[None], draws[best]])
 
 
-@torch.no_grad()
 def least_squares(
     residuals: Residuals, space: ParameterSpace, starts: Tensor, settings: CalibrationSettings
 ) -> Tensor:
-    """The best minimum [size] of the summed squares that is reached from `starts` [count, size].
+    """The best minimum [size] of the summed squares that is reached from `starts` [count, size]."""
+    minima, cost = local_minima(lambda natural, _: residuals(natural), space, starts, settings)
+    return minima[cost.argmin()]
+
+
+@torch.no_grad()
+def local_minima(
+    residuals: OwnResiduals, space: ParameterSpace, starts: Tensor, settings: CalibrationSettings
+) -> tuple[Tensor, Tensor]:
+    """Where each of `starts` [count, size] ends, and its summed squares there.
 
     Every start and every finite difference share one call of `residuals` a step. Use float64.
     """
     box = _Box(space)
-    position = box.position(starts)
-    cost, gradient, curvature = _linearise(residuals, box, position)
+    position, start = box.position(starts), torch.arange(len(starts))
+    cost, gradient, curvature = _linearise(residuals, box, position, start)
     if not cost.isfinite().any():
         raise FloatingPointError("the model's error is not finite at any starting point")
     damping = torch.full_like(cost, 1e-3)
@@ -73,7 +84,7 @@ def least_squares(
         step = _step(box, position, gradient, curvature, damping)
         expected = -(step * (2 * gradient + (curvature @ step[..., None])[..., 0])).sum(-1)
         trial = [cost.clone(), gradient.clone(), curvature.clone()]
-        fresh = _linearise(residuals, box, (position + step)[is_running])
+        fresh = _linearise(residuals, box, (position + step)[is_running], start[is_running])
         for whole, part in zip(trial, fresh, strict=True):
             whole[is_running] = part
         gain = cost - trial[0]
@@ -88,19 +99,21 @@ def least_squares(
         is_running &= ~is_settled & (damping < _MOST_DAMPING)
         if not is_running.any():
             break
-    return box.natural(position[cost.argmin()])
+    return box.natural(position), cost
 
 
 def _cost(errors: Tensor) -> Tensor:
     return errors.square().sum(-1).nan_to_num(torch.inf, torch.inf)
 
 
-def _linearise(residuals: Residuals, box: _Box, position: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _linearise(
+    residuals: OwnResiduals, box: _Box, position: Tensor, start: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """For each position, r'r, J'r and J'J."""
     count, size = position.shape
     bumps = torch.eye(size + 1, size).to(position) * _DIFFERENCE  # the last row bumps nothing
     candidates = box.natural(position[:, None] + bumps).flatten(end_dim=1)
-    errors = residuals(candidates).reshape(count, size + 1, -1)
+    errors = residuals(candidates, start.repeat_interleave(size + 1)).reshape(count, size + 1, -1)
     centre = errors[:, -1:]
     jacobian = ((errors[:, :-1] - centre) / _DIFFERENCE).nan_to_num(0, 0, 0)
     return _cost(centre[:, 0]), (jacobian * centre).sum(-1), jacobian @ jacobian.mT

@@ -38,18 +38,11 @@ def calibrate(
     """The parameters [size], in natural units and float64, with the least mean squared error."""
     if not len(quotes):
         raise UserError(f"{knowledge.name} has no quotes to be calibrated on. Check the window.")
-    if len(quotes) > settings.max_quotes:
-        rows = np.random.default_rng(seed).choice(len(quotes), settings.max_quotes, replace=False)
-        quotes = quotes[np.sort(rows)]
-    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield)
-    contracts = Contracts(*(torch.tensor(column, dtype=torch.float64) for column in columns))
-    calls = torch.tensor(quotes.mid / quotes.spot, dtype=torch.float64)
-    if side == "put":
-        calls += contracts.forward_value()
+    contracts, calls = as_calls(calibration_sample(quotes, settings, seed), side)
     space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
     if not space.labels:
         return space.start
-    cells = _Cells(knowledge, space, contracts)
+    cells = Cells(knowledge, space, contracts)
 
     def errors_at(natural: Tensor) -> Tensor:
         return calls - knowledge.quote(contracts, space.split(natural[None]))[0]
@@ -68,37 +61,52 @@ def calibrate(
     return best
 
 
-class _Cells:
+def calibration_sample(quotes: Quotes, settings: CalibrationSettings, seed: int) -> Quotes:
+    if len(quotes) <= settings.max_quotes:
+        return quotes
+    rows = np.random.default_rng(seed).choice(len(quotes), settings.max_quotes, replace=False)
+    return quotes[np.sort(rows)]
+
+
+def as_calls(quotes: Quotes, side: Literal["call", "put"]) -> tuple[Contracts, Tensor]:
+    """The contracts, and the prices over spot of their calls."""
+    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield)
+    contracts = Contracts(*(torch.tensor(column, dtype=torch.float64) for column in columns))
+    prices = torch.tensor(quotes.mid / quotes.spot, dtype=torch.float64)
+    return contracts, prices + contracts.forward_value() if side == "put" else prices
+
+
+class Cells:
     """Contracts grouped by maturity, and by distance from the forward in deviations."""
 
     def __init__(self, knowledge: Knowledge, space: ParameterSpace, contracts: Contracts) -> None:
         root = contracts.maturity.sqrt()
         distance = contracts.log_moneyness() / root
         row = _bins(root, _MATURITIES)
-        self._cell = row * _STRIKES + _bins((distance / _TYPICAL_VOLATILITY).asinh(), _STRIKES)
+        self.cell = row * _STRIKES + _bins((distance / _TYPICAL_VOLATILITY).asinh(), _STRIKES)
         self._shape = (int(row.max()) + 1, _STRIKES)
         self._count = self._sum(torch.ones_like(root))
         maturity = self._sum(contracts.maturity).sum(1, True) / self._count.sum(1, True)
-        rate, dividend_yield = self._mean(contracts.rate), self._mean(contracts.dividend_yield)
-        log_strike = self._mean(distance) * maturity.sqrt() + (rate - dividend_yield) * maturity
+        rate, dividend_yield = self.mean(contracts.rate), self.mean(contracts.dividend_yield)
+        log_strike = self.mean(distance) * maturity.sqrt() + (rate - dividend_yield) * maturity
         grid = (log_strike.exp(), maturity, rate, dividend_yield)
 
         @cache
         def pricer(count: int) -> Callable[[Phi], Tensor]:
             return knowledge.pricer(Contracts(*(field.expand(count, -1, -1) for field in grid)))
 
-        self._prices = lambda natural: pricer(len(natural))(space.split(natural))
+        self.prices = lambda natural: pricer(len(natural))(space.split(natural))
 
     def residuals(self, anchor: Tensor, errors: Tensor) -> Residuals:
         """Weighted cell errors, given each quote's error under the parameters `anchor`."""
-        target = self._prices(anchor[None]) + self._mean(errors)
+        target = self.prices(anchor[None]) + self.mean(errors)
         weight = self._count.sqrt()
-        return lambda natural: ((self._prices(natural) - target) * weight).flatten(1)
+        return lambda natural: ((self.prices(natural) - target) * weight).flatten(1)
 
     def _sum(self, values: Tensor) -> Tensor:
-        return self._cell.bincount(values, self._shape[0] * self._shape[1]).view(self._shape)
+        return self.cell.bincount(values, self._shape[0] * self._shape[1]).view(self._shape)
 
-    def _mean(self, values: Tensor) -> Tensor:
+    def mean(self, values: Tensor) -> Tensor:
         return self._sum(values) / self._count.clamp(min=1)
 
 

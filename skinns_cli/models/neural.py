@@ -15,7 +15,9 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Fit, History, Known, Model, Prediction, contracts_of, prices_of
 from skinns_cli.models.encoding import Encoding
 from skinns_cli.models.estimates import fits_with_phi
-from skinns_cli.models.guidance import Block, Guidance
+from skinns_cli.models.guidance import Block, Guidance, agree_with_knowledge
+from skinns_cli.models.inference import with_inference
+from skinns_cli.models.weighting import knowledge_weights, with_weights
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import spot_delta
 
@@ -62,12 +64,20 @@ class Neural(Model):
         if self.guidance is None:
             used = {*TrainingSettings.model_fields, "scaling", "target"} - {"phi_learning_rate"}
             return training.model_dump(include=used)
-        inference = self.settings.inference and bool(self.knowledge_name)
+        inference = bool(self.knowledge_name) and self.settings.inference_identity()
         return training, inference, self.knowledge.version if self.knowledge else None
 
     def fit(self, histories: Sequence[History]) -> list[Fit]:
+        weights = knowledge_weights(self, histories)
+        fits = with_weights(self._trained(histories, weights), weights)
+        if (knowledge := self.theory()) is None:
+            return fits
+        has_profile = bool(self.needs) or self.guidance is agree_with_knowledge
+        return with_inference(self, knowledge, histories, fits, not self.needs, has_profile)
+
+    def _trained(self, histories: Sequence[History], weights: float | Tensor) -> list[Fit]:
         knowledge, settings = self.theory(), self.settings.training
-        block, network, terms = self.problem(histories)
+        block, network, terms = self.problem(histories, weights)
         start = None
         if self.needs:
             start = torch.stack([h.parents[self.knowledge_name].tensors["phi"] for h in histories])
@@ -86,7 +96,9 @@ class Neural(Model):
             for slot, fit in enumerate(fits)
         ]
 
-    def problem(self, histories: Sequence[History]) -> tuple[Block, Network, list[Term]]:
+    def problem(
+        self, histories: Sequence[History], weights: float | Tensor = 1.0
+    ) -> tuple[Block, Network, list[Term]]:
         """The untrained networks and their objective, the data term first."""
         settings = self.settings.training
         samples = [(contracts_of(h.quotes), prices_of(h.quotes)) for h in histories]
@@ -96,7 +108,7 @@ class Neural(Model):
         terms = [data_term(row_sampler(tables, histories, settings, self.device))]
         if self.guidance:
             guidance = self.guidance(block, self.theory())
-            terms.append(replace(guidance, weight=settings.knowledge_weight))
+            terms.append(replace(guidance, weight=weights))
         state = quick_start_state([3, *[settings.width] * settings.layers, 1], settings.seed)
         return block, Network([state] * len(histories), self.activation, self.device), terms
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from skinns_cli.common.settings import Settings, choice, paper
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
+from skinns_cli.estimation.inference_settings import InferenceSettings
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.surrogates.settings import SurrogateSettings
 
@@ -15,8 +16,10 @@ class OptionTraining(TrainingSettings):
         "fixed", "Inputs and target scaled by constants, or standardised on each window."
     )
     target: Literal["C/S", "C/K"] = choice("C/S", "The price over spot, or over strike.")
-    knowledge_weight: Annotated[float, Field(ge=0)] = choice(
-        1.0, "Weight of the knowledge loss or penalty.", alias="lambda"
+    knowledge_weight: Annotated[float, Field(ge=0)] | Literal["forward", "variance-ratio"] = choice(
+        1.0,
+        "Weight of the knowledge loss or penalty, or a rule that chooses it for each window.",
+        alias="lambda",
     )
     phi: Literal["learned", "calibrated"] = paper(
         "learned", "Learn phi with the network, or freeze it at its calibrated value."
@@ -31,8 +34,17 @@ class OptionTraining(TrainingSettings):
     )
 
 
+class StandardErrorSettings(InferenceSettings):
+    cluster_days: int = choice(1, "Consecutive trading days whose errors may be related.", ge=1)
+
+
 class ModelSettings(Settings):
     training: OptionTraining = OptionTraining()
     calibration: CalibrationSettings = CalibrationSettings()
     surrogates: SurrogateSettings = SurrogateSettings()
     inference: bool = choice(False, "Add standard errors for the structural parameters.")
+    standard_errors: StandardErrorSettings = StandardErrorSettings()
+
+    def inference_identity(self) -> object:
+        """What standard errors depend on, for the key of a fit."""
+        return self.inference and (self.standard_errors, self.calibration.max_quotes)

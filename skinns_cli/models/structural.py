@@ -10,6 +10,7 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Family, Fit, History, Known, Model, Prediction, for_side
 from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
+from skinns_cli.models.inference import with_inference
 from skinns_cli.pricing.contracts import Contracts
 
 
@@ -27,14 +28,15 @@ class Calibrated(Model):
         return sum(len(parameter.starts) for parameter in self.knowledge.parameters)
 
     def identity(self) -> object:
-        return self.settings.calibration, self.settings.inference, self.knowledge.version
+        return self.settings.calibration, self.settings.inference_identity(), self.knowledge.version
 
     def fit(self, histories: Sequence[History]) -> list[Fit]:
         phi = [
             calibrate(self.knowledge, h.quotes, self.side, self.settings.calibration, h.window)
             for h in histories
         ]
-        return fits_with_phi(self.knowledge, torch.stack(phi))
+        fits = fits_with_phi(self.knowledge, torch.stack(phi))
+        return with_inference(self, self.knowledge, histories, fits)
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
         phi = ParameterSpace(self.knowledge.parameters).split(fit.tensors["phi"][None])

@@ -1,0 +1,74 @@
+"""The objective with the network profiled out: weighted squares of y - g(x; phi)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.calibration import least_squares, local_minima
+from skinns_cli.estimation.calibration_settings import CalibrationSettings
+from skinns_cli.estimation.parameters import ParameterSpace
+
+# Far tighter than a calibration: the error must be small beside a standard error.
+_DESCENT = CalibrationSettings(tolerance=1e-7, max_iterations=40)
+_VALUES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """Rows are pooled in cells, whose g stands in for theirs in derivatives only. All float64."""
+
+    space: ParameterSpace
+    errors: Callable[[Tensor], Tensor]  # phi [size] to y - g of each row
+    values: Callable[[Tensor], Tensor]  # candidates [count, size] to g [count, cells]
+    cell: Tensor  # [rows]
+    cluster: Tensor  # [rows], numbered from 0 without gaps
+    weight: Tensor  # [cells]
+
+    @cached_property
+    def clusters(self) -> int:
+        return int(self.cluster.max()) + 1
+
+    def cell_sums(self, rows: Tensor) -> Tensor:
+        """Weighted sums [cells] of one number a row."""
+        return self.weight * self.cell.bincount(rows, len(self.weight))
+
+    def minimum(self, natural: Tensor, errors: Tensor) -> Tensor:
+        """Where a descent from `natural` ends, given the rows' errors there."""
+        mass = self.cell_sums(torch.ones_like(errors))
+        target, root = self._targets(natural, self.cell_sums(errors), mass), mass.sqrt()
+        return least_squares(
+            lambda phi: (self.values(phi) - target) * root, self.space, natural[None], _DESCENT
+        )
+
+    def resampled_minima(self, natural: Tensor, errors: Tensor, draws: int, seed: int) -> Tensor:
+        """The minima [draws, size] of samples of clusters, drawn with replacement."""
+        generator, clusters = torch.Generator().manual_seed(seed), self.clusters
+        at_once = max(1, _VALUES_AT_ONCE // (len(self.weight) * (len(natural) + 1)))
+        mass_of, error_of = self._by_cluster(torch.ones_like(errors)), self._by_cluster(errors)
+
+        def minima(count: int) -> Tensor:
+            picks = torch.randint(clusters, (count, clusters), generator=generator)
+            times = errors.new_zeros(picks.shape).scatter_add_(
+                1, picks, errors.new_ones(picks.shape)
+            )
+            mass = (mass_of @ times.T).T
+            target, root = self._targets(natural, (error_of @ times.T).T, mass), mass.sqrt()
+
+            def residuals(phi: Tensor, draw: Tensor) -> Tensor:
+                return (self.values(phi) - target[draw]) * root[draw]
+
+            return local_minima(residuals, self.space, natural.expand(count, -1), _DESCENT)[0]
+
+        return torch.cat([minima(min(at_once, draws - done)) for done in range(0, draws, at_once)])
+
+    def _targets(self, natural: Tensor, error_sums: Tensor, mass: Tensor) -> Tensor:
+        return self.values(natural[None]).detach() + error_sums / mass.where(mass > 0, 1)
+
+    def _by_cluster(self, rows: Tensor) -> Tensor:
+        """Weighted sums as a sparse matrix [cells, clusters]."""
+        places, shape = torch.stack([self.cell, self.cluster]), (len(self.weight), self.clusters)
+        weighted = rows * self.weight[self.cell]
+        return torch.sparse_coo_tensor(places, weighted, shape, check_invariants=False).coalesce()

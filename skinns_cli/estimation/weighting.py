@@ -1,0 +1,36 @@
+"""Choosing lambda from the training sample alone."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.objective import Term
+from skinns_cli.estimation.parameters import Phi
+
+CANDIDATES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
+VALIDATION_SHARE = 1 / 3
+# Too small to bend the network, yet phi follows it, as Adam ignores the size of a gradient.
+PILOT_WEIGHT = 1e-3
+
+_RATIO_LIMITS = (0.01, 100.0)
+_DRAWS = 20
+
+
+def best_weight(validation_error: Callable[[float], Tensor]) -> Tensor:
+    """The candidate [windows] whose fit to the earlier rows predicts the later ones best."""
+    errors = torch.stack([validation_error(weight) for weight in CANDIDATES])
+    return torch.tensor(CANDIDATES)[errors.nan_to_num(torch.inf).argmin(0)]
+
+
+@torch.no_grad()
+def variance_ratio(pilot: Network, phi: Phi, terms: Sequence[Term]) -> Tensor:
+    """Proposition 3's mean (y - f0)^2 over mean (g - f0)^2 [windows], with the pilot for f0."""
+
+    def loss(term: Term) -> Tensor:
+        draws = (term.draw() for _ in range(_DRAWS))
+        return torch.stack([of(pilot(inputs), phi) for inputs, of in draws]).mean(0)
+
+    data, knowledge = map(loss, terms)
+    return (data / knowledge).nan_to_num(1).clamp(*_RATIO_LIMITS).cpu()

@@ -1,0 +1,129 @@
+"""Standard errors for a window's phi, clustered by trading day."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.criterion import Criterion
+from skinns_cli.estimation.inference import Inference, Verdict
+from skinns_cli.estimation.parameters import ParameterSpace
+from skinns_cli.estimation.sandwich import MOST_PARAMETERS, infer
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.models.base import Fit, History, Model
+from skinns_cli.models.calibrate import Cells, as_calls, calibration_sample
+from skinns_cli.models.collocation import collocate
+from skinns_cli.models.settings import OptionTraining
+from skinns_cli.pricing.contracts import Contracts
+
+# The grid's density is compared with the quotes' in bins of moneyness and of maturity.
+_BINS = (12, 6)
+_DENSE_GRID = {"collocation_maturities": 24, "collocation_strikes": 48}
+
+
+def with_inference(
+    model: Model,
+    knowledge: Knowledge,
+    histories: Sequence[History],
+    fits: list[Fit],
+    learned: bool = False,
+    has_profile: bool = True,
+) -> list[Fit]:
+    """The same fits with their standard errors, if the settings ask for them.
+
+    Phi is `learned` with a network, or else calibrated. Without `has_profile`, the network's
+    second loss is not a distance from g.
+    """
+    if not model.settings.inference:
+        return fits
+    space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
+
+    def measured(history: History, fit: Fit) -> Inference:
+        weight = fit.statistics.get("lambda", model.settings.training.knowledge_weight)
+        if not has_profile or fit.failure:
+            return Inference.refused(space.labels, Verdict.UNAVAILABLE)
+        if len(space.labels) > MOST_PARAMETERS:
+            return Inference.refused(space.labels, Verdict.TOO_MANY_PARAMETERS)
+        if learned and not weight:
+            return Inference.refused(space.labels, Verdict.UNIDENTIFIED)
+        criterion = _criterion(model, knowledge, space, history, float(weight) if learned else None)
+        settings, phi = model.settings.standard_errors, fit.tensors["phi"]
+        found = infer(criterion, phi, settings, history.window, is_minimum=not learned)
+        return found.transformed(knowledge.reported)
+
+    done: dict[int, Fit] = {}  # a part of a block is filled up with repeats
+    for history, fit in zip(histories, fits, strict=True):
+        if history.window not in done:
+            done[history.window] = _with(fit, measured(history, fit))
+    return [done[history.window] for history in histories]
+
+
+def _with(fit: Fit, inference: Inference) -> Fit:
+    columns = inference.columns(torch.tensor(fit.parameters["value"]))
+    persistence = {"score_autocorrelation": inference.autocorrelation}
+    return replace(
+        fit,
+        tensors=fit.tensors | inference.state(),
+        parameters={**fit.parameters, **columns},
+        statistics={**fit.statistics, **(persistence if inference.is_ok.any() else {})},
+    )
+
+
+def _criterion(
+    model: Model,
+    knowledge: Knowledge,
+    space: ParameterSpace,
+    history: History,
+    knowledge_weight: float | None,
+) -> Criterion:
+    """On the rows and cells that a calibration uses, so that it measures that very estimator."""
+    settings = model.settings
+    quotes = calibration_sample(history.quotes, settings.calibration, history.window)
+    contracts, calls = as_calls(quotes, model.side)
+    cells = Cells(knowledge, space, contracts)
+    weights = torch.ones_like(calls)
+    if knowledge_weight is not None:
+        weights = _profile_weights(
+            knowledge, history, contracts, settings.training, knowledge_weight
+        )
+    new_day = np.concatenate([[False], quotes.date[1:] != quotes.date[:-1]])
+    return Criterion(
+        space,
+        errors=lambda natural: calls - knowledge.quote(contracts, space.split(natural[None]))[0],
+        values=lambda candidates: cells.prices(candidates).flatten(1),
+        cell=cells.cell,
+        cluster=torch.from_numpy(new_day.cumsum() // settings.standard_errors.cluster_days),
+        weight=cells.mean(weights).flatten(),
+    )
+
+
+def _profile_weights(
+    knowledge: Knowledge,
+    history: History,
+    contracts: Contracts,
+    settings: OptionTraining,
+    knowledge_weight: float,
+) -> Tensor:
+    """lambda q / (p + lambda q) for each quote, with densities p of quotes and q of collocation."""
+    weights = torch.ones_like(contracts.moneyness)
+    has_own_points = knowledge.maturities is not None or knowledge.moneyness is not None
+    if settings.collocation == "grid" and not has_own_points:
+        sets = collocate([history], settings.model_copy(update=_DENSE_GRID))
+        points = [
+            torch.stack(field).double().flatten()
+            for field in zip(*(torch.broadcast_tensors(*grid[:2]) for grid in sets), strict=True)
+        ]
+        quote_bin, point_bin = 0, 0
+        for quoted, placed, count in zip(contracts[:2], points, _BINS, strict=True):
+            shares = torch.linspace(0, 1, count + 1, dtype=quoted.dtype)[1:-1]
+            edges = quoted[:: -(-len(quoted) // 2000)].quantile(shares)
+            quote_bin = quote_bin * count + torch.bucketize(quoted, edges)
+            point_bin = point_bin * count + torch.bucketize(placed, edges)
+        p, q = (
+            torch.bincount(bins, minlength=_BINS[0] * _BINS[1]).double() / len(bins)
+            for bins in map(torch.as_tensor, (quote_bin, point_bin))
+        )
+        weights = (knowledge_weight * q / (p + knowledge_weight * q))[quote_bin]
+    return weights / contracts.moneyness.square() if settings.target == "C/K" else weights
