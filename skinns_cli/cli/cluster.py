@@ -3,13 +3,28 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
 from pydantic import BaseModel
 
+from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import write_text
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.settings import SlurmSettings
+from skinns_cli.execution.tasks import Shard
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def for_cluster(settings: S, shard: Shard) -> S:
+    """The settings with `device` and `slurm.gpus` in agreement: either one asks for a GPU."""
+    if shard.count > 1:
+        raise UserError("--slurm makes its own shards. Drop --shard, and set slurm.shards.")
+    given = dict(settings)
+    on_gpu = given["device"] == "cuda" or given["slurm"].gpus > 0
+    slurm = given["slurm"].model_copy(update={"gpus": int(on_gpu)})
+    return settings.model_copy(update={"slurm": slurm, "device": "cuda" if on_gpu else "cpu"})
 
 
 def submit(
@@ -41,3 +56,4 @@ def submit(
     )
     print(f"Submitted {', '.join(f'{name} as job {job}' for name, job in jobs.items())}.")
     print(f"Logs: {logs}")
+    print(f"Follow it with: skinns status --output {output}")

@@ -53,26 +53,21 @@ def fit(settings: Experiment, folder: StudyFolder, request: Request, then_report
 
 
 def submit(settings: Experiment, folder: StudyFolder, request: Request, then_report: bool) -> None:
-    if request.shard.count > 1:
-        raise UserError("--slurm makes its own shards. Drop --shard, and set slurm.shards.")
+    settings = cluster.for_cluster(settings, request.shard)
     for _, point in sweep_points(settings):
         chosen_recipes(point, request.models)
-    on_gpu = settings.device == "cuda" or settings.slurm.gpus > 0
-    slurm = settings.slurm.model_copy(update={"gpus": int(on_gpu)})
-    settings = settings.model_copy(update={"slurm": slurm, "device": "cuda" if on_gpu else "cpu"})
-    selection = ["--jobs", str(request.jobs or slurm.cpus)]
+    selection = ["--jobs", str(request.jobs or settings.slurm.cpus)]
     selection += [f"--models={','.join(request.models)}"] if request.models else []
     selection += ["--windows", request.windows] if request.windows else []
     overwrite = ["--overwrite"] if request.overwrite else []
     cluster.submit(
         settings,
-        slurm,
+        settings.slurm,
         folder.root,
         prepare=[["prepare", *selection, *overwrite]],
         shard=["roll", *selection],
         finish=[["evaluate"], ["report"]] if then_report else [],
     )
-    print(f"Follow it with: skinns status --output {folder.root}")
 
 
 def _model_names(settings: Experiment, text: str | None) -> list[str] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from skinns_cli.cli import options
+from skinns_cli.cli import options, portfolio
 from skinns_cli.cli.progress import ConsoleProgress
 
 
@@ -81,6 +81,8 @@ def evaluate(
     assignments: options.Set = None,
 ) -> None:
     """Write losses, tests and regressions to results/."""
+    if portfolio.published(config, data, output, assignments):
+        return
     from skinns_cli.cli import publishing
     from skinns_cli.cli.configuration import changes_from
     from skinns_cli.cli.experiment import open_fitted_study
@@ -95,6 +97,8 @@ def report(
     assignments: options.Set = None,
 ) -> None:
     """Write the tables, the figures and index.html to report/."""
+    if portfolio.published(config, data, output, assignments):
+        return
     from skinns_cli.cli import publishing
     from skinns_cli.cli.configuration import changes_from
     from skinns_cli.cli.experiment import open_fitted_study

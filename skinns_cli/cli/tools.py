@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from skinns_cli.cli import options
+from skinns_cli.cli import options, portfolio
 from skinns_cli.common.errors import UserError
 
 
@@ -17,6 +17,11 @@ class Size(StrEnum):
 
 def status(config: options.Config = None, output: options.Output = None) -> None:
     """Show the done, missing and failed fits, and the time left."""
+    if root := portfolio.portfolio_folder(config, output):
+        from skinns_cli.cli import portfolio_pipeline
+
+        portfolio_pipeline.status(root)
+        return
     from skinns_cli.cli.configuration import output_folder
     from skinns_cli.cli.status import status_lines
     from skinns_cli.study.folder import StudyFolder

@@ -12,6 +12,13 @@ FORMAT_VERSION = 1
 _PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow", "duckdb", "statsmodels")
 
 
+def belongs_to(output: Path, experiment: str) -> bool:
+    try:
+        return read_manifest(output, experiment) is not None
+    except UserError:
+        return False
+
+
 def read_manifest(output: Path, experiment: str) -> dict[str, Any] | None:
     """None for a new folder. `experiment` is the command that the folder should belong to."""
     path = output / "manifest.json"

@@ -13,6 +13,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.tasks import Task
 
+_WORKERS_ON_A_GPU = 4
 _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -26,6 +27,17 @@ _WORKER_ENVIRONMENT = {
 def available_cores() -> int:
     """The cores that this process may use, by affinity and by container quota."""
     return int(loky.cpu_count())
+
+
+def workers_for(device: str, jobs: int | None) -> int | None:
+    """`jobs`, or the device's default. Refuses a GPU that is not there."""
+    if device != "cuda":
+        return jobs
+    import torch
+
+    if not torch.cuda.is_available():
+        raise UserError("device is 'cuda', but torch finds no GPU here. Use --device cpu.")
+    return jobs or min(available_cores(), _WORKERS_ON_A_GPU)
 
 
 def run_tasks(tasks: Sequence[Task], jobs: int | None, title: str, progress: Progress) -> None:

@@ -30,8 +30,9 @@ def submit(
         )
     count = settings.shards
     shards = [[[*shard, "--shard", f"{number}/{count}"]] for number in range(1, count + 1)]
-    ids = {"prepare": _queue("prepare", [prepare], settings, logs)}
-    ids["fit"] = _queue("fit", shards, settings, logs, f"afterok:{ids['prepare']}", settings.gpus)
+    ids = {"prepare": _queue("prepare", [prepare], settings, logs)} if prepare else {}
+    prepared = f"afterok:{ids['prepare']}" if prepare else None
+    ids["fit"] = _queue("fit", shards, settings, logs, prepared, settings.gpus)
     if finish:
         # After any outcome: a report that shows what failed is worth more than none.
         ids["finish"] = _queue("finish", [finish], settings, logs, f"afterany:{ids['fit']}")

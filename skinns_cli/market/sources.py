@@ -35,7 +35,7 @@ def locate(settings: DataSettings) -> Sources:
     def find(key: str, stem: str, remedy: str | None = None) -> list[Path]:
         if named := getattr(settings, key):
             paths = named if isinstance(named, list) else [named]
-            return [file for path in paths for file in _named_files(path, key)]
+            return [file for path in paths for file in named_files(path, key)]
         entries = sorted(folder.iterdir()) if folder else []
         files = [file for path in entries if stem in path.name.lower() for file in _tables_in(path)]
         if remedy and not files:
@@ -79,7 +79,7 @@ def _source(settings: DataSettings) -> Path | None:
     return settings.source
 
 
-def _named_files(path: Path, key: str) -> list[Path]:
+def named_files(path: Path, key: str) -> list[Path]:
     if not path.exists():
         raise UserError(f"data.{key}: {path} does not exist. Correct the path.")
     files = _tables_in(path) if path.is_dir() else [path]

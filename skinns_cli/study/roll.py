@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-import torch
-
-from skinns_cli.common.errors import UserError
-from skinns_cli.execution.local import available_cores, run_tasks
+from skinns_cli.execution.local import run_tasks, workers_for
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.tasks import Shard, Task
 from skinns_cli.study.folder import Entry, StudyFolder
@@ -20,7 +17,6 @@ from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.worker import Work, is_finished
 
 _BLOCKS_AT_ONCE = {"cpu": 1, "cuda": 10}
-_WORKERS_ON_A_GPU = 4
 # Scoring grows with the quotes. At this many training quotes it costs as much as NN's training.
 _QUOTES_PER_COST = 300_000
 
@@ -51,11 +47,7 @@ def roll(
     settings: StudySettings, folder: StudyFolder, request: Request, progress: Progress
 ) -> list[Entry]:
     """Fit and score, and return the entries of this request, with this shard's windows."""
-    jobs = request.jobs
-    if settings.device == "cuda":
-        if not torch.cuda.is_available():
-            raise UserError("device is 'cuda', but torch finds no GPU here. Use --device cpu.")
-        jobs = jobs or min(available_cores(), _WORKERS_ON_A_GPU)
+    jobs = workers_for(settings.device, request.jobs)
     planned = prepare(settings, folder, request, progress)
     work = _shard_work(settings, folder, planned, request.shard)
     tasks = {task.name: task for task in map(_task, filter(_is_unfinished, work))}
