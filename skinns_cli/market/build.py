@@ -1,7 +1,8 @@
 """From the vendors' rows to the panel, a month at a time."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -9,17 +10,19 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market import checks, contracts, filters
-from skinns_cli.market.calendar import trading_days
-from skinns_cli.market.contracts import take
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves, runs
-from skinns_cli.market.panel import COLUMNS, PanelSummary, write_market, write_month
-from skinns_cli.market.reading.chains import Chains, Rows
+from skinns_cli.market.panel import COLUMNS, MonthWriter, PanelSummary, write_market
+from skinns_cli.market.reading.chains import Chains, Rows, take, year_of
 from skinns_cli.market.reading.series import RATE_AGE, SeriesReader
 from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.sources import Sources
 
 RATE_MISMATCH = 0.08  # between the curve and put-call parity, far above any funding spread
 DOUBTFUL_RATE_MISMATCH = 0.01
+UNLABELLED_TWINS = (
+    "Twins: third-Friday options quoted twice are kept as AM and PM contracts. Nothing tells them "
+    "apart, so they have no next-day price; download optionid to hedge them."
+)
 
 
 def build_panel(settings: DataSettings, sources: Sources, folder: Path) -> PanelSummary:
@@ -49,10 +52,7 @@ class _Builder:
         )
         self.observed = np.empty(0, "M8[D]")  # the dates with any quote, so far
         self.parity_rates: list[tuple[np.datetime64, float, float]] = []  # implied, and the curve's
-        self.digest = hashlib.sha256(self.side.encode())
-        self.month_quotes: dict[str, int] = {}
-        self.kept_dates: list[np.datetime64] = []
-        self.hedged = 0
+        self.writer = MonthWriter(folder, self.side)
 
     def _constant_or(self, source: object, title: str) -> Curves | None:
         if not isinstance(source, float):
@@ -62,9 +62,17 @@ class _Builder:
 
     def run(self) -> PanelSummary:
         months = ((month, self._usable(rows)) for month, rows in self.chains.months())
-        for current, following in pairwise(chain(months, [None])):
-            assert current
-            self._write(*current, following[1] if following else None)
+        with ThreadPoolExecutor(1) as pool:  # a month is stored while the next is cleaned
+            storing = pool.submit(lambda: None)
+            for current, following in pairwise(chain(months, [None])):
+                assert current
+                month, rows = current
+                columns = self._kept(
+                    month, rows, following[1] if following else take(rows, slice(0))
+                )
+                storing.result()
+                storing = pool.submit(self.writer.write, month, columns)
+            storing.result()
         self._check_rates()
         write_market(
             self.folder, spot=self.spot, rates=self.rates, dividends=self.dividends, vix=self.vix
@@ -73,7 +81,7 @@ class _Builder:
 
     def _usable(self, rows: Rows) -> Rows:
         """Our side's priced contracts, once each and in order, before any filter."""
-        dates = np.unique(rows["date"][[run.start for run in runs(rows["date"])]])
+        dates = np.unique(rows["date"][[run.start for run in runs(rows["date"].view(np.int64))]])
         if dates[0] < np.datetime64("1970-01-01"):
             problem = f"{dates[0]} is before options were listed. Correct it or remove its row."
             raise self.chains.origins[rows["origin"][0]].table.refusal("date", problem)
@@ -84,23 +92,27 @@ class _Builder:
         known &= (rows["strike"] < contracts.HIGHEST_STRIKE) & ~np.isnan(rows["mid"])
         unusable = [
             ("missing", ~known | (rows["bid"] < 0)),
-            ("no ask", (rows["ask"] <= 0) | (rows["mid"] <= 0)),
+            ("zero price", (rows["ask"] <= 0) | (rows["mid"] <= 0)),
             ("non-standard", rows["special"]),
         ]
-        rows["expiry"] = contracts.settlement_dates(rows["expiry"])
+        contracts.add_keys(rows)
         theirs = rows["put"] == (not self.is_put)
         usable = ~np.logical_or.reduce([mask for _, mask in unusable])
-        other = contracts.in_order(take(rows, theirs & usable))
-        year = dates[0].item().year
-        ours = contracts.in_order(take(rows, self._survivors(year, ~theirs, iter(unusable))))
-        repeated = iter([("repeated", contracts.repeats(ours, self.chains.origins))])
-        ours = take(ours, self._survivors(year, np.ones(len(ours["key"]), bool), repeated))
+        other = contracts.in_order(rows, theirs & usable)
+        year = year_of(dates[0])
+        ours = contracts.in_order(rows, self._survivors(year, ~theirs, unusable))
+        repeated, twins = contracts.duplicates(ours, self.chains.origins)
+        if twins.any():
+            ours["tag"][twins] = np.nan  # equal to no other day's
+            self.units.append(UNLABELLED_TWINS)
+        self.chains.tally[year, "repeated"] += int(repeated.sum())
+        ours = take(ours, ~repeated)
         checks.check_prices(ours, self.is_put, self.chains.origins)
         self._learn_from_parity(list(checks.parities(ours, other, self.is_put)))
         return ours
 
     def _survivors(
-        self, year: int, alive: np.ndarray, reasons: Iterator[tuple[str, np.ndarray]]
+        self, year: int, alive: np.ndarray, reasons: Iterable[tuple[str, np.ndarray]]
     ) -> np.ndarray:
         """Counts each dropped row under the first reason that applies."""
         for reason, dropped in reasons:
@@ -139,26 +151,22 @@ class _Builder:
             yields = np.array([pair.dividend_yield(rate) for pair, rate in rated]).round(11)
             self.dividends = self.dividends.extended(dates + 1, days, yields)  # known a day later
 
-    def _write(self, month: np.datetime64, rows: Rows, following: Rows | None) -> None:
+    def _kept(self, month: np.datetime64, rows: Rows, following: Rows) -> Rows:
+        """The panel's columns for the rows that pass the filters."""
         rows["maturity"] = rows["days"] / DAYS_A_YEAR
         rows["rate"] = self._carry(self.rates, rows, self.sources.rates, "rates")
         rows["dividend_yield"] = self._carry(
             self.dividends, rows, self.sources.dividends, "dividends"
         )
-        year, alive = month.item().year, np.ones(len(rows["key"]), bool)
+        year, alive = year_of(month), np.ones(len(rows["key"]), bool)
         reasons = filters.rejections(rows, self.settings.filters, self.is_put)
-        kept = take(rows, self._survivors(year, alive, reasons))
-        if not len(kept["key"]):
-            return
-        self._add_next_day(kept, [rows, following] if following else [rows])
-        columns = {name: kept[name] for name in COLUMNS}
-        for column in columns.values():
-            self.digest.update(column.view(np.uint8).data)
-        write_month(self.folder, month, columns | {"am_settlement": kept["am"].astype(bool)})
-        self.chains.tally[year, "kept"] += len(kept["key"])
-        self.month_quotes[str(month)] = len(kept["key"])
-        self.kept_dates += [kept["date"][0], kept["date"][-1]]
-        self.hedged += int(np.count_nonzero(~np.isnan(kept["next_mid"])))
+        alive = self._survivors(year, alive, reasons)
+        self.chains.tally[year, "kept"] += int(alive.sum())
+        kept = take(
+            {name: rows[name] for name in rows.keys() & {*COLUMNS, "key", "tag", "am"}}, alive
+        )
+        self._add_next_day(month, kept, [rows, following])
+        return {name: kept[name] for name in COLUMNS} | {"am_settlement": kept["am"].astype(bool)}
 
     def _carry(self, curves: Curves, rows: Rows, source: object, key: str) -> np.ndarray:
         found = curves.at(rows["date"], rows["days"])
@@ -173,12 +181,12 @@ class _Builder:
             )
         return found
 
-    def _add_next_day(self, kept: Rows, unfiltered: list[Rows]) -> None:
-        dates = self.observed[self.observed >= kept["date"][0]]
+    def _add_next_day(self, month: np.datetime64, kept: Rows, unfiltered: list[Rows]) -> None:
+        dates = self.observed[self.observed >= month]
         after = np.append(dates[1:], np.datetime64("NaT", "D"))
-        after[after - dates > np.timedelta64(contracts.LONGEST_CLOSURE, "D")] = np.datetime64("NaT")
-        waits = (after - dates) / np.timedelta64(1, "D")
-        waits[np.isnat(after)] = np.nan  # one bit pattern, for the hash
+        waits = np.append(np.diff(dates.view(np.int64)), np.nan)
+        missed = waits > contracts.LONGEST_CLOSURE
+        after[missed], waits[missed] = np.datetime64("NaT", "D"), np.nan
         later = {n: np.concatenate([rows[n] for rows in unfiltered]) for n in ("key", "tag", "mid")}
         kept["next_mid"] = contracts.next_mids(kept, _by_date(dates, after, kept["date"]), later)
         kept["next_spot"] = _by_date(dates, self.spot.at(after), kept["date"])
@@ -204,7 +212,7 @@ class _Builder:
     def _summary(self) -> PanelSummary:
         tally = sorted(self.chains.tally.items(), key=lambda item: item[0][0])
         counts = [{"year": year, "reason": why, "rows": n} for (year, why), n in tally if n]
-        if not self.month_quotes:
+        if not self.writer.month_quotes:
             fates = ", ".join(f"{c['rows']:,} {c['reason']} in {c['year']}" for c in counts[:12])
             hint = (
                 " An implied yield needs calls and puts on an earlier day." * self.implies_dividends
@@ -213,22 +221,22 @@ class _Builder:
                 f"No {self.side} in {_named(self.sources.quotes)} is left ({fates}). "
                 f"Check data.side and data.filters.{hint}"
             )
-        quotes, has_vix = sum(self.month_quotes.values()), bool(len(self.vix.dates))
+        quotes, has_vix = sum(self.writer.month_quotes.values()), bool(len(self.vix.dates))
         vix_digest = hashlib.sha256(self.vix.dates.tobytes() + self.vix.values.tobytes())
         return PanelSummary(
-            hash=self.digest.hexdigest()[:16],
+            hash=self.writer.digest.hexdigest()[:16],
             simulated=self.sources.simulated,
             side=self.side,
-            first_date=str(self.kept_dates[0]),
-            last_date=str(self.kept_dates[-1]),
+            first_date=str(self.writer.dates[0]),
+            last_date=str(self.writer.dates[-1]),
             quotes=quotes,
-            month_quotes=self.month_quotes,
+            month_quotes=self.writer.month_quotes,
             has_vix=has_vix,
             vix_hash=vix_digest.hexdigest()[:16] if has_vix else None,
             sources={},
             filter_counts=counts,
             gaps=_gaps(self.observed),
-            next_day_share=self.hedged / quotes,
+            next_day_share=self.writer.hedged / quotes,
             units=sorted({*self.units, *self._conventions()}),
         )
 
@@ -259,7 +267,8 @@ def _named(files: list[Path]) -> str:
 
 
 def _gaps(observed: np.ndarray) -> list[str]:
-    sessions = trading_days(observed[0], observed[-1])
+    sessions = contracts.sessions_around(observed)
+    sessions = sessions[(sessions >= observed[0]) & (sessions <= observed[-1])]
     absent = ~np.isin(sessions, observed)
     stretches = [sessions[rows] for rows in runs(absent) if absent[rows.start]]
     return [

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skinns_cli.market.curves import DAYS_A_YEAR, runs
-from skinns_cli.market.reading.chains import Origin, Rows
+from skinns_cli.market.reading.chains import Rows
+from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.tables import Table
 
 STRIKE_UNITS = {1: "points", 1000: "thousandths of a point"}
-FARTHEST_MONEYNESS = 8  # of a month's typical strike, either way
+FARTHEST_MONEYNESS = 5  # of a month's typical strike, either way
 ENOUGH_QUOTES = 50
 SAMPLE = 2000
 NEAR_MONEY = 0.1

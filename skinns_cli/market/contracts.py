@@ -1,26 +1,31 @@
 """Which rows are the same contract: settlement dates, duplicates and the next day's price."""
 
-from typing import Any
+import calendar
+from datetime import timedelta
 
 import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import trading_days
-from skinns_cli.market.reading.chains import Origin, Rows
+from skinns_cli.market.curves import runs
+from skinns_cli.market.reading.chains import Rows, take
+from skinns_cli.market.reading.layouts import Origin
 
 SATURDAY = 2  # days since 1970, modulo 7
 LONGEST_CLOSURE = 7  # calendar days, after 11 September 2001
 HIGHEST_STRIKE = 1e6
+FIRST_TWINS = np.datetime64("2011-01-01")  # no PM-settled third Friday was listed before
+FEWEST_TWINS = 3
+TWIN_GAP = 0.005  # of spot
 _DATE_SHIFT, _END_SHIFT = 47, 31
 LAST_DAY = 2**16 - 1
 
 
-def take(rows: Rows, chosen: Any) -> Rows:
-    if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-        if chosen.all():
-            return rows
-        chosen = np.flatnonzero(chosen)
-    return {name: column[chosen] for name, column in rows.items()}
+def sessions_around(dates: np.ndarray) -> np.ndarray:
+    """Trading days from before the first of `dates` to the last, or later."""
+    # The calendar is slow to build, so every call on a usual sample asks for the same years.
+    first = min(dates.min() - 2 * LONGEST_CLOSURE, np.datetime64("1995-01-01"))
+    return trading_days(first, max(dates.max(), np.datetime64("2027-12-31")))
 
 
 def settlement_dates(expiries: np.ndarray) -> np.ndarray:
@@ -29,45 +34,86 @@ def settlement_dates(expiries: np.ndarray) -> np.ndarray:
     if not saturday.any():
         return expiries
     listed = expiries[saturday]
-    # The calendar is slow to build, so every month of a usual sample asks for the same years.
-    first = min(listed.min() - 2 * LONGEST_CLOSURE, np.datetime64("1990-01-01"))
-    sessions = trading_days(first, max(listed.max(), np.datetime64("2030-01-01")))
+    sessions = sessions_around(listed)
     settled = expiries.copy()
     settled[saturday] = sessions[np.searchsorted(sessions, listed) - 1]
     return settled
 
 
-def in_order(rows: Rows) -> Rows:
-    """Sorted by date, maturity and strike, which are packed with the AM flag into `key`."""
+def add_keys(rows: Rows) -> None:
+    """Adds `days` to settlement, and a `key` that packs date, maturity, strike and the AM flag."""
+    rows["expiry"] = settlement_dates(rows["expiry"])
     date = rows["date"].view(np.int64)
     end = np.clip(rows["expiry"].view(np.int64) - rows["am"], 0, LAST_DAY)
-    strike = np.rint(rows["strike"] * 1000).astype(np.int64)
-    key = date << _DATE_SHIFT | end << _END_SHIFT | strike << 1 | rows["am"]
-    order = np.argsort(key, kind="stable")
-    ordered = key[order]
-    if (ordered[1:] == ordered[:-1]).any():
-        order = np.lexsort((rows["tag"], key))
-    return take(rows | {"key": key, "days": end - date}, order)
+    strike = np.rint(np.fmin(rows["strike"], HIGHEST_STRIKE) * 1000).astype(np.int64)
+    rows["key"] = date << _DATE_SHIFT | end << _END_SHIFT | strike << 1 | rows["am"]
+    rows["days"] = end - date
 
 
-def repeats(rows: Rows, origins: list[Origin]) -> np.ndarray:
-    """Marks the later copies of a row. Refuses a contract with two prices on one day."""
-    same = np.zeros(len(rows["key"]), bool)
-    same[1:] = (rows["key"][1:] == rows["key"][:-1]) & (rows["tag"][1:] == rows["tag"][:-1])
-    later = np.flatnonzero(same)
-    differs = rows["mid"][later] != rows["mid"][later - 1]
-    differs |= np.abs(rows["bid"][later] - rows["bid"][later - 1]) > 0
-    if differs.any():
-        at = later[differs][0]
-        labels = dict.fromkeys(origins[rows["origin"][row]].table.label for row in (at - 1, at))
-        raise UserError(
-            f"{' and '.join(labels)}: conflicting duplicates. On {rows['date'][at]} the option of "
-            f"strike {rows['strike'][at]:g} expiring {rows['expiry'][at]} has two quotes, with mids "
-            f"{rows['mid'][at - 1]:g} and {rows['mid'][at]:g}. If they are different contracts, "
-            "download `optionid` and `am_settlement` too, or set data.columns.contract; "
-            "otherwise remove the wrong row."
-        )
-    return same
+def in_order(rows: Rows, chosen: np.ndarray) -> Rows:
+    """The chosen rows by key, and those of one key by contract and price."""
+    key, order = rows["key"], np.flatnonzero(chosen)
+    order = order[np.argsort(key[order], kind="stable")]
+    ties = np.flatnonzero(np.diff(key[order]) == 0)
+    tied = np.union1d(ties, ties + 1)
+    among = order[tied]
+    ranks = [column[among] for column in (rows["bid"], rows["mid"], rows["tag"], key)]
+    order[tied] = among[np.lexsort(ranks)]
+    return take(rows, order)
+
+
+def duplicates(rows: Rows, origins: list[Origin]) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the later copies of a row, and of unlabelled AM and PM twins.
+
+    Any other contract with two prices on one day is refused.
+    """
+    repeated = np.zeros(len(rows["key"]), bool)
+    repeated[1:] = (rows["key"][1:] == rows["key"][:-1]) & (rows["tag"][1:] == rows["tag"][:-1])
+    copies = np.flatnonzero(repeated)
+    twinned = np.zeros(len(repeated), bool)
+    for chain in runs(rows["key"][copies] >> _END_SHIFT):  # one date and expiry
+        later = copies[chain]
+        differs = rows["mid"][later] != rows["mid"][later - 1]
+        differs |= np.abs(rows["bid"][later] - rows["bid"][later - 1]) > 0
+        if differs.any():
+            if not _are_twins(rows, later[differs], origins):
+                raise _conflict(rows, later[differs][0], origins)
+            # Twins may be quoted alike, but a third row shows that the file repeats itself.
+            twins = later[differs] if repeated[later - 1].any() else later
+            repeated[twins], twinned[twins] = False, True
+    return repeated, np.isin(rows["key"], rows["key"][twinned])
+
+
+def _are_twins(rows: Rows, later: np.ndarray, origins: list[Origin]) -> bool:
+    """Whether second quotes on one date and expiry are SPXW beside SPX in a file that hides it.
+
+    Both are listed only for a month's third Friday, over many strikes and at nearly equal prices.
+    """
+    first = take(rows, later[0])
+    expiry = first["expiry"].item()
+    friday = expiry + timedelta(days=expiry.weekday() == calendar.THURSDAY)  # after a holiday
+    gaps = np.abs(rows["mid"][later] - rows["mid"][later - 1])
+    return bool(
+        not origins[first["origin"]].used & {"optionid", "contract", "symbol", "am_settlement"}
+        and first["date"] >= FIRST_TWINS
+        and friday.weekday() == calendar.FRIDAY
+        and 15 <= friday.day <= 21
+        and len(set(rows["key"][later])) == len(later) >= FEWEST_TWINS
+        and (rows["origin"][later] == rows["origin"][later - 1]).all()
+        and np.quantile(gaps, 0.9) < TWIN_GAP * first["spot"]
+    )
+
+
+def _conflict(rows: Rows, at: int, origins: list[Origin]) -> UserError:
+    labels = dict.fromkeys(origins[rows["origin"][row]].table.label for row in (at - 1, at))
+    origin = origins[rows["origin"][at]]
+    return UserError(
+        f"{' and '.join(labels)}: conflicting duplicates in {origin.price_columns()}. On "
+        f"{rows['date'][at]} the option of strike {rows['strike'][at]:g} expiring "
+        f"{rows['expiry'][at]} has two quotes, with mids {rows['mid'][at - 1]:g} and "
+        f"{rows['mid'][at]:g}. If they are different contracts, download `optionid` and "
+        "`am_settlement` too, or set data.columns.contract; otherwise remove the wrong row."
+    )
 
 
 def next_mids(rows: Rows, next_dates: np.ndarray, later: Rows) -> np.ndarray:

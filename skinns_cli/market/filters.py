@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from skinns_cli.market.reading.chains import Origin, Rows
+from skinns_cli.market.reading.chains import Rows
+from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.settings import Filters
 
 NEEDS = {

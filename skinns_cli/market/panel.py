@@ -1,5 +1,6 @@
 """The stored panel: one Parquet file a month, the market behind it, and its summary."""
 
+import hashlib
 import json
 from collections import defaultdict
 from dataclasses import fields
@@ -119,8 +120,28 @@ class Panel:
             }
 
 
-def write_month(folder: Path, month: np.datetime64, columns: dict[str, np.ndarray]) -> None:
-    pq.write_table(pa.table(columns), folder / f"{month}.parquet", write_statistics=["date"])
+class MonthWriter:
+    """Stores months in order, and keeps what the summary says of them."""
+
+    def __init__(self, folder: Path, side: Side) -> None:
+        self.folder = folder
+        self.digest = hashlib.sha256(side.encode())
+        self.month_quotes: dict[str, int] = {}
+        self.dates: list[np.datetime64] = []  # each month's first and last
+        self.hedged = 0
+
+    def write(self, month: np.datetime64, columns: dict[str, np.ndarray]) -> None:
+        dates = columns["date"]
+        if not len(dates):
+            return
+        for name in COLUMNS:
+            self.digest.update(columns[name].view(np.uint8).data)
+        pq.write_table(
+            pa.table(columns), self.folder / f"{month}.parquet", write_statistics=["date"]
+        )
+        self.month_quotes[str(month)] = len(dates)
+        self.dates += [dates[0], dates[-1]]
+        self.hedged += int(np.count_nonzero(~np.isnan(columns["next_mid"])))
 
 
 def write_market(folder: Path, **curves: Curves) -> None:

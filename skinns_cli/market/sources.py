@@ -10,7 +10,7 @@ from skinns_cli.market.settings import DataSettings
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 TABLE_SUFFIXES = (
     *TEXT_SUFFIXES,
-    *(".gz", ".bz2", ".zst", ".zip", ".parquet", ".pq", ".dta", ".sas7bdat", ".xpt", ".xlsx"),
+    *(".gz", ".bz2", ".zst", ".zip", ".parquet", ".pq", ".dta", ".sas7bdat", ".xlsx"),
 )
 
 

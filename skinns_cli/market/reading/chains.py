@@ -11,67 +11,17 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import runs
-from skinns_cli.market.reading.series import DATE, EXPIRY, SECID
-from skinns_cli.market.reading.tables import Batch, Column, Kind, Table, open_tables, select
+from skinns_cli.market.reading.layouts import Origin, open_quotes
+from skinns_cli.market.reading.tables import Batch, Table, select
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.settings import DataSettings
 
 Tally = Counter[tuple[int, str]]  # rows by year and reason
 Rows = dict[str, np.ndarray]  # columns of equal length
 
-_ALIASES: dict[str, tuple[Kind, tuple[str, ...]]] = {
-    "date": ("date", DATE),
-    "expiry": ("date", EXPIRY),
-    "side": ("text", ("cp_flag", "C=Call, P=Put", "option_type", "call_put", "put_call", "type")),
-    "strike": ("number", ("strike_price", "Strike Price*")),
-    "bid": ("number", ("best_bid", "Highest Closing Bid*", "bid_eod")),
-    "ask": ("number", ("best_offer", "Lowest Closing Ask*", "ask_eod", "offer")),
-    "mid": ("number", ("mid", "mid_price")),
-    "volume": ("number", ("volume", "trade_volume")),
-    "open_interest": ("number", ("open_interest", "Open Interest*")),
-    "spot": ("number", ("spot", "underlying_last", "underlying_price")),
-    "underlying_bid_eod": ("number", ()),
-    "underlying_ask_eod": ("number", ()),
-    "security": ("text", (*SECID, "underlying_symbol", "ticker", "Ticker Symbol")),
-    "optionid": ("number", ("optionid", "Unique ID*")),
-    "contract": ("text", ("root", "Root of the Option*")),
-    "symbol": ("text", ("symbol", "Option Symbol")),
-    "am_settlement": ("text", ("am_settlement", "AM Settlement*")),
-    "ss_flag": ("text", ("ss_flag", "Settlement Flag*", "Special Settlement*")),
-    "exercise_style": ("text", ("exercise_style", "(A)merican, (E)uropean*")),
-    # optionsDX has the call and the put on one row.
-    **{f"{side}_{name}": ("number", ()) for side in "cp" for name in ("bid", "ask", "volume")},
-}
 _PUT = {"c": 0, "call": 0, "calls": 0, "p": 1, "put": 1, "puts": 1, "": -1}
 _AM = {"1": 1, "am": 1, "true": 1, "yes": 1, "0": 0, "pm": 0, "false": 0, "no": 0, "": 0}
 _WEDNESDAY = 6  # days since 1970, modulo 7
-
-
-@dataclass(frozen=True)
-class Origin:
-    """A table of quotes, and which of its columns were used."""
-
-    table: Table
-    used: frozenset[str]
-
-    def conventions(self) -> Iterator[str]:
-        """Sentences on how the table was understood."""
-
-        def named(*names: str) -> str:
-            return " and ".join(f"'{self.table.headers[n]}'" for n in names if n in self.used)
-
-        if "mid" in self.used:
-            yield f"Prices: column {named('mid')}, in points."
-        else:
-            yield f"Prices: midway between {named('bid', 'ask', 'c_bid', 'c_ask', 'p_bid', 'p_ask')}."
-        if spot := named("spot", "underlying_bid_eod", "underlying_ask_eod"):
-            yield f"Spot: each day's median of {spot} in the quotes, in points."
-        if flag := named("am_settlement"):
-            yield f"Settlement: AM where {flag} says so, which counts one day fewer."
-        else:
-            yield "Settlement: PM is assumed, as there is no am_settlement column."
-        tag = named("optionid", "contract", "symbol")
-        yield f"Contracts: told apart by expiry, strike{f', settlement and {tag}' if tag else ' and settlement'}."
 
 
 @dataclass
@@ -88,17 +38,14 @@ class Chains:
     _pieces: dict[np.datetime64, list[int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        liquidity = [n for n in ("volume", "open_interest") if f"min_{n}" in self._limits]
-        self._optional = [*liquidity, *["spot"] * self.needs_spot]
+        limits = self.settings.filters.in_force()
+        liquidity = [n for n in ("volume", "open_interest") if f"min_{n}" in limits]
+        self._extras = [*liquidity, *["spot"] * self.needs_spot]
         self._dtypes: dict[str, Any] = {
             **dict.fromkeys(("date", "expiry"), "M8[D]"),
-            **dict.fromkeys(("strike", "bid", "ask", "mid", "tag", *self._optional), float),
+            **dict.fromkeys(("strike", "bid", "ask", "mid", "tag", *self._extras), float),
             **{"put": np.int8, "am": np.int8, "special": bool, "origin": np.int32},
         }
-
-    @property
-    def _limits(self) -> dict[str, float]:
-        return self.settings.filters.in_force()
 
     @property
     def secid(self) -> str | None:
@@ -106,17 +53,12 @@ class Chains:
         return min(self.securities, default=None) if given is None else _security(str(given))
 
     def read(self, files: list[Path]) -> None:
-        mapped = self.settings.columns.model_dump(exclude_none=True)
-        columns = {name: Column(*known, required=False) for name, known in _ALIASES.items()}
-        for name, theirs in mapped.items():
-            columns[name] = Column(columns[name].kind, (theirs,), required=False, own_name=False)
         for path in files:
-            for table in open_tables(path, columns, date_order=self.settings.date_order):
-                names = self._columns_to_read(table, mapped)
-                self.origins.append(Origin(table, frozenset(names)))
-                for batch in table.batches(names):
+            for origin in open_quotes(path, self.settings, self._extras):
+                self.origins.append(origin)
+                for batch in origin.table.batches(sorted(origin.used)):
                     for one_side in _unstack(batch):
-                        self._store(self._rows(table, one_side))
+                        self._store(self._rows(origin.table, one_side))
         if self.securities and self.secid not in self.securities:
             raise UserError(
                 f"data.secid is {self.secid}, but {files[0]} holds "
@@ -124,7 +66,7 @@ class Chains:
             )
 
     def months(self) -> Iterator[tuple[np.datetime64, Rows]]:
-        """Each month in turn; its scratch file is removed once read."""
+        """Each month's days that quote our side. Its scratch file is removed once read."""
         for month, sizes in sorted(self._pieces.items()):
             rows = {name: np.empty(sum(sizes), dtype) for name, dtype in self._dtypes.items()}
             path, start = self.scratch / str(month), 0
@@ -134,40 +76,10 @@ class Chains:
                         file.readinto(column[start : start + size].view(np.uint8).data)
                     start += size
             path.unlink()
-            yield month, rows
-
-    def _columns_to_read(self, table: Table, mapped: dict[str, str]) -> list[str]:
-        for name, theirs in mapped.items():
-            if name not in table:
-                raise table.lacking(f"'{theirs}'", f"Correct data.columns.{name}.")
-
-        def first_of(*choices: tuple[str, ...]) -> tuple[str, ...]:
-            return next((names for names in choices if all(n in table for n in names)), ())
-
-        paired = ("c_bid", "c_ask", "p_bid", "p_ask")
-        prices = ("mid",) if "mid" in mapped else first_of(("bid", "ask"), ("mid",), paired)
-        for name in ("date", "expiry", "strike", *(() if prices else ("bid", "ask"))):
-            if name not in table:
-                remedy = f"Download it with '{_ALIASES[name][1][0]}', or set data.columns.{name}"
-                alone = " (or data.columns.mid)" * (name in ("bid", "ask"))
-                raise table.lacking(name, f"{remedy}{alone} to its name in the file.")
-        if "side" not in table and prices != paired and not self.settings.side:
-            remedy = "Set data.side to call or put, or data.columns.side to the column's name."
-            raise table.lacking("call/put", remedy)
-        names = ["date", "expiry", "strike", *prices, *self._optional]
-        names += ["security", "side", "am_settlement", "ss_flag", "exercise_style"]
-        if "contract" in mapped:
-            names.append("contract")
-        else:
-            names += first_of(("optionid",), ("contract",), ("symbol",))
-        if "volume" in names and prices == paired:
-            names += first_of(("c_volume", "p_volume"))
-        if self.needs_spot and "spot" not in table:
-            if not (level := first_of(("underlying_bid_eod", "underlying_ask_eod"))):
-                remedy = "Add a secprd* file, or set data.spot or data.columns.spot."
-                raise table.lacking("spot", remedy)
-            names += level
-        return [name for name in names if name in table]
+            day = (rows["date"] - month).view(np.int64)
+            ours = np.bincount(day[rows["put"] != (self.settings.side != "put")], minlength=31) > 0
+            if ours.any():
+                yield month, take(rows, ours[day])
 
     def _rows(self, table: Table, batch: Batch) -> Rows:
         """The batch in our terms, less the rows that no later step needs."""
@@ -189,8 +101,8 @@ class Chains:
             if (american := style.map(lambda text: text.upper().startswith("A"), bool)).any():
                 raise table.refusal(
                     "exercise_style",
-                    f"'{style.distinct[style.codes[american.argmax()]]}' declares American options, "
-                    "and every model here is European. Use index options such as SPX.",
+                    f"'{style.distinct[style.codes[american.argmax()]]}' declares American "
+                    "options, and every model here is European. Use index options such as SPX.",
                 )
         if "mid" not in batch:
             batch["mid"] = ((batch["bid"] + batch["ask"]) / 2).round(9)
@@ -217,7 +129,7 @@ class Chains:
         if self.settings.secid is None and len(self.securities) > 1:
             raise table.refusal(
                 "security",
-                f"the quotes are of several securities ({', '.join(sorted(self.securities)[:10])}). "
+                f"it holds several securities ({', '.join(sorted(self.securities)[:10])}). "
                 "Set data.secid to one; the S&P 500 is 108105 in OptionMetrics.",
             )
         ours = {self.secid} if self.settings.secid is not None else {self.secid, ""}
@@ -227,7 +139,7 @@ class Chains:
 
     def _count(self, reason: str, dates: np.ndarray) -> None:
         for month, rows in _by_month(dates):
-            self.tally[month.item().year, reason] += len(dates[rows])
+            self.tally[year_of(month), reason] += len(dates[rows])
 
     def _store(self, rows: Rows) -> None:
         for month, chosen in _by_month(rows["date"]):
@@ -235,6 +147,18 @@ class Chains:
                 for column in rows.values():
                     file.write(np.ascontiguousarray(column[chosen]).view(np.uint8).data)
             self._pieces.setdefault(month, []).append(len(rows["date"][chosen]))
+
+
+def year_of(month: np.datetime64) -> int:
+    return int(str(month)[:4])
+
+
+def take(rows: Rows, chosen: Any) -> Rows:
+    if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+        if chosen.all():
+            return rows
+        chosen = np.flatnonzero(chosen)
+    return {name: column[chosen] for name, column in rows.items()}
 
 
 def _by_month(dates: np.ndarray) -> list[tuple[np.datetime64, Any]]:

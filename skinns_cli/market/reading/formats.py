@@ -21,7 +21,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.sources import TABLE_SUFFIXES, TEXT_SUFFIXES
 
 BATCH_ROWS = 2**17
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 HEAD_BYTES = 2**18
 HEAD_ROWS = 50  # the header must be among them
 SEPARATORS = ",;\t|"
@@ -62,7 +62,7 @@ def sheets(path: Path, score: Score) -> list[Sheet]:
     """The tables in a file, chosen by its suffix. Of several, those with the best header."""
     if not path.is_file():
         raise UserError(f"{path} does not exist. Correct the path.")
-    if path.suffix.lower() in (".xls", ".ods", ".7z", ".rar"):
+    if path.suffix.lower() in (".xls", ".ods", ".xpt", ".7z", ".rar"):
         raise UserError(f"{path} cannot be read. Save it as one of {', '.join(TABLE_SUFFIXES)}.")
     with refusing_damage(path):
         reader = _READERS.get(path.suffix.lower(), _plain_text)
@@ -181,13 +181,11 @@ def _workbook(path: Path, score: Score) -> list[Sheet]:
     return [sheet(f"{path}:{name}" if len(book) > 1 else str(path), book[name]) for name in book]
 
 
-_read_sas = partial(pd.read_sas, encoding="latin-1")
 _READERS: dict[str, Callable[[Path, Score], list[Sheet]]] = {
     ".zip": _archive,
     ".parquet": _parquet,
     ".pq": _parquet,
     ".dta": partial(_statistical, pd.read_stata),
-    ".sas7bdat": partial(_statistical, _read_sas),
-    ".xpt": partial(_statistical, _read_sas),
+    ".sas7bdat": partial(_statistical, partial(pd.read_sas, encoding="latin-1")),
     ".xlsx": _workbook,
 }

@@ -15,7 +15,7 @@ from skinns_cli.market.settings import HIGHEST_RATE, DataSettings, Unit
 
 RATE_AGE, YIELD_AGE = 10, 100  # calendar days for which the latest row stays in use
 LOWEST_PERCENT = 0.25  # a file that never reaches it may well hold decimals
-DATE = ("date", "The Date of this Price", "quote_date", "observation_date", "trade_date", "caldt")
+DATE = ("date", "The Date*", "quote_date", "observation_date", "trade_date", "caldt")
 EXPIRY = ("exdate", "Expiration Date*", "expiration", "expire_date", "expiry_date", "expiry")
 SECID = ("secid", "Security ID")
 CLOSE = ("close", "Close Price*", "Closing Price*", "Close (or Bid-Ask Average*", "Close/Last")

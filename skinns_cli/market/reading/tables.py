@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +22,7 @@ from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.settings import DateOrder
 
 Kind = Literal["date", "number", "text"]
+Raw = dict[str, pa.Array]
 Batch = dict[str, Any]  # dates as datetime64[D], numbers as float64, text as Labels
 
 
@@ -59,23 +62,25 @@ def open_tables(
     return [Table(sheet, columns, others, date_order) for sheet in found]
 
 
+@lru_cache(4096)
 def _simplify(name: str) -> str:
     return re.sub(r"[^\w*]|_", "", name.lower()) or name.strip()
 
 
 def _recognise(header: Sequence[str], columns: Mapping[str, Column]) -> dict[str, list[int]]:
     """Where each column's best alias stands. WRDS may head a column `Its label (name)`."""
-    spellings = [
-        {_simplify(cell), _simplify(cell.rpartition("(")[2]), _simplify(cell.partition("(")[0])}
-        for cell in header
-    ]
+    whole = [_simplify(cell) for cell in header]
+    spellings = list(enumerate(whole))
+    for at, cell in enumerate(header):
+        if "(" in cell:
+            parts = (cell.partition("(")[0], cell.rpartition("(")[2])
+            spellings += [(at, _simplify(part)) for part in parts]
     found = {}
     for name, column in columns.items():
         for alias in map(_simplify, (*column.aliases, *[name] * column.own_name)):
-            exact = [at for at, cell in enumerate(header) if _simplify(cell) == alias]
-            positions = exact or [
-                at for at, own in enumerate(spellings) if any(fnmatchcase(s, alias) for s in own)
-            ]
+            positions = [at for at, cell in enumerate(whole) if cell == alias]
+            if not positions and ("*" in alias or len(spellings) > len(whole)):
+                positions = sorted({at for at, cell in spellings if fnmatchcase(cell, alias)})
             if positions:
                 found[name] = positions
                 break
@@ -93,6 +98,7 @@ class Table:
         date_order: DateOrder | None,
     ) -> None:
         self.label, self._sheet, self._given_order = sheet.label, sheet, date_order
+        self._latest: Raw = {}
         header = [cell.strip() for cell in sheet.header]
         self._positions = _recognise(header, columns)
         self._kinds = {name: columns[name].kind for name in self._positions}
@@ -120,7 +126,8 @@ class Table:
     def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """The named columns, a bounded number of rows at a time, without blank rows."""
         rows = 0
-        for raw in self._raw(list(names)):
+        for raw in _one_ahead(self._raw(list(names))):
+            self._latest = raw
             batch = {name: self._convert(name, array) for name, array in raw.items()}
             blank = np.ones(len(next(iter(raw.values()))), bool)
             for column in batch.values():
@@ -145,7 +152,7 @@ class Table:
         ]
         return pd.concat(frames, ignore_index=True)
 
-    def _raw(self, names: list[str]) -> Iterator[dict[str, pa.Array]]:
+    def _raw(self, names: list[str]) -> Iterator[Raw]:
         for name in names:
             if len(self._positions[name]) > 1:
                 raise self.refusal(name, "two columns have this name. Remove or rename one.")
@@ -184,9 +191,9 @@ class Table:
             if not order and values.is_ambiguous(text):
                 raise self.refusal(
                     name,
-                    f"'{text}' may have the day or the month first, and no date in the file settles "
-                    "it. Write dates as 2020-01-31, or set data.date_order to month-first or "
-                    "day-first.",
+                    f"'{text}' may have the day or the month first, and no date in the file "
+                    "settles it. Write dates as 2020-01-31, or set data.date_order to "
+                    "month-first or day-first.",
                 )
             return values.day(text, order, self._sheet.epoch)
 
@@ -214,11 +221,20 @@ class Table:
         return values.date_order(self._spellings("date")) or self._given_order
 
     def _spellings(self, kind: Kind) -> Iterator[str]:
-        """Text cells from the top of the file, read only as far as the caller looks."""
-        names = [n for n in self._kinds if self._kinds[n] == kind and len(self._positions[n]) == 1]
-        for raw in self._raw(names):
-            for array in filter(values.is_text, raw.values()):
+        """Text cells of the batch in hand, then of the file, for as long as the caller looks."""
+        names = [name for name in self._latest if self._kinds[name] == kind]
+        for raw in chain([self._latest], self._raw(names)):
+            for array in filter(values.is_text, (raw[name] for name in names)):
                 yield from (text.strip() for text in array.drop_null().unique().to_pylist())
+
+
+def _one_ahead(batches: Iterator[Raw]) -> Iterator[Raw]:
+    """Reads the next batch in a thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while batch := coming.result():
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def select(batch: Batch, mask: np.ndarray) -> Batch:

@@ -40,13 +40,12 @@ class Labels(NamedTuple):
 def labels(array: pa.Array, header: str) -> Labels:
     """A cell that repeats its header, as in files joined end to end, counts as missing."""
     encoded = pc.dictionary_encode(array, null_encoding="encode")
-    texts = ["" if value is None else str(value).strip(' \t\xa0"') for value in _cells(encoded)]
+    texts = [
+        "" if value is None else str(value).strip(' \t\xa0"')
+        for value in encoded.dictionary.to_pylist()
+    ]
     texts = ["" if text.lower() in MISSING or text == header else text for text in texts]
     return Labels(texts, encoded.indices.to_numpy())
-
-
-def _cells(encoded: pa.DictionaryArray) -> list[Any]:
-    return encoded.dictionary.to_pylist()
 
 
 def plain(array: pa.Array) -> pa.Array:
