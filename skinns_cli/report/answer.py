@@ -72,7 +72,7 @@ def _answer(results: Results, ranking: pd.DataFrame) -> Answer:
     margins = [_margin(results, best, rival) for rival in rivals]
     verb = "prices" if metric == "rmse" else "hedges"
     if rivals:
-        headline = f"{best['model']} {verb} best at horizon {horizon}: {margins[-1]}"
+        headline = f"{best['model']} {verb} best at horizon {horizon}: error {margins[-1]}"
     else:
         headline = f"{best['model']} has no rival in this study, so nothing is compared."
     sureness = _sureness(results, ranking)
@@ -96,6 +96,7 @@ def _margin(results: Results, best: dict[str, Any], rival: dict[str, Any]) -> st
     if pd.isna(p_value) or test["windows"] < results.evaluation.verdict_windows:
         return f"{margin}."
     evidence = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    evidence = evidence.replace(" ", "\N{NO-BREAK SPACE}")
     if test["favours"] == "row":
         return f"{margin} on average, but worse in squared error ({evidence})."
     sure = "significant" if p_value < results.evaluation.significance else "not significant"

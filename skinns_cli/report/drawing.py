@@ -28,6 +28,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
+    "axes.xmargin": 0.02,
     "axes.formatter.useoffset": False,
     "axes.prop_cycle": cycler(color=COLOURS),
     "xtick.labelsize": 6.5,

@@ -60,7 +60,7 @@ def _letter(letter: str) -> str:
 
 
 def to_latex(table: Table, name: str, title: str) -> str:
-    """One float, or several if the table is longer than a page; the note goes under the last."""
+    """One float, or several if the table is longer than a page."""
     room = LINES_A_PAGE - len(table.note) // NOTE_LETTERS_A_LINE
     pages = _pages([part for panel in table.panels for part in _narrow(panel)], max(room, 20))
     floats = []
@@ -68,19 +68,18 @@ def to_latex(table: Table, name: str, title: str) -> str:
         if number == 0:
             caption = rf"\caption{{{escape(title)}}}\label{{tab:{name}}}"
         else:
-            caption = rf"Table~\ref{{tab:{name}}}, continued\par"
+            caption = rf"Table~\thetable, continued: {escape(title)}\par"
         lines = [
-            r"\begin{table}[htbp]\centering",
+            r"\begin{table}[!htbp]\centering",
             caption,
             r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *_tabular(panels),
             r"\end{tabular}}",
+            rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {escape(table.note)}}}",
+            r"\end{table}",
         ]
-        if number == len(pages) - 1:
-            note = escape(table.note)
-            lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {note}}}")
-        floats.append("\n".join([*lines, r"\end{table}", ""]))
+        floats.append("\n".join(lines) + "\n")
     return "\n".join(floats)
 
 

@@ -11,7 +11,7 @@ from skinns_cli.evaluation.results import Results
 INFORMATION = {
     "training": "training months only",
     "previous_close": "up to the previous close",
-    "today": "today's quotes too",
+    "today": "today's quotes included",
 }
 
 

@@ -67,4 +67,4 @@ def schedule(results: Results) -> Drawing:
     axis.invert_yaxis()
     axis.set_axis_off()
     legend(figure, entries)
-    return Drawing(figure, f"{len(windows)} windows. No quote of a test month reaches its fit.")
+    return Drawing(figure, "No quote of a test month reaches its fit.")

@@ -14,7 +14,7 @@ from skinns_cli.report.drawing import BLUE, ORANGE, Drawing, grid, legend, point
 from skinns_cli.report.figures.errors import draw_vix, every_window
 from skinns_cli.report.table import Missing
 
-MOST_PANELS = 32
+MOST_PANELS = 30
 
 
 def _shades(count: int) -> np.ndarray:

@@ -121,7 +121,7 @@ def arbitrage(results: Results) -> Table:
 
 
 def scorecard(results: Results) -> Table:
-    widths = {"claim": 8, "published": 9, "ours": 11, "verdict": 3, "rule": 13}
+    widths = {"claim": 9, "published": 11, "ours": 15, "verdict": 4, "rule": 17}
     rows = [
         Row(str(number), [Cell(claim[name]) for name in widths])
         for number, claim in enumerate(results.scorecard.to_dict("records"), start=1)

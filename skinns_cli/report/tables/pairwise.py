@@ -226,7 +226,12 @@ def frontier_tests(results: Results) -> Table:
     for (column, metric), rows in frame.groupby(["column", "metric"], sort=False):
         keys = list(dict.fromkeys(zip(rows["horizon"], rows["era"], strict=True)))
         known = models.at[column, "information"]
-        rivals = models[models.index.isin(rows["row"])]
+        telling = (
+            (models["information"] == known)
+            | (models["family"] == "baseline")
+            | (models.index == results.evaluation.baseline)
+        )
+        rivals = models[telling & models.index.isin(rows["row"])]
         rivals = rivals.iloc[(rivals["information"] != known).argsort(kind="stable")]
         lines = [
             Row(

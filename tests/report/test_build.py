@@ -1,0 +1,184 @@
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skinns_cli.evaluation import paper
+from skinns_cli.evaluation.evaluate import evaluate
+from skinns_cli.evaluation.results import read_results
+from skinns_cli.evaluation.settings import EvaluationSettings
+from skinns_cli.report.build import build_report
+from skinns_cli.report.figures import parameters
+from skinns_cli.report.tables import pairwise
+from tests.evaluation.synthetic import (
+    FRONTIER,
+    synthetic_study,
+    with_failures,
+    with_intervals,
+    with_sweep,
+)
+
+ODD_NAMES = ("S&P_1 50%", "<b>", "=1+1", "[1] $x^$ é")
+
+
+def reported(study, folder):
+    evaluate(study, folder / "results", EvaluationSettings())
+    return build_report(folder / "results", folder / "report").read_text(encoding="utf-8")
+
+
+def everything(windows, first_month):
+    study = synthetic_study((*paper.ALL_MODELS, *FRONTIER, *ODD_NAMES), windows, first_month)
+    return with_intervals(with_sweep(with_failures(study, "HSV", [3, 4, 9]), {"0.1": 1.1}))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    reported(everything(30, "2006-09"), folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    return (folder / "report/index.html").read_text(encoding="utf-8")
+
+
+def test_every_table_and_figure_of_the_paper_is_written(folder, page):
+    for number in (*range(1, 17), *range(18, 24)):
+        for suffix in ("tex", "csv"):
+            assert (folder / f"report/tables/table_{number:02}.{suffix}").is_file()
+    for number in range(6, 15):
+        assert (folder / f"report/figures/figure_{number:02}.pdf").read_bytes()[:4] == b"%PDF"
+        assert (folder / f"report/figures/figure_{number:02}.png").read_bytes()[1:4] == b"PNG"
+    assert "Every table and figure was made" in page
+
+
+def test_simulated_data_is_declared_everywhere(folder, page):
+    assert "Simulated data." in page
+    for path in (folder / "report/tables").glob("*.csv"):
+        assert set(pd.read_csv(path)["data"]) == {"simulated"}
+        latex = path.with_suffix(".tex").read_text()
+        assert latex.count("(simulated data)") == latex.count(r"\begin{table}")
+
+
+def test_table_3_is_the_papers_layout_filled_from_the_comparisons(folder):
+    table = pd.read_csv(folder / "report/tables/table_03.csv").set_index(["panel", "row"])
+    tests = pd.read_csv(folder / "results/comparisons.csv")
+    tests = tests.query("test == 'dm' and metric == 'rmse' and horizon == 2")
+    expected = tests.pivot(index="row", columns="column", values="statistic")
+    benchmarks, skinns = [*paper.STRUCTURAL, *paper.NETWORKS], list(paper.MAIN_SKINNS)
+    assert list(table.columns[:16]) == benchmarks + skinns
+    upper = table.loc["Panel (A)", benchmarks].to_numpy()
+    assert (np.isfinite(upper) == np.triu(np.ones((8, 8)), 1)).all()
+    lower = table.loc["Panel (B)", skinns].to_numpy()
+    assert lower == pytest.approx(expected.loc[benchmarks, skinns].to_numpy())
+    assert {"'=1+1", "SKINN+Latest"} <= set(table)
+    assert not {"SKINN+Daily", "SKINN+SABR", "TLNN+HSV1"} & set(table)
+    note = table["note"].iloc[0]
+    for fact in ("negative number favours the column", "27 to 30", "3 to 4 lags", "HSV 3", "10%"):
+        assert fact in note
+
+
+def test_wilcoxon_stars_stand_on_the_winners_side(folder):
+    table = pairwise.main_matrix(read_results(folder / "results"), "wilcoxon", "rmse", 1)
+    rows = {row.label: row.cells for row in table.panels[2].rows}
+    beaten, beating = rows["NN"][0], rows["SKINN+Latest"][1]
+    assert (beaten.value, beaten.mark, beaten.mark_on_left) == (0, "***", False)
+    assert (beating.value, beating.mark, beating.mark_on_left) == (0.465, "***", True)
+
+
+def test_figure_11_has_bands_that_break_at_a_bound(folder):
+    axis = parameters.paths(read_results(folder / "results"), False).figure.axes[0]
+    assert len(axis.collections) == 2
+    band = axis.collections[1].get_paths()[0].vertices
+    times, values = axis.lines[1].get_data()
+    assert band[:, 0].min() == times[1]
+    assert band[:, 1].max() == pytest.approx(values[1:].max() + 0.04)
+
+
+def test_the_page_opens_on_a_like_for_like_answer(page):
+    headline = re.search("<h1>(.*)</h1>", page)[1]
+    assert re.match(r"SKINN\+Latest prices best at horizon 2: error \d+\.\d% below NN", headline)
+    informed = page.partition("Information: up to the previous close")[2].partition("<h3>")[0]
+    assert "below PriorSurface" in informed and "below NN" not in informed
+    assert "NN (unlike: training months only)" in page
+
+
+def test_the_page_shows_failures_keeps_names_as_text_and_needs_no_network(page):
+    assert "<td>3-4, 9</td><td>the loss is not finite</td>" in page
+    assert '<th scope="row">&lt;b&gt;</th>' in page and "Weight of &lt;g&gt;." in page
+    assert "S&amp;P_1 50%" in page and "S&P" not in page
+    assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page))
+
+
+def _without_vix():
+    study = synthetic_study(count=14)
+    return replace(study, windows=study.windows.assign(**study.windows.filter(like="vix") * np.nan))
+
+
+def _nothing_fitted():
+    study = synthetic_study(count=2)
+    frames = {field.name: getattr(study, field.name) for field in fields(study)}
+    kept = ("models", "windows", "fits", "settings", "panel")
+    empty = {name: pd.DataFrame(columns=frames[name].columns) for name in frames.keys() - set(kept)}
+    return replace(study, fits=study.fits.assign(status="missing"), **empty)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("study", "says"),
+    [
+        (lambda: synthetic_study(count=2), "Too few windows to say how surely: 2 of the 12"),
+        (lambda: synthetic_study(["BSM"], 1), "BSM has no rival"),
+        (lambda: synthetic_study(["SKINN+Hedge", "HullWhite"], 4), "SKINN+Hedge hedges best"),
+        (lambda: with_failures(synthetic_study(count=4), "NN", range(5)), "4 fits failed"),
+        (_without_vix, "Needs VIX, NN and another model"),
+        (_nothing_fitted, "No model can be ranked"),
+    ],
+)
+def test_a_thin_study_gives_a_page_that_says_what_is_missing(study, says, tmp_path):
+    page = reported(study(), tmp_path)
+    assert says in page and "not tested" in page
+    assert "Table 22" in page.partition("What is missing")[2]
+    assert not re.search(r"\bnan\b", re.sub('src=".*?"', "", page), re.IGNORECASE)
+
+
+def test_a_smaller_study_leaves_no_stale_file_and_touches_no_other(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    others = [tmp_path / "results/predictions.parquet", tmp_path / "report/tables/table_99.tex"]
+    for path in others:
+        path.write_text("not ours")
+    page = reported(synthetic_study(["NN"], 1, simulated=False), tmp_path)
+    assert not list(tmp_path.glob("report/*/table_03.*")) + list(tmp_path.glob("*/*/figure_11.*"))
+    assert all(path.read_text() == "not ours" for path in others)
+    assert "simulated data" not in page.lower()
+
+
+@pytest.mark.slow
+def test_no_torch_is_imported():
+    modules = "skinns_cli.evaluation.evaluate, skinns_cli.report.build"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"],
+        check=True,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_tables_compile_and_fit_the_page(tmp_path):
+    reported(everything(317, "1996-01"), tmp_path)
+    tables = tmp_path / "report/tables"
+    ours = (tables / "all_tables.tex").read_text()
+    # The article class's own page is much narrower and shorter than ours.
+    (tables / "narrow.tex").write_text(re.sub(r".*geometry.*\n|\[a4paper\]", "", ours))
+    for name in ("all_tables", "narrow"):
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
+        run = subprocess.run(command, cwd=tables, capture_output=True, text=True, errors="replace")
+        assert run.returncode == 0, run.stdout[-2000:]
+        log = (tables / f"{name}.log").read_text(errors="replace")
+        assert not re.findall(r".*(?:Overfull|Float too large|Missing character).*", log)

@@ -1,0 +1,43 @@
+import io
+
+import pandas as pd
+import pytest
+
+from skinns_cli.report.latex import escape, to_latex
+from skinns_cli.report.table import Cell, Column, Panel, Row, Table, stars, to_csv
+
+
+def test_stars():
+    p_values = [0.009, 0.01, 0.049, 0.099, 0.1, float("nan")]
+    assert [stars(p) for p in p_values] == ["***", "**", "**", "*", "", ""]
+
+
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("S&P_1 50%", r"S\&P\_1 50\%"),
+        ("<b>", "$<$b$>$"),
+        (r"\input{x}", r"\textbackslash{}input\{x\}"),
+        ("Lévy λ\n\n模", r"L\'{e}vy $\lambda$ (U+6A21)"),
+    ],
+)
+def test_text_stays_text_in_latex(text, latex):
+    assert escape(text) == latex
+
+
+def test_csv_has_plain_numbers_with_stars_beside_them():
+    rows = [Row("=1+1", [Cell(-2.163456, mark="**", details={"p": 0.03}), Cell()])]
+    table = Table([Panel("A", [Column("NN"), Column("=1+1")], rows)], "The note.")
+    assert to_csv(table, "simulated").splitlines() == [
+        "panel,row,NN,'=1+1,NN stars,NN p,note,data",
+        "A,'=1+1,-2.163456,,**,0.03,The note.,simulated",
+    ]
+
+
+def test_a_wide_and_long_table_is_split_without_losing_a_cell():
+    rows = [Row("r", [Cell(100 * i + j, "<{:.0f}>") for j in range(23)]) for i in range(70)]
+    table = Table([Panel("", [Column(f"c{j}") for j in range(23)], rows)], "")
+    latex = to_latex(table, "big", "Title")
+    assert latex.count(r"\caption") == 1 < latex.count(r"\begin{table}")
+    assert all(latex.count(f"$<${cell.value}$>$") == 1 for row in rows for cell in row.cells)
+    assert pd.read_csv(io.StringIO(to_csv(table, "market"))).shape == (70, 27)
