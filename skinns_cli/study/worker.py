@@ -123,7 +123,7 @@ class Work:
         for horizon in HORIZONS:
             month = window.test_month(horizon)
             scored = _scored_month(self.planned.panel, month, model.side)
-            prediction = _predict(model, fit, _market(self.planned.panel), month, scored.contracts)
+            prediction = predict_month(model, fit, _market(self.planned.panel), month, scored.contracts)
             tables = scored.score(prediction)
             if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
                 raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
@@ -164,7 +164,7 @@ def _fit(model: Model, histories: dict[int, History], places: list[int]) -> dict
     return dict(zip(places, fits, strict=True))
 
 
-def _predict(
+def predict_month(
     model: Model, fit: Fit, market: MarketView, month: np.datetime64, contracts: Contracts
 ) -> Prediction:
     if model.information == "training":
