@@ -98,7 +98,9 @@ def table_of(panels: Sequence[Panel], note: str, needs: str) -> Table:
 
 def to_csv(table: Table, data: str) -> str:
     """One rectangle: values unrounded, then stars and details, the note and `data`."""
-    records, values, extras = [], {}, {}
+    records = []
+    values: dict[tuple[str, str], None] = {}
+    extras: dict[tuple[str, str], None] = {}
     for panel in table.panels:
         repeated = len({column.name for column in panel.columns}) < len(panel.columns)
         names = [column.full_name if repeated else column.name for column in panel.columns]

@@ -14,7 +14,7 @@ def gradients(results: Results, model: str) -> Drawing:
     """Figures 6 and 7."""
     bins = results.gradients[results.gradients["model"] == model]
     if bins.empty:
-        raise Missing("the gradient experiment, which paper.yaml runs")
+        raise Missing("the setting gradient_experiment: true")
     panels = bins.groupby(["kind", "layer"], sort=False)
     kinds = sorted(bins["kind"].unique(), reverse=True)
     keys = sorted(dict(iter(panels)), key=lambda key: kinds.index(key[0]))

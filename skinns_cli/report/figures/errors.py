@@ -117,13 +117,12 @@ def smiles(results: Results) -> Drawing:
             axis.set_axis_off()
             continue
         volatility = 100 * market["market_volatility"]
-        style = {"color": "black", "markersize": 2.5, "zorder": 3}
-        entries["Quotes"], *_ = axis.plot(market["moneyness"], volatility, "o", **style)
+        entries["Quotes"], *_ = axis.plot(market["moneyness"], volatility, "ko", ms=2.5, zorder=3)
         for colour, (name, label) in zip(COLOURS, models.items(), strict=False):
             fitted = day[day["model"] == name]
             line = fitted["moneyness"], 100 * fitted["model_volatility"]
             entries[label], *_ = axis.plot(*line, color=colour)
-        axis.set_ylim(np.clip(axis.get_ylim(), 0, 2 * volatility.max()))
+        axis.set_ylim(*np.clip(axis.get_ylim(), 0, 2 * volatility.max()))
         first = market.iloc[0]
         title = f"{first['date']:%Y-%m-%d}, {first['days']:.0f} days, horizon {horizon}"
         axis.set(xlabel="K/S", ylabel="Implied volatility, %", title=title)

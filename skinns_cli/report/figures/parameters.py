@@ -104,20 +104,20 @@ def paths(results: Results, through_network: bool) -> Drawing:
             value, lower, upper = path["value"], path["interval_lower"], path["interval_upper"]
             entries[label], *_ = axis.plot(times, value, color=colour, **points(len(times)))
             if lower.notna().any():
-                bands.append((f"{label}, 95% interval", colour, lower, upper))
+                bands.append((f"{label}, interval", colour, lower, upper))
         low, high = axis.get_ylim()
         for label, colour, lower, upper in bands:
             entries[label] = axis.fill_between(times, lower, upper, color=colour, alpha=0.3, lw=0)
         # One wild interval must not flatten the estimates.
-        axis.set_ylim(np.clip(axis.get_ylim(), 2 * low - high, 2 * high - low))
+        axis.set_ylim(*np.clip(axis.get_ylim(), 2 * low - high, 2 * high - low))
         axis.set_title(f"{model}: {parameter}")
         time_axis(axis, 4)
     legend(figure, entries)
     note = "By the end of each training period."
     if frame.loc[frame["model"].isin(models), "interval_lower"].notna().any():
         note += (
-            " Bands are 95% intervals around the objective's minimum, which training need not "
-            "reach. They break where a parameter is at a bound or unidentified."
+            " Bands are confidence intervals (95% by default) around the objective's minimum, "
+            "which training need not reach. They break where a parameter is at a bound or unidentified."
         )
     return Drawing(figure, note + rest)
 

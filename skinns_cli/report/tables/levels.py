@@ -137,8 +137,8 @@ def sensitivity(results: Results) -> Table:
     models = [name for name in lineup.ordered(results).index if name in swept]
 
     def panel(title: str, metric: str, names: Sequence[str], relative: bool) -> Panel:
-        def cell(*key: object) -> Cell:
-            if (one := found.get(key)) is None:
+        def cell(setting: str, choice: str, model: str, horizon: int) -> Cell:
+            if (one := found.get((setting, choice, model, metric, horizon))) is None:
                 return Cell()
             if relative:
                 return Cell(100 * one.change, "{:+.1f}", stars(one.p_value))
@@ -148,7 +148,7 @@ def sensitivity(results: Results) -> Table:
         rows = [
             Row(
                 f"{setting} = {choice}" if setting else "As configured",
-                [cell(setting, choice, name, metric, horizon) for horizon, name in keys],
+                [cell(setting, choice, name, horizon) for horizon, name in keys],
             )
             for setting, choice in runs
         ]

@@ -45,7 +45,7 @@ class Tests:
     def cell(self, *key: object) -> Cell:
         if not (test := self.find(*key)):
             return Cell()
-        details = {name: test[name] for name in ("p_two_sided", "p_holm") if name in test}
+        details: dict[str, Any] = {name: value for name, value in test.items() if name in ("p_two_sided", "p_holm")}
         mark = stars(test["p_value"])
         if test.get("test") != "wilcoxon":
             return Cell(test["statistic"], mark=mark, details=details)
