@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skinns_cli.cli import portfolio, stages, tools
+from skinns_cli.cli import portfolio, price, stages, tools
 from skinns_cli.common.errors import UserError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     tools.status,
     tools.models,
     tools.simulate,
+    price.price,
     portfolio.portfolio,
 ):
     app.command()(command)

@@ -21,7 +21,7 @@ _DRAWS = 20
 def best_weight(validation_error: Callable[[float], Tensor]) -> Tensor:
     """The candidate [windows] whose fit to the earlier rows predicts the later ones best."""
     errors = torch.stack([validation_error(weight) for weight in CANDIDATES])
-    return torch.tensor(CANDIDATES)[errors.nan_to_num(torch.inf).argmin(0)]
+    return torch.tensor(CANDIDATES, dtype=torch.float64)[errors.nan_to_num(torch.inf).argmin(0)]
 
 
 @torch.no_grad()

@@ -28,7 +28,7 @@ def knowledge_weights(model: "Neural", histories: Sequence[History]) -> float | 
     if model.guidance is None:
         return 0.0
     rule = _by_forward_validation if setting == "forward" else _by_variance_ratio
-    return rule(model, histories).to(model.device)
+    return rule(model, histories).to(model.device, torch.float32)
 
 
 def with_weights(fits: list[Fit], weights: float | Tensor) -> list[Fit]:
