@@ -25,6 +25,11 @@ class Block:
     settings: OptionTraining
     side: Side
 
+    @property
+    def unit(self) -> Tensor:
+        """The price that is one unit of the network's output, [windows, 1, 1]."""
+        return self.encoding.scale[:, 3:]
+
     def points(self, maturities: Axis = None, moneyness: Axis = None) -> list[Contracts]:
         like = self.encoding.centre
         sets = collocate(self.histories, self.settings, maturities, moneyness)

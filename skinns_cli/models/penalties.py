@@ -17,6 +17,7 @@ from skinns_cli.pricing.contracts import Contracts
 _MONEYNESS_STEP, _MATURITY_STEP = 0.004, 0.5 / 365
 # A derivative counts as the price error that it makes over a typical distance.
 _TYPICAL_MONEYNESS, _TYPICAL_MATURITY = 0.1, 0.25
+_SHAPE_WEIGHT = 0.2  # about the least that removes most violations; more costs pricing accuracy
 _FAR_STRIKE = 2.0
 
 
@@ -55,12 +56,15 @@ def boundary(block: Block, _: Knowledge | None) -> Term:
 def shape(block: Block, _: Knowledge | None) -> Term:
     """Equation 64: a call falls with the strike, is convex in it, and grows with maturity."""
 
-    def violations(call: Derivatives, _points: Contracts, _phi: Phi) -> list[Tensor]:
-        return [
+    def violations(call: Derivatives, _points: Contracts, _phi: Phi) -> Tensor:
+        amounts = [
             call.slope.relu() * _TYPICAL_MONEYNESS,
             (-call.curvature).relu() * _TYPICAL_MONEYNESS**2,
             (-call.growth).relu() * _TYPICAL_MATURITY,
         ]
+        # A norm, unlike its square, keeps pushing when little violation is left.
+        norms = [(mean_square(amount / block.unit) + 1e-12).sqrt() for amount in amounts]
+        return _SHAPE_WEIGHT * torch.stack(norms).sum(0)
 
     return _derivative_term(block, violations)
 
@@ -68,20 +72,19 @@ def shape(block: Block, _: Knowledge | None) -> Term:
 def black_scholes_equation(block: Block, _: Knowledge | None) -> Term:
     """Equation 67 for C = S f(K/S, T), with dividends and a learned volatility."""
 
-    def residual(call: Derivatives, points: Contracts, phi: Phi) -> list[Tensor]:
+    def residual(call: Derivatives, points: Contracts, phi: Phi) -> Tensor:
         moneyness, _, rate, dividend_yield = points
         diffusion = (phi["sigma"] * moneyness).square() / 2 * call.curvature
         drift = (rate - dividend_yield) * moneyness * call.slope + dividend_yield * call.price
-        return [(diffusion - drift - call.growth) * _TYPICAL_MATURITY]
+        return mean_square((diffusion - drift - call.growth) * _TYPICAL_MATURITY / block.unit)
 
     return _derivative_term(block, residual)
 
 
 def _derivative_term(
-    block: Block, residuals: Callable[[Derivatives, Contracts, Phi], list[Tensor]]
+    block: Block, penalty: Callable[[Derivatives, Contracts, Phi], Tensor]
 ) -> Term:
     """Derivatives come from four nearby points, so they need one ordinary pass of the network."""
-    unit = block.encoding.scale[:, 3:]
 
     def loss(points: Contracts, stencil: Contracts, outputs: Tensor, phi: Phi) -> Tensor:
         middle, below, above, later = block.call_prices(outputs, stencil).unbind(1)
@@ -91,7 +94,7 @@ def _derivative_term(
             (above + below - 2 * middle) / _MONEYNESS_STEP**2,
             (later - middle) / _MATURITY_STEP,
         )
-        return torch.stack([mean_square(r / unit) for r in residuals(call, points, phi)]).sum(0)
+        return penalty(call, points, phi)
 
     def draw(grid: Contracts, start: int) -> Draw:
         # Every other strike, as each point costs four evaluations.
