@@ -13,6 +13,7 @@ from skinns_cli.knowledge.sabr import Sabr
 from skinns_cli.knowledge.surrogate import HESTON_SURROGATE, NON_AFFINE_SURROGATE
 from skinns_cli.models import penalties
 from skinns_cli.models.base import Model
+from skinns_cli.models.frontier.catalogue import FRONTIER
 from skinns_cli.models.guidance import agree_with_knowledge
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.pretrained import autoencoder_skinn, surrogate_skinn
@@ -86,5 +87,6 @@ REGISTRY = by_name(
         skinn(Martingale(), "risk-neutral probabilities", cost=2),
         autoencoder_skinn(AE_BSM, "Black-Scholes"),
         autoencoder_skinn(AE_MIX, "mixed"),
+        *FRONTIER,
     ]
 )

@@ -8,6 +8,7 @@ from skinns_cli.common.settings import Settings, choice, paper
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.inference_settings import InferenceSettings
 from skinns_cli.estimation.settings import TrainingSettings
+from skinns_cli.models.frontier_settings import FrontierSettings
 from skinns_cli.surrogates.settings import SurrogateSettings
 
 
@@ -42,6 +43,7 @@ class ModelSettings(Settings):
     training: OptionTraining = OptionTraining()
     calibration: CalibrationSettings = CalibrationSettings()
     surrogates: SurrogateSettings = SurrogateSettings()
+    frontier: FrontierSettings = FrontierSettings()
     inference: bool = choice(False, "Add standard errors for the structural parameters.")
     standard_errors: StandardErrorSettings = StandardErrorSettings()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import History, Known, Model, Vix, prices_of
+from skinns_cli.models.frontier.chain import day_rows, thinned
 from skinns_cli.study.schedule import Window
 
 
@@ -20,6 +20,7 @@ class MarketView:
         self._panel = Panel(panel)
         self._vix = Vix(*self._panel.vix())
         self._months: dict[np.datetime64, Quotes] = {}
+        self._thinned: dict[np.datetime64, Quotes] = {}  # small enough to keep them all
 
     def month(self, month: np.datetime64) -> Quotes:
         if month not in self._months:
@@ -30,8 +31,10 @@ class MarketView:
         self._months = {m: quotes for m, quotes in self._months.items() if first <= m <= last}
 
     def history(self, window: Window, months: int | None) -> History:
+        """The window's own months whole, or a model's choice of months with large days thinned."""
         first = window.first_month if months is None else window.last_month - (months - 1)
-        parts = [self.month(month) for month in np.arange(first, window.last_month + 1)]
+        read = self.month if months is None else self._thinned_month
+        parts = [read(month) for month in np.arange(first, window.last_month + 1)]
         end = (window.last_month + 1).astype("datetime64[D]")
         quotes = Quotes.join([*parts[:-1], _known_before(parts[-1], end)])
         return History(window.number, quotes, self._vix_before(end))
@@ -43,10 +46,10 @@ class MarketView:
         while len(past) < model.lookback_days and earlier > self._first_month:
             earlier -= 1
             quotes = self.month(earlier)
-            past = [quotes[rows] for rows in _day_rows(quotes)] + past
+            past = [quotes[rows] for rows in day_rows(quotes)] + past
         quotes = self.month(month)
         sees_today = model.information == "today"
-        for rows in _day_rows(quotes):
+        for rows in day_rows(quotes):
             today = quotes[rows]
             date = today.date[0]
             end = date + 1 if sees_today else date
@@ -56,6 +59,11 @@ class MarketView:
             yield rows, Known(date, today.spot[0], recent, self._vix_before(end), mid)
             past.append(today)
 
+    def _thinned_month(self, month: np.datetime64) -> Quotes:
+        if month not in self._thinned:
+            self._thinned[month] = thinned(self._months.get(month) or self._panel.month(month))
+        return self._thinned[month]
+
     @property
     def _first_month(self) -> np.datetime64:
         return np.datetime64(self._panel.summary.first_date, "M")
@@ -63,12 +71,6 @@ class MarketView:
     def _vix_before(self, end: np.datetime64) -> Vix:
         count = np.searchsorted(self._vix.dates, end)
         return Vix(self._vix.dates[:count].copy(), self._vix.closes[:count].copy())
-
-
-def _day_rows(quotes: Quotes) -> list[slice]:
-    starts = np.flatnonzero(quotes.date[1:] != quotes.date[:-1]) + 1
-    edges = [0, *starts, len(quotes)] if len(quotes) else []
-    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:

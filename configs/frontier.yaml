@@ -1,0 +1,18 @@
+# Models that know the state of the market, with their baselines. See docs/frontier.md.
+data: simulated  # or a folder holding opprcd*, secprd*, zerocd*, idxdvd* and vix*
+models:
+  # The three training months, as in the paper
+  - NN
+  - SKINN+Latest
+  # All up to the previous close, and today's spot
+  - PriorSurface
+  - HSV-Daily
+  - NN+Daily
+  - SKINN+Daily
+  # All that is known when the hedge is placed
+  - BS-Implied
+  - BS-0.9
+  - HullWhite
+  - SKINN+Hedge
+schedule:
+  max_windows: 317

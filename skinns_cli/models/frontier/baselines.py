@@ -1,0 +1,173 @@
+"""What a practitioner would use, given the same information."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.parameters import ParameterSpace
+from skinns_cli.knowledge.heston import Heston
+from skinns_cli.models.base import (
+    Family,
+    Fit,
+    History,
+    Information,
+    Known,
+    Model,
+    Prediction,
+    Side,
+    contracts_of,
+    parity_gap,
+    prices_of,
+)
+from skinns_cli.models.calibrate import calibrate
+from skinns_cli.models.estimates import fits_with_phi
+from skinns_cli.models.frontier.chain import (
+    bounded_delta,
+    day_rows,
+    quoted_volatility,
+    side_delta,
+    thinned,
+)
+from skinns_cli.models.frontier.daily import carried_to_today
+from skinns_cli.models.frontier.evidence import days_of
+from skinns_cli.models.frontier.learner import HISTORY_MONTHS
+from skinns_cli.models.frontier.surface import LOOKBACK_DAYS, Surface, surfaces
+from skinns_cli.models.hedging import scaled_gains
+from skinns_cli.pricing.black_scholes import black_scholes_vega
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.fourier import CHAIN, fourier_call
+
+_HESTON = Heston()
+_HESTON_DAYS = 5
+_SECANT_STEPS = 2
+_LEAST_VOLATILITY = 1e-4  # stands in where a quote has no time value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Model):
+    """A baseline that has nothing to fit, unless a subclass says otherwise."""
+
+    family: Family = "baseline"
+    history_months: int | None = 1
+    cost: float = 0.5
+
+    def identity(self) -> object:
+        return ()
+
+    def fit(self, histories: Sequence[History]) -> list[Fit]:
+        return [Fit() for _ in histories]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PriorSurface(Rule):
+    information: Information = "previous_close"
+    lookback_days: int = LOOKBACK_DAYS
+    hedges: bool = False
+
+    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
+        price = carried_to_today(contracts, known, self.side).greeks().price
+        return Prediction(torch.from_numpy(price).clamp(min=0), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HestonDaily(PriorSurface):
+    """Calibrated on the last training days. Each day v0 is refitted, and moved with the index."""
+
+    cost: float = 4
+
+    @property
+    def parameter_count(self) -> int:
+        return len(_HESTON.parameters)
+
+    def identity(self) -> object:
+        return self.settings.calibration, _HESTON.version
+
+    def fit(self, histories: Sequence[History]) -> list[Fit]:
+        return fits_with_phi(_HESTON, torch.stack([self._calibrated(h) for h in histories]))
+
+    def _calibrated(self, history: History) -> Tensor:
+        quotes = thinned(history.quotes)
+        days = days_of(quotes, history.vix, self.side)
+        gaps = [
+            surface.day_gap + surface.lasting_gap(day.chain)
+            for day, surface in zip(days, surfaces(days), strict=True)
+        ]
+        implied_yield = quotes.dividend_yield - np.concatenate(gaps) / quotes.maturity
+        first = day_rows(quotes)[-_HESTON_DAYS:][0].start
+        recent = replace(quotes, dividend_yield=implied_yield)[first:]
+        return calibrate(_HESTON, recent, self.side, self.settings.calibration, history.window)
+
+    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
+        surface, chain, spot, _ = carried_to_today(contracts, known, self.side)
+        phi = dict(zip(ParameterSpace(_HESTON.parameters).labels, fit.tensors["phi"], strict=True))
+        v0 = self._refitted_variance(surface, phi)
+        # The model's own expectation of the variance, given the index's return.
+        log_return = np.log(spot / surface.day.spot) - surface.day_gap
+        v0 = max(v0 + float(phi["rho"] * phi["sigma"]) * log_return, v0 / 4)
+        price = self._prices(chain.forward_moved(surface.lasting_gap(chain)), phi, v0)
+        return Prediction(price.clamp(min=0), None)
+
+    def _refitted_variance(self, surface: Surface, phi: dict[str, Tensor]) -> float:
+        """Least squares by secants in the root of v0, in which prices are almost linear."""
+        chain, quoted = surface.day.chain, torch.from_numpy(surface.day.prices)
+        contracts = chain.forward_moved(surface.day_gap + surface.lasting_gap(chain))
+        tried, root = np.exp(surface.level) * np.array([1.1, 0.95])
+        before = self._prices(contracts, phi, tried**2)
+        for _ in range(_SECANT_STEPS):
+            prices = self._prices(contracts, phi, root**2)
+            change = prices - before
+            share = float(change @ (quoted - prices) / (change @ change + 1e-30))
+            tried, before, root = root, prices, np.clip(root + share * (root - tried), 0.01, 3)
+        return root**2
+
+    def _prices(self, contracts: Contracts, phi: dict[str, Tensor], v0: float) -> Tensor:
+        phi = phi | {"v0": phi["v0"].new_tensor(v0)}
+        calls = fourier_call(_HESTON.log_characteristic, contracts, phi, CHAIN)
+        return calls + parity_gap(contracts, self.side)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImpliedDelta(Rule):
+    information: Information = "today"
+    prices: bool = False
+    share: float = 1.0
+
+    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
+        assert known is not None and known.mid is not None
+        return Prediction(None, self.share * _hull_white_terms(contracts, known.mid, self.side)[0])
+
+
+@dataclass(frozen=True, kw_only=True)
+class HullWhite(Rule):
+    """delta + vega / (S sqrt(T)) (a + b delta + c delta^2), by least squares on hedging errors."""
+
+    information: Information = "today"
+    history_months: int | None = HISTORY_MONTHS
+    prices: bool = False
+
+    def fit(self, histories: Sequence[History]) -> list[Fit]:
+        return [Fit({"coefficients": self._coefficients(history)}) for history in histories]
+
+    def _coefficients(self, history: History) -> Tensor:
+        quotes = history.quotes[np.isfinite(history.quotes.next_mid + history.quotes.next_spot)]
+        delta, terms = _hull_white_terms(contracts_of(quotes), prices_of(quotes), self.side)
+        gains = scaled_gains(quotes)
+        regressors = terms.numpy() * gains.index[:, None]
+        return torch.from_numpy(np.linalg.lstsq(regressors, -gains.error(delta.numpy()))[0])
+
+    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
+        assert known is not None and known.mid is not None
+        delta, terms = _hull_white_terms(contracts, known.mid, self.side)
+        corrected = delta + terms @ fit.tensors["coefficients"]
+        return Prediction(None, bounded_delta(corrected.numpy(), self.side))
+
+
+def _hull_white_terms(contracts: Contracts, prices: Tensor, side: Side) -> tuple[Tensor, Tensor]:
+    """Delta at each quote's own implied volatility, and the regressors [rows, 3]."""
+    volatility = quoted_volatility(contracts, prices, side).nan_to_num(_LEAST_VOLATILITY)
+    delta = side_delta(contracts, volatility, side)
+    vega = black_scholes_vega(contracts, volatility) / contracts.maturity.sqrt()
+    return delta, torch.stack([vega, vega * delta, vega * delta**2], dim=1)

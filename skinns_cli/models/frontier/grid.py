@@ -1,0 +1,111 @@
+"""The state of the market as a vector, and what is believed of it before any quote is seen.
+
+The state holds log volatility at a grid of distances from the forward and of maturities, three
+terms for the gap between the forward that the quotes imply and the one that the panel's spot,
+rate and yield give, and the gap between VIX and the surface. Nothing here has a unit.
+"""
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.linalg import block_diag
+
+from skinns_cli.market.quotes import Floats
+
+MONTH = 1 / 12
+ROOT_DAYS_A_YEAR = 16
+
+_DISTANCES = np.linspace(-3, 2.25, 8)
+_LOG_MATURITIES = np.linspace(np.log(8 / 365), 0, 5)
+_BY_DISTANCE = CubicSpline(_DISTANCES, np.eye(len(_DISTANCES)), bc_type="natural")
+_BY_MATURITY = CubicSpline(_LOG_MATURITIES, np.eye(len(_LOG_MATURITIES)), bc_type="natural")
+# An equity index's usual smile: log volatility less its value at the money, by distance.
+_USUAL_SMILE = ([-3, -1.5, 0, 1, 1.5, 2.25], [0.9, 0.35, 0, -0.17, -0.17, 0.05])
+
+_NODE_COUNT = len(_DISTANCES) * len(_LOG_MATURITIES)
+NODES = slice(0, _NODE_COUNT)
+# The day's own gap in daily deviations, a lasting gap, and a lasting gap for each year to expiry.
+DAY_GAP, LASTING_GAP, CARRY_GAP, VIX_GAP = range(_NODE_COUNT, _NODE_COUNT + 4)
+SIZE = VIX_GAP + 1
+
+
+def distance(log_moneyness: Floats, years: Floats, scale: float) -> Floats:
+    """Deviations from the forward, compressed in the wings and held within the grid."""
+    deviations = log_moneyness / (scale * np.sqrt(years))
+    return np.clip(np.arcsinh(deviations), _DISTANCES[0], _DISTANCES[-1])
+
+
+def log_maturity(years: Floats) -> Floats:
+    return np.clip(np.log(years), _LOG_MATURITIES[0], _LOG_MATURITIES[-1])
+
+
+def centred_maturity(years: Floats) -> Floats:
+    """Log maturity, zero at two months."""
+    return log_maturity(years) - np.log(2 * MONTH)
+
+
+def loading(years: Floats) -> Floats:
+    """How far log volatility moves when that of a one-month option moves by one."""
+    return (np.exp(log_maturity(years)) / MONTH) ** -0.35
+
+
+def maturity_weights(years: Floats) -> Floats:
+    """[rows, maturities of the grid]"""
+    return _BY_MATURITY(log_maturity(years))
+
+
+def node_weights(distances: Floats, years: Floats) -> Floats:
+    """[rows, nodes]: log volatility is this times the nodes' values."""
+    weights = _BY_DISTANCE(distances)[:, :, None] * maturity_weights(years)[:, None]
+    return weights.reshape(-1, _NODE_COUNT)
+
+
+def interpolated(state: Floats, distances: Floats, years: Floats) -> Floats:
+    """`node_weights` times the nodes' values, without forming them."""
+    smiles = _BY_DISTANCE(distances) @ state[NODES].reshape(len(_DISTANCES), -1)
+    return (smiles * maturity_weights(years)).sum(axis=1)
+
+
+_AT_THE_MONEY = np.kron(_BY_DISTANCE(0.0), np.eye(len(_LOG_MATURITIES)))
+_USUAL_NODES = np.interp(_DISTANCES, *_USUAL_SMILE)
+
+
+def term_structure(state: Floats) -> Floats:
+    """Log volatility at the money, at the maturities of the grid."""
+    return _AT_THE_MONEY @ state[NODES]
+
+
+def usual_smile(distances: Floats) -> Floats:
+    return _BY_DISTANCE(distances) @ _USUAL_NODES
+
+
+def usual_state(volatility: float) -> Floats:
+    nodes = np.repeat(_USUAL_NODES, len(_LOG_MATURITIES)) + np.log(volatility)
+    return np.concatenate([nodes, np.zeros(SIZE - _NODE_COUNT)])
+
+
+def _matern(points: Floats, length: float) -> Floats:
+    apart = np.abs(points[:, None] - points) * (3**0.5 / length)
+    return (1 + apart) * np.exp(-apart)
+
+
+def _covariances() -> tuple[Floats, Floats]:
+    """Each sums a level, a term structure, a skew and finer shapes."""
+    flat, tilt = np.ones((len(_DISTANCES),) * 2), np.outer(_DISTANCES, _DISTANCES)
+    fine = np.kron(_matern(_DISTANCES, 1.5), _matern(_LOG_MATURITIES, 1.8))
+
+    def along(shape: Floats, length: float) -> Floats:
+        return np.kron(shape, _matern(_LOG_MATURITIES, length))
+
+    loadings = np.tile(loading(np.exp(_LOG_MATURITIES)), len(_DISTANCES))
+    prior = 0.3**2 + 0.15**2 * along(flat, 3) + 0.08**2 * along(tilt, 5) + 0.08**2 * fine
+    daily = 0.05**2 + 0.015**2 * along(flat, 2) + 0.006**2 * along(tilt, 4) + 0.004**2 * fine
+    return (
+        block_diag(prior, np.diag(np.square([0.1, 5e-4, 4e-3, 0.2]))),
+        block_diag(
+            daily * np.outer(loadings, loadings), np.diag(np.square([0.1, 3e-5, 2e-4, 6e-3]))
+        ),
+    )
+
+
+PRIOR_COVARIANCE, DAILY_COVARIANCE = _covariances()
+PRIOR_PRECISION = np.linalg.inv(PRIOR_COVARIANCE)
