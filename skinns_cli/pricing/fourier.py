@@ -27,7 +27,8 @@ LogCharacteristic = Callable[[Tensor, Tensor, Phi], Tensor]
 """ln E[exp(iu ln(S_T/F))] of complex frequencies u, maturities and parameters, elementwise."""
 
 PRECISE = Rule(nodes=256, knee=0.3, highest=1e5, mesh_knee=0.002, mesh_step=0.025)
-CHAIN = Rule(nodes=48, knee=1.0, highest=2e3, mesh_knee=0.02, mesh_step=0.06)
+FINE = Rule(nodes=96, knee=0.5, highest=5e3, mesh_knee=0.01, mesh_step=0.05)
+CHAIN = Rule(nodes=32, knee=1.5, highest=500.0, mesh_knee=0.04, mesh_step=0.08)
 TRAINING = Rule(nodes=32, knee=1.5, highest=500.0, mesh_knee=0.01, mesh_step=0.05)
 
 _TRAINING_REFERENCE = 0.25  # a volatility
@@ -56,7 +57,7 @@ def fourier_call(
         return fields[0].clone()
     shape, row = row.shape, row.flatten()
     rows = torch.stack([column.flatten() for column in (maturity, *values)])
-    points = torch.stack([field.flatten() for field in fields])
+    points = torch.stack(fields).view(len(fields), -1)
     price_group = partial(_price_group, log_characteristic, list(phi), rule)
     rows_at_once = _SAMPLES_AT_ONCE // rule.nodes
     if maturity.numel() <= rows_at_once:
@@ -84,8 +85,12 @@ def fourier_quote(
     rule = CHAIN
     if len(contracts.maturity):
         probes = _probes(contracts.maturity)
-        if (call(probes, rule=CHAIN) - call(probes, rule=PRECISE)).abs().max() > _CHAIN_TOLERANCE:
-            rule = PRECISE
+        prices = call(probes, rule=rule)
+        for finer in (FINE, PRECISE):
+            coarse, prices = prices, call(probes, rule=finer)
+            if (prices - coarse).abs().max() <= _CHAIN_TOLERANCE:
+                break
+            rule = finer
     return price_and_delta(partial(call, rule=rule), contracts)
 
 
@@ -135,7 +140,7 @@ class _Nodes:
         distance = (log_moneyness - centre) * _live(contracts.maturity).rsqrt()
         indices, weights = self.tables.locate(distance)
         factor = contracts.discounted_spot() * (log_moneyness / 2).exp() / math.pi
-        return indices, weights * (factor * (contracts.maturity > 0)).unsqueeze(-1)
+        return indices, weights * factor.where(contracts.maturity > 0, 0)
 
     def volatility_and_centre(self, log_psi: Tensor) -> tuple[Tensor, Tensor]:
         """A reference of the same width, and the rate at which psi turns as it dies away.
@@ -177,7 +182,7 @@ def _price_group(
     ):
         contracts = Contracts(*fields)
         indices, weights = nodes.locate(contracts, centre.take(part))
-        integral = (mesh.take(indices + part.unsqueeze(-1) * mesh.shape[1]) * weights).sum(-1)
+        integral = (mesh.take(indices + part * mesh.shape[1]) * weights).sum(0)
         price = black_scholes_call(contracts, volatility.take(part)) + integral
         floor = contracts.forward_value().clamp(min=0)
         prices.append(floor.where(price < floor, price))
@@ -188,7 +193,7 @@ def _probes(maturity: Tensor) -> Contracts:
     """A small grid that spans a chain's maturities."""
     shares = torch.tensor([[0.0], [0.1], [0.4], [1.0]]).to(maturity)
     spread = torch.lerp(*maturity.aminmax(), shares)
-    distance = 0.05 * torch.linspace(-4, 4, 64).to(maturity).sinh()
+    distance = 0.05 * torch.linspace(-5, 5, 80).to(maturity).sinh()
     return Contracts((distance * spread.sqrt()).exp(), spread, *maturity.new_zeros(2))
 
 

@@ -41,7 +41,7 @@ def heston_log_characteristic(u: Tensor, maturity: Tensor, phi: Phi) -> Tensor:
     kappa, sigma = phi["kappa"], phi["sigma"]
     variance = sigma * sigma + 1e-30
     quadratic = u * (u + 1j)
-    drift = kappa - (phi["rho"] * sigma) * (1j * u)
+    drift = kappa - (1j * phi["rho"] * sigma) * u
     root = complex_math.right_half_sqrt(drift * drift + variance * quadratic)
     limit = quadratic / (drift + root)
     decay = complex_math.expm1(root * -maturity) / root

@@ -47,7 +47,7 @@ class Quadrature(NamedTuple):
     polynomials: Tensor  # [stencil, stencil]: powers of the offset, to Lagrange's weights
 
     def locate(self, distance: Tensor) -> tuple[Tensor, Tensor]:
-        """Mesh indices and interpolation weights, each [..., stencil]."""
+        """Mesh indices and interpolation weights, each [stencil, ...]."""
         reduced = distance.clamp(-_FARTHEST, _FARTHEST) / self.rule.mesh_knee
         # asinh, written out because torch does not vectorise it. The slope at zero survives.
         sign = torch.ones_like(reduced).copysign(reduced.detach())
@@ -59,14 +59,14 @@ class Quadrature(NamedTuple):
         while len(powers) < _STENCIL:
             powers.append(powers[-1] * offset)
         first = cell.long() + (len(self.weights) // 2 - _STENCIL // 2 + 1)
-        indices = first.unsqueeze(-1) + torch.arange(_STENCIL, device=first.device)
-        return indices, torch.stack(powers, dim=-1) @ self.polynomials
+        indices = torch.stack([first + step for step in range(_STENCIL)])
+        return indices, torch.tensordot(self.polynomials, torch.stack(powers), dims=([0], [0]))
 
     def weights_at(self, indices: Tensor, shares: Tensor) -> Tensor:
         """The rule's weights [..., 2 nodes] at located distances."""
-        rows, flat_shares = indices.reshape(-1, _STENCIL), shares.reshape(-1, _STENCIL)
+        rows, flat_shares = (x.reshape(_STENCIL, -1).T for x in (indices, shares))
         weights = embedding_bag(rows, self.weights, per_sample_weights=flat_shares, mode="sum")
-        return weights.view(*indices.shape[:-1], -1)
+        return weights.view(*indices.shape[1:], -1)
 
 
 @cache
