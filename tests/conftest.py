@@ -27,3 +27,13 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SKINNS_TEST_DATA does not name a folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def short_market(tmp_path_factory):
+    """Two simulated years, which hold 20 windows: one block and a part of the next."""
+    from skinns_cli.market.simulation import simulate
+
+    folder = tmp_path_factory.mktemp("market")
+    simulate(folder, first="2005-01-03", last="2006-12-29")
+    return folder

@@ -1,0 +1,161 @@
+"""One contract for every model, and what each kind of guidance is there to achieve."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from skinns_cli.common.config import find_config, read_config
+from skinns_cli.market.ingest import ingest
+from skinns_cli.market.settings import DataSettings
+from skinns_cli.market.simulation import simulate
+from skinns_cli.models.base import contracts_of, prices_of
+from skinns_cli.models.registry import REGISTRY
+from skinns_cli.models.settings import ModelSettings
+from skinns_cli.pricing.black_scholes import black_scholes_delta
+from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.study.catalogue import Recipe
+from skinns_cli.study.market_view import MarketView
+from skinns_cli.study.schedule import rolling_windows
+from skinns_cli.study.settings import ScheduleSettings
+from skinns_cli.study.worker import predict_month
+from skinns_cli.surrogates.cache import train_surrogate
+
+SURROGATES = {
+    "heston_labels": 30_000,
+    "non_affine_labels": 30_000,
+    "steps": 500,
+    "surfaces": 2000,
+    "autoencoder_steps": 800,
+}
+HESTON = {"v0": 0.09, "theta": 0.16, "kappa": 4.5, "sigma": 1.1, "rho": -0.28}
+LONG = {"steps": 2500, "learning_rate": 0.01, "final_rate_share": 0}
+PHI_LENGTHS = {
+    **{"BSM": 1, "ABSM": 6, "HSV": 5, "HSVJ": 9, "SABR": 722, "MOPA": 2000},
+    **{"DSNN-HSV": 5, "DSNN-NASV": 6, "AE-BSM": 2, "AE-MIX": 50},
+}
+
+
+@pytest.fixture(scope="module")
+def market(tmp_path_factory):
+    @cache
+    def market(side="call", **truth):
+        folder = tmp_path_factory.mktemp("known")
+        simulate(folder / "data", first="2005-01-03", last="2005-05-31", truth=truth or None)
+        summary = ingest(DataSettings(source=folder / "data", side=side), folder / "panel")
+        return MarketView(folder / "panel"), rolling_windows(summary, ScheduleSettings())[1], side
+
+    return market
+
+
+def fitted(name, market, **training):
+    view, window, side = market
+    settings = ModelSettings(training=training, surrogates=SURROGATES)
+    for surrogate in REGISTRY[name].surrogates:
+        train_surrogate(surrogate, settings.surrogates)
+    model = Recipe(name, settings, side).build()
+    parents = {parent: fitted(parent, market, **training)[1] for parent in model.needs}
+    (fit,) = model.fit([replace(view.history(window, model.history_months), parents=parents)])
+    assert not fit.failure
+    return model, fit
+
+
+def phi_of(fit):
+    return dict(zip(fit.parameters["parameter"], fit.parameters["value"], strict=True))
+
+
+@pytest.mark.parametrize("side", ["call", "put"])
+@pytest.mark.parametrize("name", REGISTRY)
+def test_every_model_prices_and_hedges_a_black_scholes_market(name, side, market):
+    view, window, _ = known = market(side, sigma=0.3)
+    model, fit = fitted(name, known, steps=200, learning_rate=0.005, batch_size=128)
+    quotes = view.month(window.test_month(1))
+    contracts = contracts_of(quotes)
+    price, delta = predict_month(model, fit, view, window.test_month(1), contracts)
+    assert (price is not None, delta is not None) == (model.prices, model.hedges)
+    if model.prices:
+        assert (price - prices_of(quotes)).square().mean().sqrt() < 0.012
+    if model.hedges:
+        exact = black_scholes_delta(contracts, torch.tensor(0.3))
+        exact -= (side == "put") * torch.exp(-contracts.dividend_yield * contracts.maturity)
+        assert (delta - exact).abs().mean() < 0.1
+    learned = 0 if model.family == "transfer" else model.parameter_count
+    assert len(fit.parameters.get("parameter", ())) == learned
+
+
+def test_the_papers_models_have_its_parameter_counts():
+    assert len(names := set(read_config(find_config("paper"))["models"])) == 23
+    assert names <= set(REGISTRY)
+    assert {k: REGISTRY[f"SKINN+{k}"].parameter_count for k in PHI_LENGTHS} == PHI_LENGTHS
+
+
+@pytest.mark.parametrize("training", [{}, {"target": "C/K"}, {"scaling": "window"}], ids=str)
+def test_delta_is_the_slope_of_the_price_in_spot(training, market):
+    view, window, _ = known = market(sigma=0.3)
+    model, fit = fitted("NN+Shape", known, steps=30, **training)
+    contracts = contracts_of(view.month(window.test_month(1)))
+
+    def price(spot):
+        moved = contracts._replace(moneyness=contracts.moneyness / spot)
+        return spot * model.predict(fit, moved, None).price
+
+    slope = (price(1.002) - price(0.998)) / 0.004
+    torch.testing.assert_close(model.predict(fit, contracts, None).delta, slope, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("volatility", [0.12, 0.45])
+@pytest.mark.parametrize(
+    ("name", "training", "tolerance"),
+    [
+        ("BSM", {}, 0.005),
+        ("SKINN+BSM", {}, 0.03),
+        ("SKINN+BSM", {"collocation": "data"}, 0.03),
+        ("PINN+BSM", {}, 0.1),
+    ],
+)
+def test_a_known_volatility_is_recovered(name, training, tolerance, volatility, market):
+    _, fit = fitted(name, market(sigma=volatility), **training)
+    assert phi_of(fit)["sigma"] == pytest.approx(volatility, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "training", "tolerance"),
+    [
+        ("HSV", {}, 0.03),
+        ("SKINN+HSV", LONG | {"collocation": "data"}, 0.1),
+    ],
+)
+def test_known_heston_parameters_are_recovered(name, training, tolerance, market):
+    _, fit = fitted(name, market(**HESTON), **training)
+    assert (np.abs(fit.parameters["start"] / list(HESTON.values()) - 1) >= 0.5).all()
+    assert phi_of(fit) == pytest.approx(HESTON, rel=tolerance)
+
+
+def test_calibrated_phi_stays_where_calibration_left_it(market):
+    frozen = fitted("SKINN+BSM", market(), steps=20, phi="calibrated")[1]
+    assert phi_of(frozen) == pytest.approx(phi_of(fitted("BSM", market())[1]), rel=1e-5)
+
+
+def test_the_shape_penalty_removes_arbitrage(market):
+    view, window, _ = market()
+
+    def violations(name, **training):
+        model, fit = fitted(name, market(), **training)
+        quotes = view.history(window, model.history_months).quotes
+        counts = count_violations(lambda grid: model.predict(fit, grid, None).price, quotes)
+        return sum(counts["violations"][1:])
+
+    assert violations("NN+Shape") < min(violations("NN"), violations("NN+Shape", **{"lambda": 0}))
+
+
+def test_the_boundary_penalty_teaches_the_payoff_and_the_limits(market):
+    def error(name):
+        model, fit = fitted(name, market())
+        points = torch.tensor([[0.95, 1.0, 1.05, 0.0, 2.0], [0, 0, 0, 0.5, 0.5]])
+        contracts = contracts_of(market()[0].month(market()[1].last_month)[:5])
+        contracts = contracts._replace(moneyness=points[0], maturity=points[1])
+        return (model.predict(fit, contracts, None).price - contracts.forward_value().relu()).norm()
+
+    assert error("NN+Bnd") < error("NN") / 2
