@@ -81,8 +81,10 @@ def fit(
             error = ((predicted - rows[:, -1]).square() * row_shares).sum((1, 2))
             if eta is None:
                 return error
-            means = (predicted * day_shares).sum(2).unsqueeze(1)
-            return error + lambdas * mean_variance(phi["weight"], means, risk)
+            means = (predicted * day_shares).sum(2)
+            # Weights sum to one, so the common level cannot move them. It would shrink their steps.
+            means = (means - (means.detach() * equal).sum(1, keepdim=True)) * present
+            return error + lambdas * mean_variance(phi["weight"], means.unsqueeze(1), risk)
 
         return rows[:, :-1].flatten(2), loss
 

@@ -68,7 +68,7 @@ class PortfolioTraining(Settings):
     steps: int = choice(500, "Adam steps, as in the option study.", ge=1, le=10**6)
     learning_rate: float = choice(1e-3, "Adam's first rate for the network.", gt=0)
     final_rate_share: float = choice(1.0, "The share of it that is left at the end.", ge=0, le=1)
-    phi_learning_rate: float = choice(0.03, "The first rate for the portfolio weights.", gt=0)
+    phi_learning_rate: float = choice(0.1, "The first rate for the portfolio weights.", gt=0)
     days: Annotated[int, Field(ge=1, le=64)] | Literal["full"] = choice(
         6, "Days drawn from each stock's training year for a step; `full` uses them all."
     )

@@ -150,9 +150,10 @@ def _cumulative(daily: pd.DataFrame, width: int, group: str) -> Drawing:
         axis.set(yscale="log", title=f"{layers}-{width}")
         time_axis(axis, 4)
     low, high = min(a.get_ylim()[0] for a in axes), max(a.get_ylim()[1] for a in axes)
+    digits = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 5, 7)
     for axis in axes:
         axis.set_ylim(low, high)
-        axis.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+        axis.yaxis.set_major_locator(LogLocator(subs=digits))
         axis.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.yaxis.set_minor_formatter(NullFormatter())
     legend(figure, lines)
