@@ -64,11 +64,11 @@ def load_surrogate(name: str, settings: SurrogateSettings) -> dict[str, "Tensor"
 
 def _train(recipe: "Recipe", path: Path) -> None:
     import torch
-    from safetensors.torch import load_file, save_file
+    from safetensors.torch import load_file, save
 
-    def save(state: dict[str, "Tensor"], notes: dict[str, str]) -> None:
+    def keep(state: dict[str, "Tensor"], notes: dict[str, str]) -> None:
         with atomic(path) as scratch:
-            save_file(state, scratch, notes)
+            scratch.write_bytes(save(state, notes))  # `save_file` would ignore the umask
 
     done = int(_notes(path).get("rounds", 0))
     state = load_file(path) if done else recipe.start()
@@ -77,11 +77,11 @@ def _train(recipe: "Recipe", path: Path) -> None:
     try:
         rounds = recipe.rounds(state, done)
         for number, state in enumerate(rounds, start=done + 1):
-            save(state, {"rounds": str(number)})
+            keep(state, {"rounds": str(number)})
         state, errors = recipe.conclude(state)
     finally:
         torch.set_num_threads(threads)
-    save(state, {"errors": json.dumps(errors)})
+    keep(state, {"errors": json.dumps(errors)})
 
 
 def _recipe(name: str, settings: SurrogateSettings) -> "Recipe":
