@@ -19,7 +19,7 @@ from skinns_cli.estimation import weighting
 from skinns_cli.estimation.criterion import Criterion
 from skinns_cli.estimation.inference import Inference, Verdict
 from skinns_cli.estimation.inference_settings import InferenceSettings
-from skinns_cli.estimation.network import Activation, Network, initial_state
+from skinns_cli.estimation.network import Activation, Network, quick_start_state
 from skinns_cli.estimation.objective import Draw, Term, data_term, mean_square
 from skinns_cli.estimation.observations import (
     Features,
@@ -71,7 +71,7 @@ class Skinn:
         self._scale = spread.where(spread > 1e-12 * self._centre.abs(), 1)
         self._origin, self._units = theory.starting_point(sample.x, sample.y, settings.seed)
         sizes = [sample.layout.width, *[settings.width] * settings.layers, 1]
-        self._network = Network([initial_state(sizes, settings.seed)], settings.activation)
+        self._network = Network([quick_start_state(sizes, settings.seed)], settings.activation)
         points = sample.x if sample.points is None else sample.points
         self._points = self._sampler(points, stream=1)
         rows = self._sampler(((both - self._centre) / self._scale).float(), stream=0)

@@ -34,9 +34,9 @@ def with_inference(
     """The same fits with their standard errors, if the settings ask for them.
 
     Phi is `learned` with a network, or else calibrated. Without `has_profile`, the network's
-    second loss is not a distance from g.
+    second loss is not a distance from a g that can price the quotes.
     """
-    if not model.settings.inference:
+    if not model.settings.inference or not knowledge.parameters:
         return fits
     space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
 

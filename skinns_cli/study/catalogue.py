@@ -1,7 +1,6 @@
 """The registry's models together with those made from the user's knowledge files."""
 
 import inspect
-import re
 import runpy
 import traceback
 from dataclasses import dataclass, replace
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.common.files import file_hash
-from skinns_cli.estimation.parameters import Parameter
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.knowledge.checks import check_knowledge
 from skinns_cli.models.base import Model, Side
 from skinns_cli.models.registry import REGISTRY, calibrated, skinn
 from skinns_cli.models.settings import ModelSettings
@@ -78,18 +77,17 @@ def _user_models(source: Source) -> dict[str, Model]:
         defined = runpy.run_path(str(path), run_name=_MODULE).values()
         classes = [c for c in defined if inspect.isclass(c) and c.__module__ == _MODULE]
         theories = [c() for c in classes if issubclass(c, Knowledge) and "name" in vars(c)]
-    except Exception as error:
+        for theory in theories:
+            check_knowledge(theory)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         line = f", line {frames[-1].lineno}" if frames else ""
         raise UserError(f"{path}{line}: {type(error).__name__}: {error}") from error
     if not theories:
         raise UserError(f"{path} defines no subclass of Knowledge with a `name`. Add one.")
-    models = []
-    for theory in theories:
-        if not re.fullmatch(r"[A-Za-z][\w+-]{0,39}", str(theory.name)):
-            raise UserError(f"{path}: name is {theory.name!r}. Use letters, digits, _, + and -.")
-        declared = getattr(theory, "parameters", None)
-        if not isinstance(declared, list | tuple) or {type(p) for p in declared} != {Parameter}:
-            raise UserError(f"{path}: `parameters` of {theory.name} must be a tuple of Parameter.")
-        models += [calibrated(theory, path.name), skinn(theory, path.name)]
+    if len({theory.name for theory in theories}) < len(theories):
+        raise UserError(f"{path}: two classes have the same `name`. Change one.")
+    models = [make(theory, path.name) for theory in theories for make in (calibrated, skinn)]
     return {model.name: model for model in models}

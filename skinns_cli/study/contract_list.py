@@ -28,7 +28,7 @@ _SETTLEMENT_DAYS = 3.5  # by which a maturity may fall short of its listed expir
 
 
 def read_contracts(path: Path, panel: Panel, date_order: DateOrder | None) -> pd.DataFrame:
-    """Every column filled, but for `date`, `expiry` and `mid`, in the file's order.
+    """Every column filled, but for `date`, `expiry`, `mid` and `panel_row`, in the file's order.
 
     A contract that the panel holds takes what is missing from there, so that it is priced
     exactly as the study priced it. Others take it from the day's curves.
@@ -60,7 +60,7 @@ def read_contracts(path: Path, panel: Panel, date_order: DateOrder | None) -> pd
     gap = (days - table["maturity"] * DAYS_A_YEAR).abs()
     require(~(gap > _SETTLEMENT_DAYS), "maturity", "It contradicts the expiry. Drop one of them.")
 
-    table = table.fillna(_listed(table, panel))
+    table = table.assign(panel_row=np.nan).fillna(_listed(table, panel))
     table["maturity"] = table["maturity"].fillna(days / DAYS_A_YEAR)
     lacking = table[table["date"].notna() & table[MARKET].isna().any(axis=1)].sort_values("date")
     curves = panel.market(lacking["date"].to_numpy(), lacking["maturity"] * DAYS_A_YEAR)
@@ -81,13 +81,14 @@ def _listed(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     found = []
     for month, rows in table.groupby(table["date"].to_numpy("M8[M]")):
         quotes = pd.DataFrame(vars(panel.month(np.datetime64(month, "M"))))
+        quotes = quotes.assign(panel_row=quotes.index)  # within the month
         quotes = quotes.sort_values("maturity", ascending=False, kind="stable")
         for has_maturity, asked in rows.groupby(rows["maturity"].notna()):
             keys = ["date", "points", "days" if has_maturity else "expiry"]
             matches = _keyed(asked)[[*keys, "side"]].reset_index()
             matches = matches.merge(_keyed(quotes).drop_duplicates(keys), on=keys)
             matches.loc[matches["side"] != panel.summary.side, "mid"] = np.nan
-            found.append(matches.set_index("index")[["maturity", "mid", *MARKET]])
+            found.append(matches.set_index("index")[["maturity", "mid", "panel_row", *MARKET]])
     return pd.concat(found) if found else pd.DataFrame()
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Fit, Known, Model, parity_gap
+from skinns_cli.models.base import Fit, Known, Model, contracts_of, parity_gap
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.contract_list import MARKET, read_contracts
@@ -41,11 +41,10 @@ def price_contracts(
         price, delta, curvature = _predicted(fitted, stored.fit, points, None)
     else:
         mid = torch.tensor(table["mid"].to_numpy()) / spot - forwards * points.forward_value()
-        days = _known_by_day(fitted, panel, table, mid, Path(contracts))
-        price, delta, curvature = results = spot.new_empty(3, len(table))
-        for rows, known in days:
-            day = Contracts(*(field[rows] for field in points))
-            results[:, rows] = _predicted(fitted, stored.fit, day, known)
+        asked = torch.stack([*points, mid])
+        price, delta, curvature = _day_by_day(
+            fitted, stored.fit, panel, table, asked, Path(contracts)
+        )
     outside = _outside(fitted, stored.fit, points)
     priced = table[_ECHOED].assign(
         price=((price + forwards * points.forward_value()) * spot).numpy(),
@@ -80,31 +79,52 @@ def _predicted(model: Model, fit: Fit, points: Contracts, known: Known | None) -
     return torch.stack([price, delta, (up - down) / (2 * step)])
 
 
-def _known_by_day(
-    model: Model, panel: Path, table: pd.DataFrame, mid: Tensor, path: Path
-) -> list[tuple[Tensor, Known]]:
+def _day_by_day(
+    model: Model, fit: Fit, panel: Path, table: pd.DataFrame, asked: Tensor, path: Path
+) -> Tensor:
+    """`_predicted` with each day's market. `asked` is [5, contracts]: their fields, then mid."""
     market, dates = MarketView(panel), table["date"].to_numpy("M8[D]")
-    days = {
-        known.date: known
-        for month in np.unique(dates[~np.isnat(dates)].astype("M8[M]"))
-        for _, known in market.days(month, model)
-    }
-    found = []
-    for date in np.unique(dates):
-        if date not in days:
-            raise UserError(
-                f"{path}: date is {'missing' if np.isnat(date) else date}. {model.name} uses the "
-                "market as of that day, so give dates on which the study's panel has quotes."
-            )
-        rows = torch.from_numpy(np.flatnonzero(dates == date))
-        if model.information == "today" and mid[rows].isnan().any():
-            raise UserError(
-                f"{path}, contract {rows[mid[rows].isnan()][0] + 1}: mid is missing. {model.name} "
-                "starts from each option's own price. Add a column 'mid', in index points."
-            )
-        own = mid[rows] if model.information == "today" else None
-        found.append((rows, replace(days[date], mid=own)))
-    return found
+    if model.information == "today" and (unquoted := asked[-1].isnan().nonzero()).numel():
+        raise UserError(
+            f"{path}, contract {int(unquoted[0]) + 1}: mid is missing. {model.name} starts from "
+            "each option's own price. Add a column 'mid', in index points."
+        )
+    results, is_done = asked.new_empty(3, len(table)), np.zeros(len(table), bool)
+    for month in np.unique(dates[~np.isnat(dates)].astype("M8[M]")):
+        for day, known in market.days(month, model):
+            rows = np.flatnonzero(dates == known.date)
+            is_done[rows] = True
+            if known.mid is None:
+                for spot in table["spot"][rows].unique():
+                    same = rows[table["spot"][rows] == spot]
+                    points = Contracts(*asked[:-1, same])
+                    results[:, same] = _predicted(model, fit, points, replace(known, spot=spot))
+            elif len(rows):
+                chain = torch.stack([*contracts_of(market.month(month)[day]), known.mid])
+                places = table["panel_row"][rows].fillna(day.start).to_numpy(int) - day.start
+                results[:, rows] = _beside(model, fit, known, chain, asked[:, rows], places)
+    if not is_done.all():
+        row = int(is_done.argmin())
+        raise UserError(
+            f"{path}, contract {row + 1}: date is {dates[row]}. {model.name} uses the market as "
+            "of that day, so give a date on which the study's panel has quotes."
+        )
+    return results
+
+
+def _beside(
+    model: Model, fit: Fit, known: Known, chain: Tensor, asked: Tensor, places: np.ndarray
+) -> Tensor:
+    """For a model that reads today's market from the options it is given: the whole `chain`."""
+
+    def predicted(options: Tensor) -> Tensor:
+        return _predicted(model, fit, Contracts(*options[:-1]), replace(known, mid=options[-1]))
+
+    results = predicted(chain)[:, places]
+    is_new = ~torch.isclose(chain[:, places], asked, rtol=1e-7).all(0)
+    if is_new.any():
+        results[:, is_new] = predicted(torch.cat([chain, asked[:, is_new]], 1))[:, chain.shape[1] :]
+    return results
 
 
 def _outside(model: Model, fit: Fit, points: Contracts) -> np.ndarray:

@@ -68,6 +68,7 @@ def collect(output: Path) -> StudyResults:
     tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
     tables["fits"] = _with_missing(tables["fits"], main)
     tables["buckets"] = _with_bucket_labels(tables["buckets"])
+    tables["parameters"] = tables["parameters"].fillna({"inference": "unavailable"})
     gradients = folder.gradients.tables().get("gradients")
     asked = {window for entry in main for window in entry.window_numbers}
     return StudyResults(

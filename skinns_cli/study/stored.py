@@ -55,6 +55,8 @@ def stored_inference(output: Path | str, model: str, window: int) -> Inference:
     stored = stored_fit(Path(output), model, window)
     if not (table := stored.unit.tables().get("parameters")):
         raise UserError(f"{model} has no structural parameters. Choose a model that has.")
+    if "inference" not in table.column_names and stored.planned.recipe.settings.inference:
+        raise UserError(f"Standard errors are unavailable for {model}. Choose another model.")
     if "inference" not in table.column_names:
         raise UserError(
             f"{model} was fitted without standard errors. "
