@@ -5,7 +5,7 @@ STUDY = $(if $(OUTPUT),--output "$(OUTPUT)") $(ARGS)
 FITTING = --config "$(CONFIG)" $(if $(DATA),--data "$(DATA)") $(STUDY)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo run cluster status tables portfolio test test-slow lint bench lock
+.PHONY: help setup demo run cluster status tables portfolio test test-slow lint bench settings lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -53,6 +53,9 @@ lint: setup ## Run ruff, mypy and import-linter
 
 bench: setup ## Print each speed ratio beside its rival
 	$(BIN)/python -m benchmarks $(ARGS)
+
+settings: setup ## Rewrite docs/settings.md from the code
+	$(BIN)/python -m docs.settings_page > docs/settings.md
 
 lock: ## Pin the newest versions that pyproject.toml allows
 	rm -rf .venv

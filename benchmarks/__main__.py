@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME ...]` prints each ratio beside its rival. Run it on an idle machine."""
+"""`python -m benchmarks [NAME ...]` prints each ratio beside its rival. Keep the machine idle."""
 
 import os
 import sys

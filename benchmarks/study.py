@@ -45,8 +45,8 @@ def measure() -> list[Ratio]:
     )
     cores = available_cores()
     note = (
-        f"{study.panel.quotes:,} quotes on {cores} cores; fits {study.fits.status.value_counts().to_dict()}; "
-        f"largest process {peak:.1f} GB\n"
+        f"{study.panel.quotes:,} quotes on {cores} cores; "
+        f"fits {study.fits.status.value_counts().to_dict()}; largest process {peak:.1f} GB\n"
         "    The rival is training alone, EXTRAPOLATED from timed steps, and perfectly parallel. "
         "Neither side includes pre-training.\n"
         f"    {', '.join(f'{stage} {seconds:.0f} s' for stage, seconds in stages.items())}\n"

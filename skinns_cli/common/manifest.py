@@ -9,7 +9,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import write_text
 
 FORMAT_VERSION = 1
-_PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow", "duckdb", "statsmodels")
+_PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow")
 
 
 def belongs_to(output: Path, experiment: str) -> bool:
