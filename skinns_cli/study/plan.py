@@ -25,6 +25,7 @@ class Planned:
     entry: Entry
     recipe: Recipe
     panel: Path
+    panel_hash: str
     windows: Mapping[int, Window]
     parents: Mapping[str, "Planned"]
 
@@ -111,7 +112,7 @@ def plan(
                 sweep=sweep,
                 knowledge_hash=knowledge_hash,
             )
-            fits[name] = Planned(entry, recipe, folder, schedule, parents)
+            fits[name] = Planned(entry, recipe, folder, summary.hash, schedule, parents)
         planned += fits.values()
     return planned
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame
 
+from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.study import buckets
 from skinns_cli.study.folder import Entry, StudyFolder
@@ -55,6 +56,8 @@ class StudyResults:
 def collect(output: Path) -> StudyResults:
     folder = StudyFolder(output)
     manifest, panel = folder.manifest(), Panel(folder.panel)
+    if manifest["data"]["panel"] != panel.summary.hash:
+        raise UserError(f"The panel in {output} is not the one that was fitted. Run `skinns roll`.")
     entries = folder.entries()
     main = [entry for entry in entries if entry.sweep is None]
     parts: dict[str, list[pa.Table]] = {name: [] for name in [*_COLUMNS, "sweep"]}

@@ -50,16 +50,11 @@ def roll(
     jobs = workers_for(settings.device, request.jobs)
     planned = prepare(settings, folder, request, progress)
     work = _shard_work(settings, folder, planned, request.shard)
-    tasks = {task.name: task for task in map(_task, filter(_is_unfinished, work))}
-    if (
-        settings.gradient_experiment
-        and request.shard.number == 1
-        and not folder.gradients.statuses()
-    ):
-        tasks["gradients"] = Task(
-            "gradients", partial(run_gradient_experiment, folder.gradients), 40
-        )
-    run_tasks(list(tasks.values()), jobs, "Fitting", progress)
+    tasks = list({task.name: task for task in map(_task, filter(_is_unfinished, work))}.values())
+    gradients = folder.gradients
+    if settings.gradient_experiment and request.shard.number == 1 and not gradients.statuses():
+        tasks.insert(0, Task("gradients", partial(run_gradient_experiment, gradients), cost=80))
+    run_tasks(tasks, jobs, "Fitting", progress)
     return _entries(work)
 
 
@@ -105,8 +100,9 @@ def _is_unfinished(work: Work) -> bool:
 
 
 def _task(work: Work) -> Task:
-    after = tuple(str(_name(parent, work)) for parent in work.planned.parents.values())
-    return Task(str(_name(work.planned, work)), work, _cost(work), after)
+    fits = [work.planned, *work.planned.parents.values()]
+    name, *after = (f"{planned.entry.folder} {work.blocks}" for planned in fits)
+    return Task(name, work, _cost(work), tuple(after))
 
 
 def _entries(work: list[Work]) -> list[Entry]:

@@ -4,25 +4,18 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.execution.store import Arrays, Columns, Record, Status
-from skinns_cli.models.base import Fit, History, Model, Prediction, Side, parity_gap
-from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.execution.store import Arrays, Record, Status
+from skinns_cli.market.panel import Panel
+from skinns_cli.models.base import Fit, History, Model
+from skinns_cli.study.assessment import assess, shared_market
 from skinns_cli.study.folder import StudyFolder
-from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import Planned
-from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, Window, block_windows
-from skinns_cli.study.scoring import ScoredMonth
-
-_LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
+from skinns_cli.study.schedule import HORIZONS, Window, block_windows
 
 
 def is_finished(status: Status | None, predictions: bool) -> bool:
@@ -54,13 +47,15 @@ class Work:
                 if todo := [w for w in wanted if not is_finished(stored.get(w), self.predictions)]:
                     missing[block] = todo
             records = self._compute(missing) if missing else {}
+            if Panel(self.planned.panel).summary.hash != self.planned.panel_hash:
+                raise UserError(f"Another command replaced {self.planned.panel}. Run again.")
             for block, windows in missing.items():
                 units[block].add([records[window] for window in windows])
 
     def _compute(self, blocks: Mapping[int, list[int]]) -> dict[int, Record]:
         model = self.planned.recipe.build(self.device)
         windows = [self.planned.windows[number] for block in blocks.values() for number in block]
-        market = _market(self.planned.panel)
+        market = shared_market(self.planned.panel)
         first = min(windows[0].first_month, windows[0].last_month - (model.history_months or 0))
         market.keep_only(first, windows[-1].test_month(HORIZONS[-1]))
         parents = self._parents(blocks)
@@ -106,7 +101,9 @@ class Work:
             return Record(window.number, seconds, fit.failure)
         started = time.perf_counter()
         try:
-            tables, predictions = self._score(model, fit, history, window)
+            tables, predictions = assess(
+                model, fit, history, window, self.planned.panel, self.predictions
+            )
         except (UserError, OSError):
             raise
         except Exception as error:
@@ -115,42 +112,6 @@ class Work:
         arrays = {name: tensor.detach().numpy() for name, tensor in tensors.items()}
         seconds += time.perf_counter() - started
         return Record(window.number, seconds, "", arrays, tables, predictions)
-
-    def _score(
-        self, model: Model, fit: Fit, history: History, window: Window
-    ) -> tuple[dict[str, Columns], Columns | None]:
-        parts: dict[str, list[Columns]] = {}
-        for horizon in HORIZONS:
-            month = window.test_month(horizon)
-            scored = _scored_month(self.planned.panel, month, model.side)
-            prediction = predict_month(model, fit, _market(self.planned.panel), month, scored.contracts)
-            tables = scored.score(prediction)
-            if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
-                raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
-            if self.predictions:
-                tables["predictions"] = _prediction_table(scored, prediction)
-            for name, table in tables.items():
-                rows = len(next(iter(table.values())))
-                parts.setdefault(name, []).append({"horizon": np.full(rows, horizon), **table})
-        tables = {
-            name: {column: np.concatenate([part[column] for part in both]) for column in both[0]}
-            for name, both in parts.items()
-        }
-        if fit.parameters:
-            tables["parameters"] = fit.parameters
-        if fit.statistics:
-            statistics = fit.statistics
-            tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
-        if model.prices and model.information == "training":
-
-            def call_prices(grid: Contracts) -> Tensor:
-                price = model.predict(fit, grid, None).price
-                assert price is not None
-                return price - parity_gap(grid, model.side)
-
-            tables["arbitrage"] = count_violations(call_prices, history.quotes)
-        predictions = tables.pop("predictions", None)
-        return tables, predictions
 
 
 def _fit(model: Model, histories: dict[int, History], places: list[int]) -> dict[int, Fit]:
@@ -164,31 +125,6 @@ def _fit(model: Model, histories: dict[int, History], places: list[int]) -> dict
     return dict(zip(places, fits, strict=True))
 
 
-def predict_month(
-    model: Model, fit: Fit, market: MarketView, month: np.datetime64, contracts: Contracts
-) -> Prediction:
-    if model.information == "training":
-        prediction = model.predict(fit, contracts, None)
-    else:
-        days = [
-            model.predict(fit, Contracts(*(field[rows] for field in contracts)), known)
-            for rows, known in market.days(month, model)
-        ]
-        prediction = Prediction(
-            *(None if parts[0] is None else torch.cat(parts) for parts in zip(*days, strict=True))
-        )
-    if not all(values is None or np.isfinite(values.numpy()).all() for values in prediction):
-        raise ArithmeticError(f"a price or a delta in {month} is not finite")
-    return prediction
-
-
-def _prediction_table(scored: ScoredMonth, prediction: Prediction) -> Columns:
-    quotes = scored.quotes
-    price, delta = scored.as_arrays(prediction)
-    table = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}
-    return table | {"price": price * quotes.spot, "delta": delta}
-
-
 def _training_range(history: History) -> Tensor:
     """[3, 2]: the least and greatest moneyness, maturity and rate."""
     quotes = history.quotes
@@ -198,13 +134,3 @@ def _training_range(history: History) -> Tensor:
 
 def _reason(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0]
-
-
-@lru_cache(maxsize=1)
-def _market(panel: Path) -> MarketView:
-    return MarketView(panel)
-
-
-@lru_cache(maxsize=BLOCK_SIZE + len(HORIZONS))
-def _scored_month(panel: Path, month: np.datetime64, side: Side) -> ScoredMonth:
-    return ScoredMonth(_market(panel).month(month), side)

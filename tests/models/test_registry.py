@@ -16,11 +16,11 @@ from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_delta
 from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.study.assessment import predict_month
 from skinns_cli.study.catalogue import Recipe
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.schedule import rolling_windows
 from skinns_cli.study.settings import ScheduleSettings
-from skinns_cli.study.worker import predict_month
 from skinns_cli.surrogates.cache import train_surrogate
 
 SURROGATES = {
