@@ -1,13 +1,14 @@
 """The one-day gains of an option and of the index that hedges it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from skinns_cli.market.quotes import Floats, Quotes
 
 
-class Gains(NamedTuple):
+@dataclass(frozen=True)
+class Gains:
     """Net of financing; NaN without a next-day price. A short hedge earns delta index - option."""
 
     option: Floats

@@ -8,6 +8,7 @@ from skinns_cli.common.config import as_text, overridden, validated, with_absolu
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.market.panel import PanelSummary
+from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, Recipe
 from skinns_cli.study.folder import Entry
 from skinns_cli.study.schedule import Window, as_ranges, rolling_windows
@@ -46,7 +47,7 @@ def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings
 
 
 def chosen_recipes(
-    settings: StudySettings, names: Sequence[str] | None, side: str = "call"
+    settings: StudySettings, names: Sequence[str] | None, side: Side = "call"
 ) -> dict[str, Recipe]:
     """The named models, or the config's, each after the models that it needs."""
     catalogue = Catalogue(settings.knowledge)
@@ -79,7 +80,7 @@ def plan(
     settings: StudySettings, names: Sequence[str] | None, windows: str | None, panel: PanelSource
 ) -> list[Planned]:
     """Parents come before their dependents."""
-    planned = []
+    planned: list[Planned] = []
     for sweep, point in sweep_points(settings):
         folder, summary = panel(point)
         schedule = rolling_windows(summary, point.schedule)
