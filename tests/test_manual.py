@@ -63,3 +63,6 @@ def test_config_examples_run(short_market, tmp_path):
         (tmp_path / "config.yaml").write_text(text)
         skinns("roll", "--config", tmp_path / "config.yaml", *study, "--set", "training.steps=5")
         assert "0 missing, 0 failed" in skinns("status", "--output", tmp_path / "output")
+    skinns("evaluate", "--output", tmp_path / "output")
+    chosen = pd.read_csv(tmp_path / "output" / "results" / "statistics.csv")
+    assert chosen.query("name == 'lambda'")["model"].tolist() == ["Merton, validated"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 
-Features = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
+Features: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Layout:
     @staticmethod
     def of(x: Features) -> "Layout":
         if isinstance(x, pd.DataFrame | Mapping):
-            names = tuple(x)
+            names: tuple[Any, ...] = tuple(x)
             if not names or len(set(names)) < len(names):
                 raise UserError(f"x has the columns {list(names)}. Give each a name of its own.")
             return Layout(names, len(names))

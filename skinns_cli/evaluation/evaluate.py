@@ -49,7 +49,7 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         parameter_paths=paths,
         parameter_summary=parameters.parameter_summary(fitted),
         parameter_steps=steps,
-        variances=variances,
+        statistics=study.statistics,
         densities=illustrations.chosen_densities(fitted, variances, windows),
         smiles=illustrations.chosen_smiles(study.smiles, windows),
         gradients=study.gradients,

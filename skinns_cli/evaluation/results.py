@@ -9,6 +9,7 @@ import pandas as pd
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.evaluation.folder import as_spreadsheet_text, from_spreadsheet_text, rewriting
+from skinns_cli.evaluation.illustrations import tenor_variances
 from skinns_cli.evaluation.settings import EvaluationSettings
 
 ABOUT = "about.json"
@@ -17,6 +18,7 @@ TEXT = {
     *("model", "base", "family", "information", "knowledge", "activation", "status", "reason"),
     *("test", "metric", "row", "column", "favours", "era", "dimension", "bucket", "check"),
     *("group", "parameter", "term", "method", "inference", "setting", "choice", "loss", "kind"),
+    "name",
     *("layer", "key", "source", "description", "claim", "published", "ours", "verdict", "rule"),
 }
 FLAGS = {
@@ -51,10 +53,14 @@ class Results:
     parameter_paths: pd.DataFrame
     parameter_summary: pd.DataFrame
     parameter_steps: pd.DataFrame
-    variances: pd.DataFrame
+    statistics: pd.DataFrame
     densities: pd.DataFrame
     smiles: pd.DataFrame
     gradients: pd.DataFrame
+
+    @property
+    def variances(self) -> pd.DataFrame:
+        return tenor_variances(self.statistics)
 
     @property
     def simulated(self) -> bool:

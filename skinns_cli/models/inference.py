@@ -1,5 +1,6 @@
 """Standard errors for a window's phi, clustered by trading day."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ from skinns_cli.pricing.contracts import Contracts
 
 # The grid's density is compared with the quotes' in bins of moneyness and of maturity.
 _BINS = (12, 6)
+_QUANTILE_ROWS = 2000
 _DENSE_GRID = {"collocation_maturities": 24, "collocation_strikes": 48}
 
 
@@ -111,19 +113,21 @@ def _profile_weights(
     has_own_points = knowledge.maturities is not None or knowledge.moneyness is not None
     if settings.collocation == "grid" and not has_own_points:
         sets = collocate([history], settings.model_copy(update=_DENSE_GRID))
-        points = [
-            torch.stack(field).double().flatten()
-            for field in zip(*(torch.broadcast_tensors(*grid[:2]) for grid in sets), strict=True)
-        ]
-        quote_bin, point_bin = 0, 0
-        for quoted, placed, count in zip(contracts[:2], points, _BINS, strict=True):
-            shares = torch.linspace(0, 1, count + 1, dtype=quoted.dtype)[1:-1]
-            edges = quoted[:: -(-len(quoted) // 2000)].quantile(shares)
-            quote_bin = quote_bin * count + torch.bucketize(quoted, edges)
-            point_bin = point_bin * count + torch.bucketize(placed, edges)
-        p, q = (
-            torch.bincount(bins, minlength=_BINS[0] * _BINS[1]).double() / len(bins)
-            for bins in map(torch.as_tensor, (quote_bin, point_bin))
+        points = torch.cat(
+            [torch.stack(torch.broadcast_tensors(*s[:2])).flatten(1) for s in sets], 1
         )
-        weights = (knowledge_weight * q / (p + knowledge_weight * q))[quote_bin]
+        quoted = torch.stack(contracts[:2])
+        bins = [_bin_of(places, quoted) for places in (quoted, points.double())]
+        p, q = (b.bincount(minlength=math.prod(_BINS)).double() / len(b) for b in bins)
+        weights = (knowledge_weight * q / (p + knowledge_weight * q))[bins[0]]
     return weights / contracts.moneyness.square() if settings.target == "C/K" else weights
+
+
+def _bin_of(places: Tensor, quoted: Tensor) -> Tensor:
+    """Both are [2, rows] of moneyness and maturity. The edges are quantiles of `quoted`."""
+    some = quoted[:, :: math.ceil(quoted.shape[1] / _QUANTILE_ROWS)]
+    across, down = (
+        torch.bucketize(values, sample.quantile(torch.arange(1, count).to(sample) / count))
+        for values, sample, count in zip(places, some, _BINS, strict=True)
+    )
+    return across * _BINS[1] + down
