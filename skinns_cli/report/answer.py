@@ -119,6 +119,6 @@ def _sureness(results: Results, ranking: pd.DataFrame) -> str:
         holds = ", ".join(members)
     else:
         holds = f"{len(members)} of the {len(ranking)} models"
-    return (
-        f"The {settings.confidence:.0%} confidence set holds {holds} ({best['windows']} windows)."
-    )
+    doubt = ", too few to rely on" if best["windows"] < lineup.SMALL_SAMPLE else ""
+    sample = f"{best['windows']} windows{doubt}"
+    return f"The {settings.confidence:.0%} confidence set holds {holds} ({sample})."

@@ -57,7 +57,7 @@ def grid(
     pitch = height + below + 0.22
     total = rows * pitch + 0.5
     figure = Figure(figsize=(WIDTH, total))
-    span = (WIDTH - 0.14) / columns
+    span = (WIDTH - 0.24) / columns
     axes = []
     for panel in range(panels):
         row, column = divmod(panel, columns)

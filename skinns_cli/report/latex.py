@@ -150,7 +150,7 @@ def _pages(panels: Sequence[Panel], room: float) -> list[list[Panel]]:
 def _heading_lines(column: Column) -> list[str]:
     if column.width:
         return [column.name]
-    words = re.sub(r"(?<=\w)\+(?=\w)", "\n+", column.name, count=1).split("\n")
+    words = re.sub(r"(?<=\w)\+(?=\w)", "\n+", column.heading, count=1).split("\n")
     return [
         line
         for word in words
@@ -164,9 +164,8 @@ def _tabular(panels: Sequence[Panel]) -> Iterator[str]:
     count = max(len(panel.columns) for panel in panels)
     marks = [cell.mark for panel in panels for row in panel.rows for cell in row.cells]
     # Marks hang in a gap of fixed width, which keeps the digits in line.
-    gap = 0.45 * max(map(len, marks), default=0)
-    padding = rf"\hspace{{{gap:.2f}em}}" if gap else ""
-    yield rf"\begin{{tabular}}{{@{{}}l*{{{count}}}{{r@{{{padding}\hspace{{6pt}}}}}}}}"
+    gap = max(0.7 + 0.45 * max(map(len, marks), default=0), 1.3)
+    yield rf"\begin{{tabular}}{{@{{}}l*{{{count}}}{{r@{{\hspace{{{gap:.2f}em}}}}}}}}"
     for number, panel in enumerate(panels):
         yield r"\midrule" if number else r"\toprule"
         if panel.title:

@@ -1,5 +1,7 @@
 """Which models go where, and the words and units that the report uses for them."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +14,11 @@ INFORMATION = {
     "training": "training months only",
     "previous_close": "up to the previous close",
     "today": "today's quotes included",
+}
+SMALL_SAMPLE = 30
+GREEK = {
+    name: unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}")
+    for name in ("alpha", "gamma", "eta", "theta", "kappa", "lambda", "rho", "sigma")
 }
 
 
@@ -69,10 +76,24 @@ def learners(results: Results, through_network: bool) -> list[str]:
     return list(models.index[(models["family"] == "skinn") & (network == through_network)])
 
 
+def symbol(parameter: str) -> str:
+    """A parameter as the literature prints it: a Greek letter, a digit as a subscript."""
+    match = re.fullmatch(rf"(v|{'|'.join(GREEK)})([0-9]?)", parameter)
+    if not match:
+        return parameter
+    return GREEK.get(match[1], match[1]) + (match[2] and chr(ord("₀") + int(match[2])))
+
+
 def span(values: Iterable[float]) -> str:
     """'317', or '315 to 317'."""
     numbers = sorted({int(value) for value in values}) or [0]
     return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
+
+
+def caution(windows: Iterable[float]) -> str:
+    """A sentence for a note, if some test had too few windows for its approximation."""
+    few = min(windows, default=SMALL_SAMPLE) < SMALL_SAMPLE
+    return " On so few windows the stars overstate significance." if few else ""
 
 
 def absent(results: Results, names: Sequence[str]) -> str:

@@ -45,11 +45,19 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
-    """Neighbours of one `group` share a heading. A column with a `width`, in ems, wraps text."""
+    """Neighbours of one `group` share a heading. A column with a `width`, in ems, wraps text.
+
+    A `symbol` stands for the name everywhere but in the CSV file.
+    """
 
     name: str
     group: str = ""
     width: int = 0
+    symbol: str = ""
+
+    @property
+    def heading(self) -> str:
+        return self.symbol or self.name
 
     @property
     def full_name(self) -> str:

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from skinns_cli.report.latex import escape, to_latex
+from skinns_cli.report.lineup import symbol
 from skinns_cli.report.table import Cell, Column, Panel, Row, Table, stars, to_csv
 
 
@@ -41,3 +42,9 @@ def test_a_wide_and_long_table_is_split_without_losing_a_cell():
     assert latex.count(r"\caption") == 1 < latex.count(r"\begin{table}")
     assert all(latex.count(f"$<${cell.value}$>$") == 1 for row in rows for cell in row.cells)
     assert pd.read_csv(io.StringIO(to_csv(table, "market"))).shape == (70, 27)
+
+
+def test_parameters_are_printed_as_symbols():
+    names = ["v0", "eta1", "lambda", "theta", "code_1", "variance_01"]
+    expected = ["v$_0$", r"$\eta$$_1$", r"$\lambda$", r"$\theta$", r"code\_1", r"variance\_01"]
+    assert [escape(symbol(name)) for name in names] == expected

@@ -1,13 +1,18 @@
 """Figures 6-8: the gradient experiment and the rolling schedule."""
 
 import numpy as np
-from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report.drawing import BLUE, COLOURS, GREEN, ORANGE, Drawing, grid, legend
 from skinns_cli.report.table import Missing
 
 SPANS = {"train": ("Train", BLUE), "test1": ("Test 1", ORANGE), "test2": ("Test 2", GREEN)}
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def _power_of_ten(value: float, _position: int) -> str:
+    return "10" + str(round(np.log10(value))).translate(SUPERSCRIPTS)
 
 
 def gradients(results: Results, model: str) -> Drawing:
@@ -27,9 +32,10 @@ def gradients(results: Results, model: str) -> Drawing:
             entries[f"Loss: {loss}"] = axis.stairs(rows["density"], edges, color=colours[loss])
         axis.set(yscale="log", xlabel="Gradient", title=f"{kind.capitalize()}, layer {layer}")
         axis.yaxis.set_major_locator(LogLocator(numticks=5))
-        axis.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.yaxis.set_major_formatter(_power_of_ten)
         axis.yaxis.set_minor_locator(NullLocator())
         axis.locator_params(axis="x", nbins=2, symmetric=True)
+        axis.ticklabel_format(axis="x", scilimits=(-2, 3))
         if layer == keys[0][1]:
             axis.set_ylabel("Density")
     legend(figure, entries)

@@ -110,14 +110,14 @@ def paths(results: Results, through_network: bool) -> Drawing:
             entries[label] = axis.fill_between(times, lower, upper, color=colour, alpha=0.3, lw=0)
         # One wild interval must not flatten the estimates.
         axis.set_ylim(*np.clip(axis.get_ylim(), 2 * low - high, 2 * high - low))
-        axis.set_title(f"{model}: {parameter}")
+        axis.set_title(f"{model}: {lineup.symbol(parameter)}")
         time_axis(axis, 4)
     legend(figure, entries)
     note = "By the end of each training period."
     if frame.loc[frame["model"].isin(models), "interval_lower"].notna().any():
         note += (
             " Bands are confidence intervals (95% by default) around the objective's minimum, "
-            "which training need not reach. They break where a parameter is at a bound or unidentified."
+            "which training need not reach. They break at a bound or where it is unidentified."
         )
     return Drawing(figure, note + rest)
 
@@ -142,6 +142,7 @@ def stability(results: Results) -> Drawing:
             counts, _ = np.histogram(step.clip(upper=edges[-1]), edges)
             entries[label] = axis.stairs(counts, edges, fill=True, color=colour, alpha=0.55)
             medians.append(f"{step.median():.3g} {method}")
+        axis.locator_params(axis="y", integer=True)
         title = f"{model}: median {', '.join(medians)}"
         axis.set(xlabel="Change in φ between windows, l2 norm", ylabel="Windows", title=title)
     legend(figure, entries)

@@ -1,5 +1,6 @@
 """How large the errors are: overall, by era, by bucket, and across a sweep of settings."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import pandas as pd
@@ -8,7 +9,7 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import HORIZONS, TESTED_METRICS, WHOLE_SAMPLE
 from skinns_cli.report import lineup
 from skinns_cli.report.lineup import UNITS
-from skinns_cli.report.table import Cell, Column, Panel, Row, Table, stars, table_of
+from skinns_cli.report.table import Cell, Column, Missing, Panel, Row, Table, stars, table_of
 from skinns_cli.report.tables.pairwise import ONE_SIDED
 
 UNITS_NOTE = (
@@ -86,38 +87,35 @@ def confidence_sets(results: Results) -> Table:
     return table_of(panels, note, f"{settings.verdict_windows} windows that the models share")
 
 
-def _split(results: Results, frame: pd.DataFrame, part: str, value: str, group: str) -> list[Panel]:
-    """A panel per metric, horizon and information set, with a column per `part`."""
+def _split(results: Results, frame: pd.DataFrame, part: str, value: str, by: str) -> list[Panel]:
+    """A panel per metric and information set, with a column per horizon and `part`."""
     panels = []
-    for metric, unit in UNITS.items():
-        for horizon in HORIZONS:
-            rows = frame[(frame["metric"] == metric) & (frame["horizon"] == horizon)]
-            parts = list(rows[part].unique())
-            cells = {
-                (model, label): _level(metric, level)
-                for model, label, level in zip(rows["model"], rows[part], rows[value], strict=True)
-            }
-            lines = {
-                model: [cells.get((model, label), Cell()) for label in parts]
-                for model in results.models["model"]
-            }
-            columns = [Column(label, group) for label in parts]
-            title = f"{unit.name}, horizon {horizon}"
-            panels += _by_information(results, title, columns, lines.__getitem__)
+    for metric, rows in frame.groupby("metric", sort=False):
+        found = rows.set_index(["model", "horizon", part])[value].to_dict()
+        keys = list(dict.fromkeys(key[1:] for key in found))
+        lines = {
+            model: [_level(metric, found.get((model, *key), math.nan)) for key in keys]
+            for model in results.models["model"]
+        }
+        columns = [Column(label, f"Horizon {horizon}") for horizon, label in keys]
+        title = f"{UNITS[metric].name}, by {by}"
+        panels += _by_information(results, title, columns, lines.__getitem__)
     return panels
 
 
 def by_era(results: Results) -> Table:
     levels = results.levels.dropna(subset="rank")
     sizes = levels.groupby("era", sort=False)["windows"].agg(lineup.span)
+    if len(sizes) < 2:
+        raise Missing("windows in more than one era (evaluation.era_starts)")
     counts = "; ".join(f"{era}: {size}" for era, size in sizes.items())
     note = f"{UNITS_NOTE} Means over the windows that all models share ({counts})."
-    return table_of(_split(results, levels, "era", "mean", "Era of the test month"), note, NEEDS)
+    return table_of(_split(results, levels, "era", "mean", "test month"), note, NEEDS)
 
 
 def by_bucket(results: Results, dimension: str) -> Table:
     levels = results.bucket_levels[results.bucket_levels["dimension"] == dimension]
-    group = {"moneyness": "Moneyness, K/S", "maturity": "Maturity"}[dimension]
+    group = "K/S" if dimension == "moneyness" else dimension
     note = (
         f"{UNITS_NOTE} Pooled over all quotes of the {lineup.span(levels['windows'])} windows "
         "that the models share, so busy months weigh more than in the means over windows."
@@ -168,5 +166,6 @@ def sensitivity(results: Results) -> Table:
         f"is better, and a negative change favours the column over {baseline}. Means over the "
         f"{lineup.span(sweep['windows'])} windows that all runs share. Diebold-Mariano tests on "
         f"squared RMSE with {lineup.span(sweep['lags'])} lags: {ONE_SIDED}"
+        + lineup.caution(sweep["windows"])
     )
     return table_of(panels, note, "a config with a sweep, such as sensitivity.yaml")

@@ -38,7 +38,7 @@ def model_list(results: Results) -> Table:
         cells = [
             model["knowledge"] or CONSTRAINTS.get(model["base"], "No"),
             math.nan if unknown else f"{0 if transfer else total:,} of {total:,}",
-            model.get("activation") or math.nan,
+            model["activation"].title().replace("lu", "LU") or math.nan,
         ]
         return Row(name, [Cell(cell) for cell in cells])
 

@@ -21,12 +21,11 @@ GROUPS = {
     **dict.fromkeys(paper.NON_PARAMETRIC, "NPSKR"),
 }
 BENCHMARKS = (*paper.STRUCTURAL, *paper.NETWORKS)
-SMALL_SAMPLE = 30
 ONE_SIDED = (
     f"{STAR_RULE}, one-sided in the direction of the data as in the paper; "
     "two-sided p-values are twice as large."
 )
-SAME_WINDOWS = f"on at least {FEWEST_WINDOWS} of the same windows"
+SAME_WINDOWS = f"whose losses differ on at least {FEWEST_WINDOWS} of the same windows"
 
 
 class Tests:
@@ -45,7 +44,9 @@ class Tests:
     def cell(self, *key: object) -> Cell:
         if not (test := self.find(*key)):
             return Cell()
-        details: dict[str, Any] = {name: value for name, value in test.items() if name in ("p_two_sided", "p_holm")}
+        details: dict[str, Any] = {
+            name: value for name, value in test.items() if name in ("p_two_sided", "p_holm")
+        }
         mark = stars(test["p_value"])
         if test.get("test") != "wilcoxon":
             return Cell(test["statistic"], mark=mark, details=details)
@@ -59,9 +60,7 @@ class Tests:
         lags = [test["lags"] for test in self.shown if pd.notna(test["lags"])]
         text = f"Each test uses the windows that both models have: {lineup.span(windows)}."
         if lags:
-            text += f" Bartlett kernel, {lineup.span(lags)} lags."
-            if min(windows) < SMALL_SAMPLE:
-                text += " On so few windows the normal approximation overstates significance."
+            text += f" Bartlett kernel, {lineup.span(lags)} lags.{lineup.caution(windows)}"
         return text
 
 

@@ -53,7 +53,10 @@ class Fits:
 
     def sample(self) -> str:
         windows, lags = (lineup.span(fit[key] for fit in self.shown) for key in ("windows", "lags"))
-        return f"{windows} windows; Newey-West (NW) errors use {lags} lags. {STAR_RULE}, two-sided"
+        return (
+            f"{windows} windows; Newey-West (NW) errors use {lags} lags."
+            f"{lineup.caution(fit['windows'] for fit in self.shown)} {STAR_RULE}, two-sided"
+        )
 
 
 def _digits(term: dict[str, Any]) -> str:
@@ -145,7 +148,8 @@ def _predictions(
     for model in models:
         names = _parameter_names(paths, model)
         rows = fits.rows([(model, name, False) for name in names])
-        panels.append(Panel(model, [Column(name) for name in names], rows, ""))
+        columns = [Column(name, symbol=lineup.symbol(name)) for name in names]
+        panels.append(Panel(model, columns, rows, ""))
     note = (
         f"The next month's average VIX/100 on {regressor}. A positive β₁ means that a higher "
         f"value comes before higher volatility. {_errors_note(fits)} A dash is a parameter that "
