@@ -41,7 +41,7 @@ def measure(rows: int = 4_000_000) -> list[Ratio]:
             note = (
                 f"column totals agree to {(totals[0] / totals[1] - 1).abs().max():.0e}; "
                 f"peak memory {our_peak:.2f} GB against {rival_peak:.2f} GB; ours also hashes "
-                "and checks its input, and uses a second core where pandas cannot"
+                "and checks its input"
             )
             ratios.append(Ratio(work, rival, rival_seconds, our_seconds, 2.0, note))
     return ratios

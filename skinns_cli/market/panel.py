@@ -137,7 +137,11 @@ class MonthWriter:
         for name in COLUMNS:
             self.digest.update(columns[name].view(np.uint8).data)
         pq.write_table(
-            pa.table(columns), self.folder / f"{month}.parquet", write_statistics=["date"]
+            pa.table(columns),
+            self.folder / f"{month}.parquet",
+            compression="lz4",
+            use_dictionary=False,
+            write_statistics=["date"],
         )
         self.month_quotes[str(month)] = len(dates)
         self.dates += [dates[0], dates[-1]]

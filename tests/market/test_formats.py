@@ -40,7 +40,7 @@ def numbers_as(table, kind):
 
 def grouped(table):
     european = str.maketrans(",.", ".,")
-    numbers = table.select_dtypes("number").drop(columns="secid", errors="ignore")
+    numbers = table.select_dtypes("number")
     return table.assign(**numbers.map(lambda value: f"{value:,}".translate(european)))
 
 

@@ -1,5 +1,9 @@
 """Each refusal names the file, the column, a value and the remedy."""
 
+import subprocess
+import sys
+import zipfile
+
 import pandas as pd
 import pytest
 from pydantic import ValidationError
@@ -139,3 +143,15 @@ def test_filter_without_its_column(tmp_path):
 def test_constant_in_percent():
     with pytest.raises(ValidationError, match=r"write 0\.05 for 5%"):
         DataSettings(rates=5)
+
+
+def test_refusal_early_in_a_long_archive_lets_python_exit_cleanly(tmp_path):
+    path = tmp_path / "long.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("long.csv", "price\n1.5\nabc\n" + "2.5\n" * 10**7)
+    code = (
+        "import pathlib, sys; from skinns_cli.market.reading.tables import Column, read_table; "
+        "read_table(pathlib.Path(sys.argv[1]), {'price': Column('number')})"
+    )
+    ended = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+    assert (ended.returncode, "'abc' is not a number" in ended.stderr) == (1, True)

@@ -3,7 +3,6 @@
 import csv
 import io
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,14 +45,13 @@ class Sheet:
 def refusing_damage(label: object) -> Iterator[None]:
     try:
         yield
+    except (UserError, MemoryError):
+        raise
     except PermissionError as error:
         raise UserError(f"{label} may not be read. Change its permissions.") from error
-    except (
-        *(OSError, ValueError, EOFError, KeyError, csv.Error),
-        *(pa.ArrowException, zipfile.BadZipFile, zlib.error),
-    ) as error:
+    except Exception as error:  # each library fails in its own ways, some by a bare assertion
         raise UserError(
-            f"{label} is truncated, damaged or not what its name says ({error}). "
+            f"{label} is truncated, damaged or not what its name says ({error!s:.300}). "
             "Download or save it again."
         ) from error
 
@@ -91,33 +89,57 @@ def _text(label: str, open_bytes: Callable[[], IO[bytes]], score: Score) -> Shee
         for line, separator in zip(lines, separators, strict=True)
     ]
     at = _header_row(rows, score)
-    names = [str(position) for position in range(len(rows[at]))]
 
     def batches(positions: list[int]) -> Batches:
-        wanted = [names[position] for position in positions]
+        # Whole lines are handed over a block at a time. Arrow's own streaming reader reads ahead
+        # in threads that abort the interpreter if a refusal ends it first.
         with open_bytes() as stream:
-            reader = pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    skip_rows=at + 1, column_names=names, encoding=encoding, block_size=BLOCK_BYTES
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separators[at],
-                    invalid_row_handler=lambda row: (
-                        "error" if row.text.strip(f'{SEPARATORS} "\x1a') else "skip"
-                    ),
-                ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=wanted,
-                    column_types=dict.fromkeys(wanted, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-            yield from (batch.columns for batch in reader)
+            utf8: Any = stream
+            if encoding != "utf_8":
+                utf8 = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
+            whole_lines, skip = io.BufferedReader(utf8), at + 1
+            while block := whole_lines.read(BLOCK_BYTES):
+                block += whole_lines.readline() + b"\n"
+                yield _cells(label, block, skip, separators[at], len(rows[at]), positions)
+                skip = 0
 
-    has_rows = any(any(row) for row in rows[at + 1 :]) or len(lines) == HEAD_ROWS
-    return Sheet(label, rows[at], batches if has_rows else lambda _: iter(()))
+    return Sheet(label, rows[at], batches)
+
+
+def _cells(
+    label: str, block: bytes, skip: int, separator: str, width: int, positions: list[int]
+) -> list[pa.Array]:
+    ragged = []
+
+    def note(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f'{SEPARATORS} "\x1a'):
+            ragged.append(row)
+        return "error" if ragged else "skip"
+
+    wanted = list(map(str, positions))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, skip_rows=skip, column_names=list(map(str, range(width)))
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=note),
+            pyarrow.csv.ConvertOptions(
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise
+        raise UserError(
+            f"{label} is truncated or has a stray row: '{ragged[0].text[:200]}' has "
+            f"{ragged[0].actual_columns} cells and the header has {width}. "
+            "Download the file again, or remove that row."
+        ) from error
+    return [column.combine_chunks() for column in table.columns]
 
 
 def _separator(line: str) -> str:
@@ -178,7 +200,10 @@ def _workbook(path: Path, score: Score) -> list[Sheet]:
         return Sheet(label, rows[at], batches, EXCEL_EPOCH)
 
     book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    return [sheet(f"{path}:{name}" if len(book) > 1 else str(path), book[name]) for name in book]
+    return [
+        sheet(f"{path}:{name}" if len(book) > 1 else str(path), book[name].fillna(""))
+        for name in book
+    ]
 
 
 _READERS: dict[str, Callable[[Path, Score], list[Sheet]]] = {

@@ -23,9 +23,13 @@ CLOSE = ("close", "Close Price*", "Closing Price*", "Close (or Bid-Ask Average*"
 _DATED = {"date": Column("date", (*DATE, "*date")), "secid": Column("text", SECID, required=False)}
 _SPOT = Column("number", (*CLOSE, "spot", "sp500", "spx", "spindx", "price"), own_name=False)
 _VIX = Column(
-    "number", ("vix", "vixcls", "vix close", "CBOE S&P500 Volatility Index - Close", *CLOSE)
+    "number",
+    ("vix", "vixcls", "vix close", "CBOE S&P500 Volatility Index - Close", *CLOSE),
+    own_name=False,
 )
-_YIELD = Column("number", ("rate", "*dividend yield*", "*dividend rate*", "yield", "*rate"))
+_YIELD = Column(
+    "number", ("rate", "*dividend yield*", "*dividend rate*", "yield", "*rate"), own_name=False
+)
 # The Treasury's and FRED's names for par yields, by days to maturity.
 _TENORS = {
     round(DAYS_A_YEAR * months / 12): (f"{months} Mo", f"{months} Month", f"DGS{months}MO")

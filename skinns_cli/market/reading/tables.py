@@ -110,8 +110,8 @@ class Table:
         self.headers = {name: header[at[0]] for name, at in self._positions.items()}
         for name, column in columns.items():
             if column.required and name not in self:
-                spelt = (*column.aliases[:1], name)[0]
-                raise self.lacking(name, f"Name that column '{spelt}', or add it.")
+                spelt = name if column.own_name else column.aliases[0]
+                raise self.lacking(f"'{spelt}'", "Add it, or give that name to its column.")
 
     def __contains__(self, name: str) -> bool:
         return name in self._positions

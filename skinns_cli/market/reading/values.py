@@ -20,6 +20,7 @@ DECIMALS = 9  # formats differ beyond these
 YEARS = range(1900, 2149)
 NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?:[ T,].*)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+WHOLE = re.compile(r"(\d+|\d{1,3}(?:[.,'\s]\d{3})+?)(?:[.,]0*)?")
 NUMBER = {
     point: re.compile(rf"[-+]?(\d*|[1-9]\d?\d?([{group}]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?")
     for point, group in (".,", ",.")
@@ -64,8 +65,9 @@ def is_text(array: pa.Array) -> bool:
 
 
 def whole(text: str) -> str:
-    """An id or flag without the decimals that saving it as a float adds."""
-    return re.sub(r"^(\d+)[.,]0*$", r"\1", text)
+    """An id or flag without the decimals or separators that saving it as a number adds."""
+    match = WHOLE.fullmatch(text)
+    return re.sub(r"\D", "", match[1]) if match else text
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
