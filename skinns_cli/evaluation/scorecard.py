@@ -114,10 +114,9 @@ class Evidence:
             & rows["model"].isin(models)
             & (rows["windows"] >= self.settings.verdict_windows)
         ]
-        return rows.assign(
-            robust=rows["p_value_newey_west"] < self.settings.significance,
-            ordinary=rows["p_value"] < self.settings.significance,
-        )
+        # Newey-West errors can collapse when one crisis month drives a fit, so both must agree.
+        passed = rows[["p_value", "p_value_newey_west"]] < self.settings.significance
+        return rows.assign(robust=passed.all(axis=1), ordinary=passed["p_value"])
 
     def gains_with_vix(self) -> Finding:
         slopes = self._slopes(80, paper.MAIN_SKINNS)
@@ -128,8 +127,8 @@ class Evidence:
         passed = slopes["robust"] & (coefficient < 0)
         return _by_share(
             passed,
-            f"{_count(passed)} slopes ({(slopes['ordinary'] & (coefficient < 0)).sum()} with "
-            f"ordinary errors), from {coefficient.min():.4f} to {coefficient.max():.4f}.",
+            f"{_count(passed)} slopes ({(slopes['ordinary'] & (coefficient < 0)).sum()} by "
+            f"ordinary errors alone), from {coefficient.min():.4f} to {coefficient.max():.4f}.",
         )
 
     def steadier(self) -> Finding:
@@ -157,8 +156,8 @@ class Evidence:
             return self._needs("VIX and a SKINN with parametric knowledge")
         share = float(alone["robust"].mean())
         ours = (
-            f"{_count(alone['robust'])} parameters ({alone['ordinary'].sum()} with ordinary "
-            f"errors); {controlled['robust'].sum()} once current VIX is controlled for. "
+            f"{_count(alone['robust'])} parameters ({alone['ordinary'].sum()} by ordinary "
+            f"errors alone); {controlled['robust'].sum()} once current VIX is controlled for. "
             f"Best adjusted R² {alone['adjusted_r2'].max():.1%}."
         )
         return Finding(ours, _verdict(share > MOST, share >= SOME), share)
@@ -194,7 +193,7 @@ def scorecard(evidence: Evidence) -> pd.DataFrame:
             "8 of 8 slopes negative at 1%, from -0.1369 to -0.0868 (Table 9).",
             evidence.gains_with_vix(),
             f"Counts slopes of equation 80 at horizon 2 that are negative at {level}, two-sided, "
-            f"with Newey-West errors. {SHARE_RULE}",
+            f"by ordinary and Newey-West errors. {SHARE_RULE}",
         ),
         (
             "SKINN+HSV beats transfer learning",
@@ -213,8 +212,8 @@ def scorecard(evidence: Evidence) -> pd.DataFrame:
             "Learned parameters predict VIX",
             "13 of 21 parameters at 5%; best adjusted R² 49.1% (Table 14).",
             evidence.predict_vix(),
-            f"Counts slopes of equation 81 that are significant at {level}, two-sided, with "
-            "Newey-West errors. Holds if more than half are, partly if at least 1/4.",
+            f"Counts slopes of equation 81 that are significant at {level}, two-sided, by "
+            "ordinary and Newey-West errors. Holds if more than half are, partly if at least 1/4.",
         ),
     ]
     return pd.DataFrame(

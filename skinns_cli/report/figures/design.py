@@ -11,7 +11,7 @@ SPANS = {"train": ("Train", BLUE), "test1": ("Test 1", ORANGE), "test2": ("Test 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def _power_of_ten(value: float, _position: int) -> str:
+def _power_of_ten(value: float, _position: float) -> str:
     return "10" + str(round(np.log10(value))).translate(SUPERSCRIPTS)
 
 
