@@ -54,7 +54,7 @@ def test_the_close_stands_in_for_the_adjusted_close_only_when_told(table, tmp_pa
         (lambda t: t.assign(Ticker=t["Ticker"].shift()), "has no ticker"),
         (lambda t: t.assign(Date=t["Date"].shift()), "has no date"),
         (lambda t: t[t["Date"].dt.day_of_week == 2], "7 days apart"),
-        (lambda t: t.drop(columns="High"), "no high column"),
+        (lambda t: t.drop(columns="High"), "no 'high' column"),
         (lambda t: t.assign(**{"Adj Close": 0}), "prices on 0 days"),
     ],
 )
