@@ -41,7 +41,7 @@ from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, fourier_call
 
 _HESTON = Heston()
-_HESTON_DAYS = 5
+_HESTON_DAYS = 3
 _SECANT_STEPS = 2
 _LEAST_VOLATILITY = 1e-4  # stands in where a quote has no time value
 

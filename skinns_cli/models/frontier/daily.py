@@ -107,5 +107,5 @@ def _design(start: Carried, greeks: Greeks) -> Design:
         "expiry_forward": greeks.delta * expiry_forward,
     }
     residual = 100 * (expiry_volatility + expiry_forward / surface.deviation / 4)
-    inputs = [distance, maturity, *surface.conditions, shock, 10 * gap, 20 * floating, residual]
+    inputs = (distance, maturity, *surface.conditions, shock, 10 * gap, 20 * floating, residual)
     return Design(inputs, greeks.vega, moves, direct)

@@ -83,7 +83,7 @@ def usual_state(volatility: float) -> Floats:
     return np.concatenate([nodes, np.zeros(SIZE - _NODE_COUNT)])
 
 
-def _matern(points: Floats, length: float) -> Floats:
+def _matern(points: np.ndarray, length: float) -> np.ndarray:
     apart = np.abs(points[:, None] - points) * (3**0.5 / length)
     return (1 + apart) * np.exp(-apart)
 
@@ -93,7 +93,7 @@ def _covariances() -> tuple[Floats, Floats]:
     flat, tilt = np.ones((len(_DISTANCES),) * 2), np.outer(_DISTANCES, _DISTANCES)
     fine = np.kron(_matern(_DISTANCES, 1.5), _matern(_LOG_MATURITIES, 1.8))
 
-    def along(shape: Floats, length: float) -> Floats:
+    def along(shape: np.ndarray, length: float) -> np.ndarray:
         return np.kron(shape, _matern(_LOG_MATURITIES, length))
 
     loadings = np.tile(loading(np.exp(_LOG_MATURITIES)), len(_DISTANCES))

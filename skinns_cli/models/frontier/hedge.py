@@ -36,7 +36,7 @@ class Hedge(Corrected):
         gains = scaled_gains(thinned(history.quotes))
         hedged = np.isfinite(gains.option + gains.index)
         table, index, option = table[hedged], gains.index[hedged], gains.option[hedged]
-        # The tables end in the weight and the weighted Black-Scholes delta. See `_day_table`.
+        # Each term of delta earns the index's gain; the target is what Black-Scholes leaves over.
         table, weight = table[:, :-1], table[:, -1]
         table[:, -len(self.terms) - 2 :] *= index[:, None]
         table[:, -1] = weight * option - table[:, -1]
@@ -74,5 +74,5 @@ def _design(surface: Surface, chain: Chain, greeks: Greeks) -> Design:
         "by_term_slope": loading * surface.slope,
         "by_recent_response": loading * surface.response,
     }
-    inputs = [distance, maturity, *surface.conditions, 20 * smile_slope]
+    inputs = (distance, maturity, *surface.conditions, 20 * smile_slope)
     return Design(inputs, greeks.vega / step, moves, {"delta": greeks.delta})

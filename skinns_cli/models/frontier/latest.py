@@ -28,8 +28,12 @@ class Latest(Corrected):
         *("skew_by_level", "forward", "forward_by_maturity"),
     )
 
+    @property
+    def knowledge_weight(self) -> float:
+        return self.settings.frontier.latest_knowledge_weight
+
     def identity(self) -> object:
-        return super().identity(), self.settings.frontier
+        return super().identity(), self.settings.frontier.reversion, self.settings.frontier.drift
 
     def table(self, history: History) -> Floats:
         closes = self._closes(history)

@@ -4,6 +4,7 @@ The prediction is f = g(x; phi) + h(x), with g linear in phi and h a network. Eq
 knowledge loss, the mean of (f - g)^2, is then the mean of h^2, and training starts at the theory.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ HISTORY_MONTHS = 36
 
 _MOST_ROWS = 50_000
 _COLLOCATION_ROWS = 128
+_PLAIN_SHARE = 0.3  # of the steps; without the knowledge loss, more would overfit
 _LEAST_SPREAD = 0.05  # of a term against the target's; a term seldom seen gets no huge weight
 _LARGEST_INPUT = 4.0
 _LARGEST_MOVE = 1.0  # in log volatility
@@ -76,6 +78,16 @@ class Corrected(Model):
         """The rows to train on, as `Design.table` lays them out."""
 
     @property
+    def knowledge_weight(self) -> float:
+        return self.settings.frontier.knowledge_weight
+
+    @property
+    def training(self) -> TrainingSettings:
+        training = self.settings.training
+        steps = training.steps if self.structured else math.ceil(_PLAIN_SHARE * training.steps)
+        return training.model_copy(update={"steps": steps})
+
+    @property
     def batched(self) -> bool:
         return self.settings.training.batch_size != "full"
 
@@ -89,15 +101,15 @@ class Corrected(Model):
 
     @property
     def network(self) -> dict[str, str | float]:
-        shown = self.settings.training.model_dump(include={"layers", "learning_rate", "steps"})
+        shown = self.training.model_dump(include={"layers", "learning_rate", "steps"})
         return shown | {"activation": "relu", "frozen_layers": 0}
 
     def identity(self) -> object:
-        training = self.settings.training.model_dump(include=set(TrainingSettings.model_fields))
-        return training, self.structured and self.settings.frontier.knowledge_weight
+        training = self.training.model_dump(include=set(TrainingSettings.model_fields))
+        return training, self.structured and self.knowledge_weight
 
     def fit(self, histories: Sequence[History]) -> list[Fit]:
-        settings, count = self.settings.training, len(self.terms)
+        settings, count = self.training, len(self.terms)
         tables, units = zip(*(_standardised(self.table(h), count) for h in histories), strict=True)
         inputs = tables[0].shape[1] - count - 2
         state = quick_start_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
@@ -131,7 +143,7 @@ class Corrected(Model):
             return [Term(data)]
         located = [table[:, : inputs + 1] for table in tables]
         points = RowSampler(located, _COLLOCATION_ROWS, [(*s, 1) for s in seeds], self.device)
-        weight = self.settings.frontier.knowledge_weight
+        weight = self.knowledge_weight
         days = [np.count_nonzero(np.diff(history.quotes.date)) + 1 for history in histories]
         ridge = (self.prior_days / torch.tensor(days)).to(self.device)
 

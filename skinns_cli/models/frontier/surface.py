@@ -18,6 +18,8 @@ from skinns_cli.models.frontier.evidence import Day, Evidence, quote_weights
 LOOKBACK_DAYS = 20
 
 _UNINFORMED_VOLATILITY = 0.2
+_LARGE_MOVE = 0.15  # in log volatility, in a day
+_MOST_DAYS_OF_NEWS = 50
 _MEMORY = 0.5 ** (1 / 8)  # of the running averages, a day
 _USUAL_RESPONSE = -0.04  # of one-month log volatility to a return of one daily deviation
 _RESPONSE_PRIOR_DAYS = 10
@@ -62,7 +64,7 @@ class Surface:
         return self.moments[0] / (self.moments[1] + _RESPONSE_PRIOR_DAYS)
 
     @property
-    def conditions(self) -> tuple[float, ...]:
+    def conditions(self) -> tuple[float, float, float]:
         """The state of the market for a network, each of order one."""
         return 5 * self.slope, 10 * (self.level - self.recent_level), 100 * self.response
 
@@ -128,10 +130,11 @@ def _advanced(previous: Surface | None, day: Day, evidence: Evidence) -> Surface
     before = previous or _prior(day, evidence.scale)
     state, covariance = before.state.copy(), before.covariance.copy()
     state[grid.DAY_GAP] = covariance[grid.DAY_GAP] = covariance[:, grid.DAY_GAP] = 0
-    covariance += grid.DAILY_COVARIANCE * max(
-        np.busday_count(before.day.chain.date, day.chain.date), 1
-    )
-    covariance = np.linalg.solve(np.eye(grid.SIZE) + covariance @ evidence.precision, covariance)
+    # Moves have fat tails: on a day when the level jumps, all else may have moved further too.
+    jump = np.log(evidence.scale / before.scale) / _LARGE_MOVE
+    elapsed = max(np.busday_count(before.day.chain.date, day.chain.date), 1)
+    covariance += grid.DAILY_COVARIANCE * min(elapsed + jump**4, _MOST_DAYS_OF_NEWS)
+    covariance[:] = np.linalg.solve(np.eye(grid.SIZE) + covariance @ evidence.precision, covariance)
     state += covariance @ (evidence.information - evidence.precision @ state)
     surface = replace(before, day=day, scale=evidence.scale, state=state, covariance=covariance)
     if np.isfinite(day.vix):
@@ -151,8 +154,8 @@ def _advanced(previous: Surface | None, day: Day, evidence: Evidence) -> Surface
 def _with_vix(surface: Surface) -> Surface:
     """VIX tells a move in volatility from one in the forward. One that fits badly is ignored."""
     weights, log_vix = _vix_reading(surface.day)
-    miss, gain = log_vix - weights @ surface.state, surface.covariance @ weights
-    expected = weights @ gain + _VIX_NOISE**2
+    miss, gain = log_vix - float(weights @ surface.state), surface.covariance @ weights
+    expected = float(weights @ gain) + _VIX_NOISE**2
     excess = _MEMORY * surface.vix_variance + (1 - _MEMORY) * max(miss**2 - 2 * expected, 0)
     return replace(
         surface,
