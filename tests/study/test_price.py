@@ -138,7 +138,7 @@ def test_an_unlisted_option_is_hedged_from_its_own_price(study, written):
 @pytest.mark.parametrize(
     ("model", "text", "message"),
     [
-        ("BSM", "date,expiry|2012-04-10,2012-06-15", "no strike column"),
+        ("BSM", "date,expiry|2012-04-10,2012-06-15", "no 'strike' column"),
         ("BSM", "date,strike|2012-04-10,1500", "maturity is missing"),
         ("BSM", "date,expiry,strike|2012-04-10,2012-04-09,1500", "must come after"),
         ("BSM", "date,maturity,strike|2012-04-10,1,1500|2012-04-10,30,1500", "2: maturity is '30"),
