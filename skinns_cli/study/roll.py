@@ -12,11 +12,11 @@ from skinns_cli.study.gradients import run_gradient_experiment
 from skinns_cli.study.plan import Planned
 from skinns_cli.study.prepare import prepare_fits
 from skinns_cli.study.pretrain import pretrain
-from skinns_cli.study.schedule import as_ranges, by_block
+from skinns_cli.study.schedule import BLOCK_SIZE, as_ranges, by_block
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.worker import Work, is_finished
 
-_BLOCKS_AT_ONCE = {"cpu": 1, "cuda": 10}
+_QUOTES_AT_ONCE = 14_000_000  # training rows, which keep a worker under 4 GB
 # Scoring grows with the quotes. At this many training quotes it costs as much as NN's training.
 _QUOTES_PER_COST = 300_000
 
@@ -62,15 +62,12 @@ def _shard_work(
     settings: StudySettings, folder: StudyFolder, planned: list[Planned], shard: Shard
 ) -> list[Work]:
     """Block by block, so that a worker reads a block's quotes once for all its models."""
-    work = []
-    for item in planned:
-        batches: dict[int, dict[int, list[int]]] = {}
-        for block, windows in by_block(item.entry.window_numbers).items():
-            batches.setdefault(_batch(block, settings.device), {})[block] = windows
-        work += [
-            Work(folder, item, b, settings.device, settings.predictions) for b in batches.values()
-        ]
-    work.sort(key=lambda piece: (piece.planned.panel, _name(piece.planned, piece)[0]))
+    work = [
+        Work(folder, item, blocks, settings.device, settings.predictions)
+        for item in planned
+        for blocks in _batches(item, settings.device)
+    ]
+    work.sort(key=lambda piece: (piece.planned.panel, min(piece.blocks)))
     groups = [_name(piece.planned.ancestor, piece) for piece in work]
     # Sweep points that leave a model's key unchanged are the same work.
     distinct = {_name(p.planned, p): (g, _cost(p)) for p, g in zip(work, groups, strict=True)}
@@ -78,12 +75,22 @@ def _shard_work(
     return [piece for piece, group in zip(work, groups, strict=True) if group in mine]
 
 
-def _batch(block: int, device: str) -> int:
-    return (block - 1) // _BLOCKS_AT_ONCE[device]
+def _batches(planned: Planned, device: str) -> list[dict[int, list[int]]]:
+    """The blocks that train together: one on a CPU, and on a GPU as many as memory allows."""
+    batches: list[dict[int, list[int]]] = []
+    room = 0
+    for block, windows in by_block(planned.entry.window_numbers).items():
+        quotes = BLOCK_SIZE * max(planned.windows[number].train_quotes for number in windows)
+        if device == "cpu" or quotes > room:
+            batches.append({})
+            room = _QUOTES_AT_ONCE
+        batches[-1][block] = windows
+        room -= quotes
+    return batches
 
 
-def _name(planned: Planned, work: Work) -> tuple[int, str]:
-    return _batch(min(work.blocks), work.device), planned.entry.folder
+def _name(planned: Planned, work: Work) -> str:
+    return f"{planned.entry.folder} {work.blocks}"
 
 
 def _cost(work: Work) -> float:
@@ -100,9 +107,8 @@ def _is_unfinished(work: Work) -> bool:
 
 
 def _task(work: Work) -> Task:
-    fits = [work.planned, *work.planned.parents.values()]
-    name, *after = (f"{planned.entry.folder} {work.blocks}" for planned in fits)
-    return Task(name, work, _cost(work), tuple(after))
+    after = tuple(_name(parent, work) for parent in work.planned.parents.values())
+    return Task(_name(work.planned, work), work, _cost(work), after)
 
 
 def _entries(work: list[Work]) -> list[Entry]:
