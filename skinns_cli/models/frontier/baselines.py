@@ -17,7 +17,6 @@ from skinns_cli.models.base import (
     Known,
     Model,
     Prediction,
-    Side,
     contracts_of,
     parity_gap,
     prices_of,
@@ -27,8 +26,7 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.frontier.chain import (
     bounded_delta,
     day_rows,
-    quoted_volatility,
-    side_delta,
+    hull_white_terms,
     thinned,
 )
 from skinns_cli.models.frontier.daily import carried_to_today
@@ -36,14 +34,12 @@ from skinns_cli.models.frontier.evidence import days_of
 from skinns_cli.models.frontier.learner import HISTORY_MONTHS
 from skinns_cli.models.frontier.surface import LOOKBACK_DAYS, Surface, surfaces
 from skinns_cli.models.hedging import scaled_gains
-from skinns_cli.pricing.black_scholes import black_scholes_vega
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, fourier_call
 
 _HESTON = Heston()
 _HESTON_DAYS = 3
 _SECANT_STEPS = 2
-_LEAST_VOLATILITY = 1e-4  # stands in where a quote has no time value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +133,7 @@ class ImpliedDelta(Rule):
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
         assert known is not None and known.mid is not None
-        return Prediction(None, self.share * _hull_white_terms(contracts, known.mid, self.side)[0])
+        return Prediction(None, self.share * hull_white_terms(contracts, known.mid, self.side)[0])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,21 +149,13 @@ class HullWhite(Rule):
 
     def _coefficients(self, history: History) -> Tensor:
         quotes = history.quotes[np.isfinite(history.quotes.next_mid + history.quotes.next_spot)]
-        delta, terms = _hull_white_terms(contracts_of(quotes), prices_of(quotes), self.side)
+        delta, terms = hull_white_terms(contracts_of(quotes), prices_of(quotes), self.side)
         gains = scaled_gains(quotes)
         regressors = terms.numpy() * gains.index[:, None]
         return torch.from_numpy(np.linalg.lstsq(regressors, -gains.error(delta.numpy()))[0])
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
         assert known is not None and known.mid is not None
-        delta, terms = _hull_white_terms(contracts, known.mid, self.side)
+        delta, terms = hull_white_terms(contracts, known.mid, self.side)
         corrected = delta + terms @ fit.tensors["coefficients"]
         return Prediction(None, bounded_delta(corrected.numpy(), self.side))
-
-
-def _hull_white_terms(contracts: Contracts, prices: Tensor, side: Side) -> tuple[Tensor, Tensor]:
-    """Delta at each quote's own implied volatility, and the regressors [rows, 3]."""
-    volatility = quoted_volatility(contracts, prices, side).nan_to_num(_LEAST_VOLATILITY)
-    delta = side_delta(contracts, volatility, side)
-    vega = black_scholes_vega(contracts, volatility) / contracts.maturity.sqrt()
-    return delta, torch.stack([vega, vega * delta, vega * delta**2], dim=1)

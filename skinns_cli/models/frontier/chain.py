@@ -21,6 +21,7 @@ from skinns_cli.pricing.black_scholes import (
 from skinns_cli.pricing.contracts import Contracts
 
 QUOTES_A_DAY = 256
+_LEAST_VOLATILITY = 1e-4  # stands in where a quote has no time value
 _WEEKEND_DAY = 0.35  # of a weekday's variance
 
 
@@ -85,6 +86,14 @@ def bounded_delta(delta: Floats, side: Side) -> Tensor:
 def quoted_volatility(contracts: Contracts, prices: Tensor, side: Side) -> Tensor:
     """NaN where a price has none."""
     return implied_volatility(contracts, prices - parity_gap(contracts, side))
+
+
+def hull_white_terms(contracts: Contracts, prices: Tensor, side: Side) -> tuple[Tensor, Tensor]:
+    """Delta at each quote's own implied volatility, and the regressors [rows, 3]."""
+    volatility = quoted_volatility(contracts, prices, side).nan_to_num(_LEAST_VOLATILITY)
+    delta = side_delta(contracts, volatility, side)
+    vega = black_scholes_vega(contracts, volatility) / contracts.maturity.sqrt()
+    return delta, torch.stack([vega, vega * delta, vega * delta**2], dim=1)
 
 
 def day_rows(quotes: Quotes) -> list[slice]:
