@@ -9,6 +9,7 @@ NAMES = (
     "heston",
     "labels",
     "ingest",
+    "coverage",
     "portfolio",
     "workers",
     "window",
