@@ -12,7 +12,7 @@ from skinns_cli.pricing.contracts import Contracts
 
 # Steps take the sets in turn. A sample of quotes is noisier than a grid, so it needs more.
 _SETS = {"grid": 4, "data": 20}
-_QUANTILE_ROWS = 4096
+_QUANTILE_ROWS, _STRAY_SHARE = 4096, 0.005
 _SHORTEST, _LOWEST_MONEYNESS = 5 / 365, 0.02
 _STREAM = 1
 
@@ -59,8 +59,12 @@ def _on_grid(
     margin = settings.collocation_margin
     across = (np.arange(columns) + random.random((sets, rows, 1))) / columns
     down = (np.arange(rows) + (np.arange(sets)[:, None] + random.random()) / sets) / rows
-    moneyness = _blended_quantile(quotes.strike / quotes.spot, across, margin, _LOWEST_MONEYNESS)
-    maturity = _blended_quantile(quotes.maturity, down[..., None], margin, _SHORTEST)
+    every = slice(None, None, -(-len(quotes) // _QUANTILE_ROWS))
+    strikes = quotes.strike[every] / quotes.spot[every]
+    # One stray strike would spend half of the grid where nothing trades.
+    strikes = strikes.clip(*np.quantile(strikes, [_STRAY_SHARE, 1 - _STRAY_SHARE]))
+    moneyness = _blended_quantile(strikes, across, margin, _LOWEST_MONEYNESS)
+    maturity = _blended_quantile(quotes.maturity[every], down[..., None], margin, _SHORTEST)
     rate = random.uniform(*_widened(quotes.rate, margin, -np.inf), shape)
     return moneyness, maturity, rate, np.full((sets, rows, 1), quotes.dividend_yield.mean())
 
@@ -89,7 +93,6 @@ def _widened(values: Floats, margin: float, floor: float) -> tuple[float, float]
 
 def _blended_quantile(values: Floats, shares: Floats, margin: float, floor: float) -> Floats:
     low, high = _widened(values, margin, floor)
-    sample = np.sort(values[:: -(-len(values) // _QUANTILE_ROWS)])
-    knots = np.concatenate([[low], sample, [high]])
+    knots = np.concatenate([[low], np.sort(values), [high]])
     even = (knots - low) / max(high - low, 1e-12)
     return np.interp(shares, (even + np.linspace(0, 1, len(knots))) / 2, knots)

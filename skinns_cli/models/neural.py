@@ -110,6 +110,8 @@ class Neural(Model):
             guidance = self.guidance(block, self.theory())
             terms.append(replace(guidance, weight=weights))
         state = quick_start_state([3, *[settings.width] * settings.layers, 1], settings.seed)
+        # The rate barely moves within a window, so random weights on it would never be unlearned.
+        state["weight_0"][:, 2] = 0
         return block, Network([state] * len(histories), self.activation, self.device), terms
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
