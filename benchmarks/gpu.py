@@ -1,24 +1,48 @@
-"""Training and scoring on a GPU against two CPU cores. Not part of `make bench`."""
+"""A GPU against two CPU cores. Not part of `make bench`."""
+
+import time
+from dataclasses import replace
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import mean_errors, scratch, skinns
+from skinns_cli.models.registry import REGISTRY
+from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.results import collect
+from skinns_cli.study.schedule import BLOCK_SIZE, rolling_windows
+from skinns_cli.study.settings import ScheduleSettings
 
-_MODELS = "NN,NN+Shape,SKINN+BSM,SKINN+HSV,SKINN+HSVJ,SKINN+SABR,SKINN+MOPA"
+_MODELS = ("NN", "NN+Shape", "SKINN+BSM", "SKINN+HSV", "SKINN+MOPA")
 
 
 def measure() -> list[Ratio]:
-    seconds, fitting, errors = {}, {}, {}
-    for device, jobs in (("cpu", 2), ("cuda", 1)):
+    seconds, errors = [], []
+    for device, jobs in (("cpu", ("--jobs", 2)), ("cuda", ())):
         study = ("--config", "heston.yaml", "--output", scratch(device))
         skinns("ingest", *study)
-        options = ("--models", _MODELS, "--device", device, "--jobs", jobs)
-        seconds[device] = skinns("roll", *study, *options)
-        fitting[device] = collect(scratch(device)).fits.seconds.sum() / jobs
-        errors[device] = mean_errors(scratch(device))
-    gap = (errors["cuda"] / errors["cpu"] - 1).abs().max()
-    note = f"{_MODELS} on 317 windows; mean RMSEs differ by at most {gap:.2%}"
-    return [
-        Ratio("Fits and scores on a GPU", "two cores", *fitting.values(), 20, note),
-        Ratio("The whole command on a GPU", "two cores", *seconds.values(), 20, "with start-up"),
+        seconds.append(
+            skinns("roll", *study, "--models", ",".join(_MODELS), "--device", device, *jobs)
+        )
+        errors.append(mean_errors(scratch(device)))
+    gap = (errors[1] / errors[0] - 1).abs().max()
+    note = f"{len(_MODELS)} models on 317 windows; mean RMSEs differ by at most {gap:.2%}"
+    market = MarketView(scratch("cpu") / "panel")
+    windows = rolling_windows(collect(scratch("cpu")).panel, ScheduleSettings(max_windows=317))
+    histories = [market.history(window, None) for window in windows.values()]
+
+    def seconds_a_fit(name: str, device: str, count: int) -> float:
+        started = time.perf_counter()
+        replace(REGISTRY[name], device=device).fit(histories[:count])
+        return (time.perf_counter() - started) / count
+
+    seconds_a_fit("SKINN+HSV", "cuda", 1)  # starts CUDA
+    return [Ratio("`roll` on a GPU", "two cores", *seconds, 20, note)] + [
+        Ratio(
+            f"Fitting {name} on a GPU",
+            "two cores",
+            seconds_a_fit(name, "cpu", BLOCK_SIZE) / 2,
+            seconds_a_fit(name, "cuda", len(histories)),
+            20,
+            "seconds a window, without scoring; one core's time, halved",
+        )
+        for name in _MODELS
     ]
