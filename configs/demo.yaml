@@ -1,5 +1,5 @@
-# A first look: about two minutes on two cores, and no licence needed.
+# A first look: under two minutes on two cores, and no licence needed.
 data: simulated
-models: [BSM, ABSM, NN, NN+Bnd, SKINN+BSM, SKINN+HSV]
+models: [BSM, ABSM, HSV, NN, NN+Bnd, SKINN+BSM, SKINN+HSV, SKINN+MOPA]
 schedule:
   max_windows: 317

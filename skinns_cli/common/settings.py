@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Settings(BaseModel):
@@ -17,6 +18,15 @@ class Settings(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
     )
+
+
+class SourceSettings(Settings):
+    """A section with a `source`, for which a bare string can stand."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_source(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str | Path) else value
 
 
 def paper(default: Any, description: str, **constraints: Any) -> Any:

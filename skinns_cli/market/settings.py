@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from skinns_cli.common.settings import Settings, choice, paper
+from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
 
 Side = Literal["call", "put"]
 DateOrder = Literal["month-first", "day-first"]
@@ -96,7 +96,7 @@ class Columns(Settings):
     am_settlement: str | None = choice(None, "The column that marks AM settlement.")
 
 
-class DataSettings(Settings):
+class DataSettings(SourceSettings):
     """Where the market data is and which quotes to keep. A bare string stands for `source`."""
 
     source: Annotated[Literal["simulated"] | Path | None, _InOrder] = choice(
@@ -132,11 +132,6 @@ class DataSettings(Settings):
     dividend_unit: Unit | None = choice(
         None, "The unit of the yield files, if not plainly percent."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_source(cls, value: Any) -> Any:
-        return {"source": value} if isinstance(value, str | Path) else value
 
     @field_validator("rates", "dividends")
     @classmethod

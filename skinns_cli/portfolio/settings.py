@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from skinns_cli.common.settings import Settings, choice, paper
+from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.market.settings import DateOrder
 
@@ -18,7 +18,7 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-class StockData(Settings):
+class StockData(SourceSettings):
     """Where the prices are. A bare string stands for `source`."""
 
     source: Annotated[Literal["simulated"] | Path, Field(union_mode="left_to_right")] = choice(
@@ -30,11 +30,6 @@ class StockData(Settings):
     date_order: DateOrder | None = choice(
         None, "How to read 01/02/2020 in a file whose other dates do not settle it."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_source(cls, value: Any) -> Any:
-        return {"source": value} if isinstance(value, str | Path) else value
 
 
 class SimulatedStocks(Settings):

@@ -63,13 +63,17 @@ def collect(output: Path) -> StudyResults:
     parts: dict[str, list[pa.Table]] = {name: [] for name in [*_COLUMNS, "sweep"]}
     for entry in entries:
         for name, table in _tables(folder, entry):
-            if entry.sweep is None:
-                parts[name].append(table)
+            if name == "fits":
+                parts[name].append(_labelled(table, model=entry.label))
+            elif entry.sweep is None:
+                parts[name].append(_labelled(table, model=entry.model))
             elif name == "losses":
                 setting, value = entry.sweep
-                parts["sweep"].append(_labelled(table, value=value, setting=setting))
+                parts["sweep"].append(
+                    _labelled(table, model=entry.model, value=value, setting=setting)
+                )
     tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
-    tables["fits"] = _with_missing(tables["fits"], main)
+    tables["fits"] = _with_missing(tables["fits"], entries)
     tables["buckets"] = _with_bucket_labels(tables["buckets"])
     tables["parameters"] = tables["parameters"].fillna({"inference": "unavailable"})
     gradients = folder.gradients.tables().get("gradients")
@@ -107,8 +111,7 @@ def _tables(folder: StudyFolder, entry: Entry) -> Iterator[tuple[str, pa.Table]]
         tables = unit.tables()
         extra = not set(tables["fits"]["window"].to_pylist()) <= set(windows)
         for name, table in tables.items():
-            asked = table.filter(pc.field("window").isin(windows)) if extra else table
-            yield name, _labelled(asked, model=entry.model)
+            yield name, table.filter(pc.field("window").isin(windows)) if extra else table
 
 
 def _labelled(table: pa.Table, **labels: str) -> pa.Table:
@@ -124,7 +127,7 @@ def _frame(tables: list[pa.Table], columns: str) -> DataFrame:
 
 
 def _with_missing(stored: DataFrame, entries: list[Entry]) -> DataFrame:
-    asked = [(entry.model, window) for entry in entries for window in sorted(entry.window_numbers)]
+    asked = [(entry.label, window) for entry in entries for window in sorted(entry.window_numbers)]
     fits = DataFrame(asked, columns=["model", "window"]).merge(stored, how="left")
     status = np.select([fits.failure.isna(), fits.failure == ""], ["missing", "done"], "failed")
     fits = fits.assign(status=status, reason=fits.failure.fillna(""))

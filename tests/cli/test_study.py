@@ -132,7 +132,10 @@ def test_a_sweep_refits_only_what_a_setting_touches(roll, tmp_path):
     roll(tmp_path, "--models", "NN,SKINN+BSM", "--windows", "1-2", "--set", sweep)
     folders = sorted(path.name.split("-")[0] for path in (tmp_path / "fits").iterdir())
     assert folders == ["NN"] * 2 + ["SKINN+BSM"] * 3
-    assert len(StudyFolder(tmp_path).entries()) == 8
+    skinns("evaluate", "--output", tmp_path)
+    fits = pd.read_csv(tmp_path / "results" / "fits.csv")
+    assert fits.status.tolist() == ["done"] * 16
+    assert "SKINN+BSM [training.lambda=10]" in set(fits.model)
 
 
 @pytest.mark.parametrize(
