@@ -5,6 +5,8 @@ schedule:
   max_windows: 317
 sweep:
   training.scaling: [fixed, window]
+  training.rate_weights: [zero, random]
+  training: [{scaling: window, rate_weights: random}]  # both at once
   training.target: [C/S, C/K]
   training.lambda: [0.1, 1, 10]
   training.seed: [0, 1, 2, 3, 4]

@@ -62,8 +62,8 @@ class Neural(Model):
     def identity(self) -> object:
         training = self.settings.training
         if self.guidance is None:
-            used = {*TrainingSettings.model_fields, "scaling", "target"} - {"phi_learning_rate"}
-            return training.model_dump(include=used)
+            used = {*TrainingSettings.model_fields, "scaling", "rate_weights", "target"}
+            return training.model_dump(include=used - {"phi_learning_rate"})
         inference = bool(self.knowledge_name) and self.settings.inference_identity()
         return training, inference, self.knowledge.version if self.knowledge else None
 
@@ -110,8 +110,8 @@ class Neural(Model):
             guidance = self.guidance(block, self.theory())
             terms.append(replace(guidance, weight=weights))
         state = quick_start_state([3, *[settings.width] * settings.layers, 1], settings.seed)
-        # The rate barely moves within a window, so random weights on it would never be unlearned.
-        state["weight_0"][:, 2] = 0
+        if settings.rate_weights == "zero":
+            state["weight_0"][:, 2] = 0
         return block, Network([state] * len(histories), self.activation, self.device), terms
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:

@@ -16,6 +16,9 @@ class OptionTraining(TrainingSettings):
     scaling: Literal["fixed", "window"] = choice(
         "fixed", "Inputs and target scaled by constants, or standardised on each window."
     )
+    rate_weights: Literal["zero", "random"] = choice(
+        "zero", "How the weights on the rate start. A window is too short to unlearn random ones."
+    )
     target: Literal["C/S", "C/K"] = choice("C/S", "The price over spot, or over strike.")
     knowledge_weight: Annotated[float, Field(ge=0)] | Literal["forward", "variance-ratio"] = choice(
         1.0,

@@ -31,6 +31,14 @@ def _listed(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
 class ScheduleSettings(Settings):
     train_months: int = paper(3, "Calendar months that a window trains on.", ge=1, le=120)
     max_windows: int | None = choice(
@@ -72,6 +80,11 @@ class StudySettings(ModelSettings):
         if not isinstance(models := _listed(models), list | tuple):
             return models
         return [{"name": m, "base": m} if isinstance(m, str) else m for m in models]
+
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _nested_keys_are_dotted(cls, sweep: Any) -> Any:
+        return _dotted(sweep) if isinstance(sweep, dict) else sweep
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -28,6 +28,12 @@ def test_overrides_reach_into_a_section_given_by_its_shorthand(load):
     assert [variant.name for variant in settings.models] == ["NN", "BSM"]
 
 
+def test_a_sweep_can_be_changed_from_the_command_line(load):
+    text = "sweep: {training.seed: [1, 2], training: {width: [8]}}"
+    sweep = load(text, "sweep.training.seed=[3]").sweep
+    assert sweep == {"training.seed": [3], "training.width": [8]}
+
+
 def test_a_variant_changes_only_its_own_settings(load):
     settings = load("training: {steps: 7}\nmodels: [NN, {name: W, base: NN, training.width: 9}]")
     own = [settings.settings_of(variant).training for variant in settings.models]
