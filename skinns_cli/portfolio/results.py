@@ -42,7 +42,7 @@ class Tracks:
     def __iter__(self) -> Iterator[Track]:
         numbers = self._plan.windows
         for series in self._plan.series:
-            stored = {}
+            stored: dict[int, dict[str, np.ndarray]] = {}
             for block in self._plan.blocks:
                 stored |= self._folder.unit(series, block).arrays()
             if all(number in stored for number in numbers):

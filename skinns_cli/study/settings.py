@@ -32,7 +32,7 @@ def _listed(value: Any) -> Any:
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
         flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
