@@ -3,6 +3,9 @@ CONFIG ?= paper.yaml
 BIN := .venv/bin
 STUDY = $(if $(OUTPUT),--output "$(OUTPUT)") $(ARGS)
 FITTING = --config "$(CONFIG)" $(if $(DATA),--data "$(DATA)") $(STUDY)
+# Unless CONFIG or OUTPUT is given, `status` and `tables` take the study that was started last.
+LATEST = $(if $(OUTPUT)$(filter-out file,$(origin CONFIG)),,$(shell ls -t outputs/*/manifest.json 2>/dev/null | head -n 1))
+FITTED = $(if $(LATEST),--output "$(LATEST:/manifest.json=)",--config "$(CONFIG)") $(STUDY)
 
 .DEFAULT_GOAL := help
 .PHONY: help setup demo run cluster status tables portfolio test test-slow lint bench settings lock
@@ -28,12 +31,12 @@ run: setup ## Run CONFIG on this machine
 cluster: setup ## Submit CONFIG to Slurm
 	$(BIN)/skinns run --slurm $(FITTING)
 
-status: setup ## Show how far CONFIG has come
-	$(BIN)/skinns status --config "$(CONFIG)" $(STUDY)
+status: setup ## Show how far CONFIG, or the latest study, has come
+	$(BIN)/skinns status $(FITTED)
 
-tables: setup ## Make the tables, figures and page from CONFIG's fits
-	$(BIN)/skinns evaluate --config "$(CONFIG)" $(STUDY)
-	$(BIN)/skinns report --config "$(CONFIG)" $(STUDY)
+tables: setup ## Make the tables, figures and page of CONFIG, or of the latest study
+	$(BIN)/skinns evaluate $(FITTED)
+	$(BIN)/skinns report $(FITTED)
 
 portfolio: CONFIG = portfolio.yaml
 portfolio: setup ## Run the portfolio study

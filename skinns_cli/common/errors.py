@@ -12,6 +12,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known spelling, or all of them if none is near."""
     spellings = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower(), spellings, n=1)
-    if nearest:
-        return f"Did you mean '{spellings[nearest[0]]}'?"
+    if nearest or len(spellings) == 1:
+        return f"Did you mean '{spellings[(nearest or [*spellings])[0]]}'?"
     return f"Choose from: {', '.join(spellings.values())}."

@@ -21,6 +21,8 @@ def belongs_to(output: Path, experiment: str) -> bool:
 
 def read_manifest(output: Path, experiment: str) -> dict[str, Any] | None:
     """None for a new folder. `experiment` is the command that the folder should belong to."""
+    if output.is_file():
+        raise UserError(f"--output is {output}, which is a file. Name a folder.")
     path = output / "manifest.json"
     if not path.exists():
         return None
