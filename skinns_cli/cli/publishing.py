@@ -16,10 +16,6 @@ _SOURCE = "_source.json"
 
 
 def evaluate(settings: Experiment, folder: StudyFolder) -> None:
-    from dataclasses import replace
-
-    from pandas import DataFrame
-
     from skinns_cli.evaluation.evaluate import evaluate
     from skinns_cli.study.results import collect
 
@@ -27,7 +23,7 @@ def evaluate(settings: Experiment, folder: StudyFolder) -> None:
         raise UserError(f"{folder.root} holds no fits yet. Run `skinns roll` first.")
     with lock(folder.root / ".results.lock"):
         source = _state_of_fits(folder)
-        study = replace(collect(folder.root), settings=DataFrame(described(settings)))
+        study = collect(folder.root, described(settings))
         counts = study.fits.status.value_counts()
         if study.losses.empty:
             raise UserError(f"{folder.root} holds no finished fit. See `skinns status`.")

@@ -22,6 +22,11 @@ class Knowledge(ABC):
     maturities: Sequence[float] | None = None
     moneyness: Sequence[float] | None = None
 
+    @property
+    def parameter_count(self) -> int:
+        """The length of phi."""
+        return sum(len(parameter.starts) for parameter in self.parameters)
+
     @abstractmethod
     def price(self, contracts: Contracts, phi: Phi) -> Tensor:
         """Prices [windows, maturities, strikes].

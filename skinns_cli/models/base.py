@@ -10,6 +10,7 @@ from torch import Tensor
 
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.models.settings import ModelSettings
+from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 
 Side = Literal["call", "put"]
@@ -135,6 +136,11 @@ def prices_of(quotes: Quotes) -> Tensor:
 def parity_gap(contracts: Contracts, side: Side) -> Tensor:
     """What to add to a call's price to get this side's."""
     return -contracts.forward_value() if side == "put" else contracts.moneyness.new_zeros(())
+
+
+def quoted_volatility(contracts: Contracts, prices: Tensor, side: Side) -> Tensor:
+    """NaN where a price has none."""
+    return implied_volatility(contracts, prices - parity_gap(contracts, side))
 
 
 def for_side(call: Prediction, contracts: Contracts, side: Side) -> Prediction:

@@ -48,7 +48,7 @@ class Neural(Model):
 
     @property
     def parameter_count(self) -> int:
-        return sum(len(p.starts) for p in self.knowledge.parameters) if self.knowledge else 0
+        return self.knowledge.parameter_count if self.knowledge else 0
 
     @property
     def has_gamma(self) -> bool:

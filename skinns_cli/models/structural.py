@@ -25,7 +25,7 @@ class Calibrated(Model):
 
     @property
     def parameter_count(self) -> int:
-        return sum(len(parameter.starts) for parameter in self.knowledge.parameters)
+        return self.knowledge.parameter_count
 
     def identity(self) -> object:
         return self.settings.calibration, self.settings.inference_identity(), self.knowledge.version

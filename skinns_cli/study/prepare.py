@@ -1,11 +1,10 @@
-"""What comes before fitting: the panel, the manifest and the pre-trained networks."""
+"""What comes before fitting: the panel and the manifest."""
 
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skinns_cli.common.config import described
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import lock
 from skinns_cli.common.manifest import write_manifest
@@ -88,9 +87,9 @@ def _carried_over(
     """Earlier requests keyed under today's settings, so that no stale fit is ever read."""
     from skinns_cli.study.plan import plan
 
+    every_window = settings.model_copy(update={"windows": None})
     current: dict[str, Entry] = {}
     for name in dict.fromkeys(entry.model for entry in earlier):
-        every_window = settings.model_copy(update={"windows": None})
         try:
             items = plan(every_window, [name], None, partial(_panel_of, settings, folder, summary))
         except UserError:
@@ -122,5 +121,4 @@ def _remember(
         settings=settings.model_dump(mode="json"),
         data={"panel": summary.hash, "simulated": summary.simulated, "files": summary.sources},
         models=[entry.model_dump(mode="json") for entry in entries],
-        described=list(described(settings)),
     )

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Fit, Known, Model, contracts_of, parity_gap
-from skinns_cli.pricing.black_scholes import implied_volatility
+from skinns_cli.models.base import Fit, Known, Model, contracts_of, quoted_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.contract_list import MARKET, read_contracts
 from skinns_cli.study.market_view import MarketView
@@ -48,9 +47,7 @@ def price_contracts(
     outside = _outside(fitted, stored.fit, points)
     priced = table[_ECHOED].assign(
         price=((price + forwards * points.forward_value()) * spot).numpy(),
-        implied_volatility=implied_volatility(
-            points, price - parity_gap(points, fitted.side)
-        ).numpy(),
+        implied_volatility=quoted_volatility(points, price, fitted.side).numpy(),
         delta=(delta + forwards * points.discounted_spot()).numpy(),
         gamma=(curvature / spot).numpy(),
         out_of_range=outside != "",

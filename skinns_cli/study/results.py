@@ -1,6 +1,6 @@
 """Everything that a study has stored, as the tables that evaluation starts from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas import DataFrame
 
+from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.study import buckets
@@ -53,7 +54,8 @@ class StudyResults:
     panel: PanelSummary
 
 
-def collect(output: Path) -> StudyResults:
+def collect(output: Path, settings: Iterable[Tree] = ()) -> StudyResults:
+    """`settings` are the rows of `described`, for the report to list."""
     folder = StudyFolder(output)
     manifest, panel = folder.manifest(), Panel(folder.panel)
     if manifest["data"]["panel"] != panel.summary.hash:
@@ -88,7 +90,7 @@ def collect(output: Path) -> StudyResults:
             [gradients.drop_columns("window")] if gradients else [], _GRADIENT_COLUMNS
         ),
         sweep=_frame(parts["sweep"], _SWEEP_COLUMNS)[_SWEEP_COLUMNS.split()],
-        settings=DataFrame(manifest["described"]),
+        settings=DataFrame(list(settings)),
         panel=panel.summary,
         **tables,
     )

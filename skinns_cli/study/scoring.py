@@ -5,9 +5,9 @@ import torch
 
 from skinns_cli.execution.store import Columns
 from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.models.base import Prediction, Side, contracts_of, parity_gap, prices_of
+from skinns_cli.models.base import Prediction, Side, contracts_of, prices_of, quoted_volatility
 from skinns_cli.models.hedging import printed_gains, scaled_gains
-from skinns_cli.pricing.black_scholes import black_scholes_delta, implied_volatility
+from skinns_cli.pricing.black_scholes import black_scholes_delta
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study import buckets
 
@@ -99,10 +99,9 @@ class ScoredMonth:
 
     def _volatility(self, prices: Floats, rows: np.ndarray) -> Floats:
         """A price below the no-arbitrage bound counts as zero volatility, not as missing."""
-        contracts = self._at(rows)
-        calls = torch.from_numpy(prices[rows]) - parity_gap(contracts, self._side)
-        volatility = implied_volatility(contracts, calls)
-        return volatility.where(volatility.isfinite() | calls.isnan(), 0).numpy()
+        quoted = torch.from_numpy(prices[rows])
+        volatility = quoted_volatility(self._at(rows), quoted, self._side)
+        return volatility.where(volatility.isfinite() | quoted.isnan(), 0).numpy()
 
     def _with_volatility(self, rows: np.ndarray) -> tuple[np.ndarray, Floats]:
         volatility = self._volatility(self._market, rows)

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.market.curves import DAYS_A_YEAR
+from skinns_cli.market.curves import DAYS_A_YEAR, runs
 from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.models.base import Side, parity_gap
+from skinns_cli.models.base import Side, parity_gap, quoted_volatility
 from skinns_cli.pricing.black_scholes import (
     black_scholes_call,
     black_scholes_delta,
     black_scholes_vega,
-    implied_volatility,
 )
 from skinns_cli.pricing.contracts import Contracts
 
@@ -83,11 +81,6 @@ def bounded_delta(delta: Floats, side: Side) -> Tensor:
     return torch.from_numpy(np.clip(delta, -1, 0) if side == "put" else np.clip(delta, 0, 1))
 
 
-def quoted_volatility(contracts: Contracts, prices: Tensor, side: Side) -> Tensor:
-    """NaN where a price has none."""
-    return implied_volatility(contracts, prices - parity_gap(contracts, side))
-
-
 def hull_white_terms(contracts: Contracts, prices: Tensor, side: Side) -> tuple[Tensor, Tensor]:
     """Delta at each quote's own implied volatility, and the regressors [rows, 3]."""
     volatility = quoted_volatility(contracts, prices, side).nan_to_num(_LEAST_VOLATILITY)
@@ -97,9 +90,7 @@ def hull_white_terms(contracts: Contracts, prices: Tensor, side: Side) -> tuple[
 
 
 def day_rows(quotes: Quotes) -> list[slice]:
-    starts = np.flatnonzero(quotes.date[1:] != quotes.date[:-1]) + 1
-    edges = [0, *starts.tolist(), len(quotes)] if len(quotes) else []
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+    return runs(quotes.date)
 
 
 def spread(count: int, most: int = QUOTES_A_DAY) -> np.ndarray:

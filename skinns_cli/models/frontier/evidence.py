@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 
 from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.models.base import Known, Side, Vix
+from skinns_cli.models.base import Known, Side, Vix, quoted_volatility
 from skinns_cli.models.frontier import grid
 from skinns_cli.models.frontier.chain import (
     Chain,
     Greeks,
     day_rows,
-    quoted_volatility,
     spread,
     thinned,
 )
