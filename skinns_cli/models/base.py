@@ -75,7 +75,7 @@ class Model(ABC):
     hedges: bool = True
     surrogates: tuple[str, ...] = ()
     cost: float = 1.0  # of a fit, against NN's; balances shards
-    version: int = 1  # raise it when the same settings would give other numbers
+    version: int = 1  # raise it when a fit would differ; earlier fits must predict as they did
 
     settings: ModelSettings = field(default_factory=ModelSettings)
     side: Side = "call"

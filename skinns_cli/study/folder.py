@@ -30,6 +30,7 @@ class Entry(BaseModel):
     network: dict[str, str | float]
     cost: float
     key: str
+    version: int = 1  # of the model, when it was fitted
     windows: str  # all that were ever asked for, as ranges
     sweep: tuple[str, str] | None = None  # the setting that was changed, and its value
     knowledge_hash: str = ""  # of the user's file

@@ -77,10 +77,15 @@ def chosen_recipes(
 
 
 def plan(
-    settings: StudySettings, names: Sequence[str] | None, windows: str | None, panel: PanelSource
+    settings: StudySettings,
+    names: Sequence[str] | None,
+    windows: str | None,
+    panel: PanelSource,
+    stored: Sequence[Entry] = (),
 ) -> list[Planned]:
-    """Parents come before their dependents."""
+    """Parents come before their dependents. Models in `stored` keep the version they had there."""
     planned: list[Planned] = []
+    versions = {(entry.model, entry.sweep): entry.version for entry in stored}
     for sweep, point in sweep_points(settings):
         folder, summary = panel(point)
         schedule = rolling_windows(summary, point.schedule)
@@ -90,8 +95,9 @@ def plan(
             model = recipe.declared()
             parents = {parent: fits[parent] for parent in model.needs}
             knowledge_hash = recipe.source.hash if recipe.source else ""
+            version = min(versions.get((name, sweep), model.version), model.version)
             key = fingerprint(
-                (recipe.base, model.version, model.identity(), knowledge_hash, _SCORING_VERSION),
+                (recipe.base, version, model.identity(), knowledge_hash, _SCORING_VERSION),
                 (summary.hash, point.schedule.train_months),
                 summary.vix_hash if model.family in ("frontier", "baseline") else None,
                 [surrogate_key(name, recipe.settings.surrogates) for name in model.surrogates],
@@ -109,6 +115,7 @@ def plan(
                 network=model.network,
                 cost=model.cost,
                 key=key,
+                version=version,
                 windows=numbers,
                 sweep=sweep,
                 knowledge_hash=knowledge_hash,

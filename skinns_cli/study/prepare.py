@@ -84,23 +84,29 @@ def _carried_over(
     summary: PanelSummary,
     progress: Progress,
 ) -> list[Entry]:
-    """Earlier requests keyed under today's settings, so that no stale fit is ever read."""
+    """Earlier requests keyed under today's settings, so that no stale fit is ever read.
+
+    Fits of a model's earlier version stay until that model is asked for again.
+    """
     from skinns_cli.study.plan import plan
 
     every_window = settings.model_copy(update={"windows": None})
+    panel = partial(_panel_of, settings, folder, summary)
     current: dict[str, Entry] = {}
     for name in dict.fromkeys(entry.model for entry in earlier):
         try:
-            items = plan(every_window, [name], None, partial(_panel_of, settings, folder, summary))
+            items = plan(every_window, [name], None, panel, earlier)
         except UserError:
             continue  # a variant or a knowledge file that the config no longer names
         current |= {item.entry.label: item.entry for item in items}
     wanted = {entry.label: entry for entry in asked}
-    kept, changed = {}, []
+    kept, changed, superseded = {}, [], []
     for old in earlier:
         new = current.get(old.label)
         if new is None or new.key != old.key:
             changed.append(old.model)
+        elif wanted.get(old.label, old).key != old.key:
+            superseded.append(old.model)
         elif windows := old.window_numbers & new.window_numbers:
             windows |= wanted[old.label].window_numbers if old.label in wanted else set()
             kept[old.label] = new.model_copy(update={"windows": as_ranges(windows)})
@@ -108,6 +114,11 @@ def _carried_over(
         progress.say(
             f"Settings or data changed for {', '.join(dict.fromkeys(changed))}. The earlier fits "
             "stay in fits/, unused until the settings are changed back."
+        )
+    if superseded:
+        progress.say(
+            f"This skinns has a newer version of {', '.join(dict.fromkeys(superseded))}, which "
+            "replaces the earlier one in the results. The earlier fits stay in fits/."
         )
     return list((kept | wanted | kept).values())
 

@@ -43,7 +43,7 @@ def stored_fit(output: Path, model: str, window: int) -> StoredFit:
     own = {key: value for key, value in remembered.items() if key in StudySettings.model_fields}
     settings = validated(StudySettings, own | {"sweep": {}}, str(output / "manifest.json"))
     panel = (folder.panel, Panel(folder.panel).summary)
-    planned = plan(settings, [model], str(window), lambda _: panel)[-1]
+    planned = plan(settings, [model], str(window), lambda _: panel, folder.entries())[-1]
     if planned.entry.key != entry.key:
         changed = planned.recipe.source.path if planned.recipe.source else "skinns"
         raise UserError(f"{changed} has changed since {model} was fitted. {again}")
