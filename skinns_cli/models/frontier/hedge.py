@@ -1,6 +1,7 @@
 """The delta with the least squared hedging error, learned on that error."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -20,12 +21,17 @@ from skinns_cli.pricing.contracts import Contracts
 
 @dataclass(frozen=True, kw_only=True)
 class Hedge(Corrected):
-    """The theory is Hull and White's: delta + vega / (S sqrt(T)) (a + b delta + c delta^2)."""
+    """The theory is Hull and White's: delta + vega / (S sqrt(T)) (a + b delta + c delta^2).
+
+    Their terms give volatility's average response to the index. The response drifts within weeks,
+    so its recent departure from the usual is added.
+    """
 
     information: Information = "today"
     history_months: int | None = HISTORY_MONTHS
     lookback_days: int = LOOKBACK_DAYS
     prices: bool = False
+    version: int = 2
 
     terms: ClassVar[tuple[str, ...]] = ("a", "b", "c")
 
@@ -35,10 +41,13 @@ class Hedge(Corrected):
         hedged = np.isfinite(gains.option + gains.index)
         table, index, option = table[hedged], gains.index[hedged], gains.option[hedged]
         # Each term of delta earns the index's gain; the target is what Black-Scholes leaves over.
-        table, weight = table[:, :-1], table[:, -1]
         table[:, -len(self.terms) - 2 :] *= index[:, None]
-        table[:, -1] = weight * option - table[:, -1]
+        table[:, -1] = option - table[:, -1]
         return table
+
+    def fit(self, histories: Sequence[History]) -> list[Fit]:
+        marker = {"tracks_response": torch.ones(1)}  # fits of version 1 were trained without it
+        return [replace(fit, tensors=fit.tensors | marker) for fit in super().fit(histories)]
 
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
         assert known is not None and known.mid is not None
@@ -48,22 +57,28 @@ class Hedge(Corrected):
         design = _design(surface, chain, greeks, known.mid)
         move, direct = self.correction(fit, design)
         delta = greeks.delta + design.exposure * move + direct
+        if "tracks_response" in fit.tensors:
+            delta += _recent_response(surface, chain, greeks)
         return Prediction(None, bounded_delta(delta, self.side))
 
 
 def _day_table(_: Surface, surface: Surface, day: Day) -> Floats:
-    """Rows that lack tomorrow's gains: the target's place holds delta, and the weight follows."""
-    greeks, weight = surface.greeks(day.chain), surface.deviation**-0.5
+    """Rows that lack tomorrow's gains: the target's place holds the delta to be corrected."""
+    greeks = surface.greeks(day.chain)
     design = _design(surface, day.chain, greeks, torch.as_tensor(day.prices))
-    table = design.table(weight, greeks.delta)
-    return np.column_stack([table, np.full(len(table), weight, table.dtype)])
+    return design.table(1, greeks.delta + _recent_response(surface, day.chain, greeks))
+
+
+def _recent_response(surface: Surface, chain: Chain, greeks: Greeks) -> Floats:
+    """What it adds to delta. It is a forecast already, so a fitted weight would only add noise."""
+    return greeks.vega * grid.loading(chain.clock) * surface.strike_response / surface.deviation
 
 
 def _design(surface: Surface, chain: Chain, greeks: Greeks, prices: Tensor) -> Design:
     """The network's move is that of log volatility for a return of one daily deviation.
 
-    The market's state reaches only the network, which the knowledge loss restrains: how it
-    bears on the hedge in calm years need not hold in a crash.
+    The rest of the market's state reaches only the network, which the knowledge loss restrains:
+    how it bears on the hedge in calm years need not hold in a crash.
     """
     step = surface.deviation
     smile_slope = (surface.log_volatility(chain, step) - surface.log_volatility(chain, -step)) / 2

@@ -17,11 +17,14 @@ from skinns_cli.models.frontier.surface import Surface, surfaces
 from skinns_cli.pricing.contracts import Contracts
 
 _MEMORY = 1 / 3  # the weight of a close against the next one's
+_FLATTENING = 0.15  # the share of its gap to the longest maturity's volatility that each one closes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Latest(Corrected):
     """The theory: each day has its own term structure, and all share a smile that it shapes."""
+
+    version: int = 2
 
     terms: ClassVar[tuple[str, ...]] = (
         *("level", "skew", "curvature", "skew_by_maturity", "curvature_by_maturity"),
@@ -72,7 +75,9 @@ class Latest(Corrected):
         curves, settings = _curves(self._closes(history)), self.settings.frontier
         last = np.average(curves, axis=0, weights=_MEMORY ** np.arange(len(curves))[::-1])
         mean = curves.mean(axis=0)
-        return np.stack([last + settings.reversion * (mean - last) + settings.drift, mean])
+        # A sloping term structure says where the market expects volatility to go.
+        move = settings.reversion * (mean - last) + _FLATTENING * (last[-1] - last)
+        return np.stack([last + move + settings.drift, mean])
 
 
 def _curves(closes: Sequence[Surface]) -> Floats:

@@ -22,6 +22,7 @@ _LARGE_MOVE = 0.15  # in log volatility, in a day
 _MOST_DAYS_OF_NEWS = 50
 _MEMORY = 0.5 ** (1 / 8)  # of the running averages, a day
 _USUAL_RESPONSE = -0.04  # of one-month log volatility to a return of one daily deviation
+_USUAL_STRIKE_RESPONSE = -0.015  # the same at a fixed strike
 _RESPONSE_PRIOR_DAYS = 10
 _VIX_DAYS, _VIX_DISTANCE, _VIX_NOISE = 30, -0.4, 0.012
 _ONE_AND_NINE_MONTHS = grid.maturity_weights(np.array([1, 9]) * grid.MONTH)
@@ -36,7 +37,8 @@ class Surface:
     state: Floats
     covariance: Floats
     recent_level: float  # a running mean of `level`
-    moments: tuple[float, float] = (0, 0)  # running sums for `response`
+    # Running sums of the shock times the level's surprise, times a strike's, and times itself.
+    moments: tuple[float, ...] = (0, 0, 0)
     vix_variance: float = 0  # by how much VIX has lately been missed, beyond what was expected
 
     @cached_property
@@ -61,7 +63,12 @@ class Surface:
     @property
     def response(self) -> float:
         """How much more than usual `level` has lately moved with the index."""
-        return self.moments[0] / (self.moments[1] + _RESPONSE_PRIOR_DAYS)
+        return self.moments[0] / (self.moments[-1] + _RESPONSE_PRIOR_DAYS)
+
+    @property
+    def strike_response(self) -> float:
+        """The same for a fixed strike's volatility, which does not slide along the smile."""
+        return self.moments[1] / (self.moments[-1] + _RESPONSE_PRIOR_DAYS)
 
     @property
     def conditions(self) -> tuple[float, float, float]:
@@ -77,6 +84,12 @@ class Surface:
 
     def log_volatility(self, chain: Chain, log_return: float = 0) -> Floats:
         return grid.interpolated(self.state, self.distance(chain, log_return), chain.clock)
+
+    def one_month(self, strike: float) -> float:
+        """Log volatility at a strike in index points, one month out."""
+        years = np.array([grid.MONTH])
+        distance = grid.distance(np.log([strike / self.day.spot]), years, self.scale)
+        return float(grid.interpolated(self.state, distance, years)[0])
 
     def greeks(self, chain: Chain) -> Greeks:
         """Of contracts quoted at this close."""
@@ -141,13 +154,16 @@ def _advanced(previous: Surface | None, day: Day, evidence: Evidence) -> Surface
         surface = _with_vix(surface)
     if previous is None:
         return replace(surface, recent_level=surface.level)
-    shock = previous.shock(day.spot)
-    surprise = surface.level - previous.level - _USUAL_RESPONSE * shock
-    product, square = previous.moments
+    shock, strike = previous.shock(day.spot), np.sqrt(previous.day.spot * day.spot)
+    news = (
+        surface.level - previous.level - _USUAL_RESPONSE * shock,
+        surface.one_month(strike) - previous.one_month(strike) - _USUAL_STRIKE_RESPONSE * shock,
+        shock,
+    )
     return replace(
         surface,
         recent_level=_MEMORY * previous.recent_level + (1 - _MEMORY) * surface.level,
-        moments=(_MEMORY * product + shock * surprise, _MEMORY * square + shock**2),
+        moments=tuple(_MEMORY * np.array(previous.moments) + shock * np.array(news)),
     )
 
 

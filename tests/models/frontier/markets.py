@@ -38,11 +38,14 @@ def value(quotes, date, spot, volatility, side):
 
 
 def responsive_market(count, response, side="call"):
-    """Days on which log volatility moves by `response` for a return of one daily deviation."""
+    """Days on which log volatility moves by `response` for a return of one daily deviation.
+
+    `response` may be one number for each day.
+    """
     dates = np.busday_offset("2005-01-03", np.arange(count + 1))
     shocks = np.random.default_rng(0).standard_normal(count + 1)
     shocks[1::2] = -shocks[:-1:2]  # so that the level stays put and returns have no skew
-    volatility = 0.2 * np.exp(response * shocks.cumsum())
+    volatility = 0.2 * np.exp((response * shocks).cumsum())
     spot = 1000 * np.exp((shocks * np.roll(volatility, 1) / 16).cumsum())
     days = []
     for i in range(count):

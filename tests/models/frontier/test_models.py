@@ -63,6 +63,14 @@ def test_learned_hedges_remove_the_part_of_volatility_that_follows_the_index(mar
 
 
 @SIDES
+@pytest.mark.parametrize("later", [-0.06, 0.02])
+def test_the_hedge_follows_a_response_that_changes_after_training(side, later):
+    response = np.where(np.arange(TRAINING + 41) < TRAINING, -0.02, later)
+    days = responsive_market(TRAINING + 40, response, side)
+    assert later_error("SKINN+Hedge", days, side) < 0.9 * later_error("HullWhite", days, side)
+
+
+@SIDES
 def test_implied_delta_is_quantlibs(side):
     today = day("2005-01-03", 1000, 0.25, side=side)
     _, delta = predicted(*fitted("BS-Implied", [today], side), [], today)
@@ -111,6 +119,15 @@ def test_latest_prices_between_the_last_level_and_the_mean(reversion, expected):
     price, _ = predicted(model, fit, [], today)
     low, high = (value(today, today.date[0], 900, expected * f, "call") for f in (0.96, 1.04))
     assert (low < 900 * price).all() and (900 * price < high).all()
+
+
+def test_latest_expects_short_volatility_to_move_towards_long():
+    dates, by_expiry = np.busday_offset("2005-01-03", np.arange(40)), np.repeat([0.4, 0.3, 0.2], 11)
+    days = [day(date, 1000, by_expiry) for date in dates]
+    model, fit = fitted("SKINN+Latest", days, frontier={"drift": 0})
+    price, _ = predicted(model, fit, [], days[-1])
+    short, _, long = (1000 * price / days[-1].mid)[5::11]  # at the money
+    assert 0.85 < short < 0.93 and long == pytest.approx(1, abs=0.03)
 
 
 @SIDES

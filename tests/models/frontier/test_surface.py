@@ -8,7 +8,7 @@ from skinns_cli.models.base import Vix
 from skinns_cli.models.frontier.chain import QUOTES_A_DAY, day_rows, thinned, variance_years
 from skinns_cli.models.frontier.evidence import days_of
 from skinns_cli.models.frontier.surface import surfaces
-from tests.models.frontier.markets import NO_VIX, day
+from tests.models.frontier.markets import NO_VIX, day, responsive_market
 
 DATES = np.busday_offset("2005-01-03", np.arange(20))
 CALM = [day(date, 1000, 0.2) for date in DATES[:-1]]
@@ -50,6 +50,25 @@ def test_vix_shows_the_level_on_a_thin_day():
 def test_another_markets_vix_is_ignored():
     vix = Vix(DATES, 20 * np.exp(0.2 * np.random.default_rng(0).standard_normal(len(DATES))))
     assert np.exp(last_surface(CALM, vix).level) == pytest.approx(0.2, abs=0.002)
+
+
+def test_twenty_days_move_the_response_about_half_way_from_the_usual():
+    usual, steeper = (last_surface(responsive_market(20, r)) for r in (-0.015, -0.065))
+    assert usual.strike_response == pytest.approx(0, abs=0.002)
+    assert steeper.strike_response == pytest.approx(-0.05 / 2, abs=0.005)
+
+
+def test_sliding_along_the_smile_moves_the_level_but_no_strike():
+    def responses(skew):
+        spots, days = 1000 * np.exp(0.0125 * (np.arange(20) % 2)), []
+        for date, spot in zip(DATES, spots, strict=True):
+            strikes = day(date, spot, 0.2).strike
+            days.append(day(date, spot, 0.2 * (strikes / 1000) ** skew))
+        surface = last_surface(days)
+        return np.array([surface.response, surface.strike_response])
+
+    level, strike = responses(-3) - responses(0)
+    assert level < -0.015 and strike == pytest.approx(0, abs=0.003)
 
 
 def test_whole_weeks_keep_their_length_and_weekends_count_less():
