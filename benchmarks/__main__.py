@@ -14,6 +14,7 @@ NAMES = (
     "workers",
     "window",
     "sampling",
+    "frontier",
     "study",
 )
 

@@ -87,9 +87,8 @@ class Surface:
 
     def one_month(self, strike: float) -> float:
         """Log volatility at a strike in index points, one month out."""
-        years = np.array([grid.MONTH])
-        distance = grid.distance(np.log([strike / self.day.spot]), years, self.scale)
-        return float(grid.interpolated(self.state, distance, years)[0])
+        weights = _one_month_weights(strike / self.day.spot, self.scale)
+        return float(weights @ self.state[grid.NODES])
 
     def greeks(self, chain: Chain) -> Greeks:
         """Of contracts quoted at this close."""
@@ -133,6 +132,12 @@ def surfaces(days: Sequence[Day]) -> list[Surface]:
 @lru_cache(maxsize=512)
 def latest_surface(days: tuple[Day, ...]) -> Surface:
     return surfaces(days)[-1]
+
+
+@lru_cache(maxsize=256)  # each day's filter passes over the days of the last one
+def _one_month_weights(moneyness: float, scale: float) -> Floats:
+    years = np.array([grid.MONTH])
+    return grid.node_weights(grid.distance(np.log([moneyness]), years, scale), years)[0]
 
 
 def _prior(day: Day, scale: float) -> Surface:
