@@ -101,5 +101,7 @@ def spread(count: int, most: int = QUOTES_A_DAY) -> np.ndarray:
 
 def thinned(quotes: Quotes) -> Quotes:
     """At most `QUOTES_A_DAY` of each day's quotes. Thinning twice changes nothing."""
-    kept = [rows.start + spread(rows.stop - rows.start) for rows in day_rows(quotes)]
-    return quotes[np.concatenate(kept)] if sum(map(len, kept)) < len(quotes) else quotes
+    days = day_rows(quotes)
+    if all(rows.stop - rows.start <= QUOTES_A_DAY for rows in days):
+        return quotes
+    return quotes[np.concatenate([rows.start + spread(rows.stop - rows.start) for rows in days])]
