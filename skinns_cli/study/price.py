@@ -29,7 +29,7 @@ def price_contracts(
 ) -> pd.DataFrame:
     """A row for each contract in the file. `attrs["notes"]` says why a column is empty."""
     stored = stored_fit(Path(output), model, window)
-    fitted, panel = stored.planned.recipe.build(), stored.planned.panel
+    fitted, panel = stored.model(), stored.planned.panel
     table = read_contracts(Path(contracts), Panel(panel), stored.settings.data.date_order)
     columns = (table["strike"] / table["spot"], *(table[name] for name in Contracts._fields[1:]))
     points = Contracts(*(torch.tensor(column.to_numpy()) for column in columns))

@@ -1,6 +1,6 @@
 """One fit out of a study's output folder, ready to use again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skinns_cli.common.config import validated
@@ -8,7 +8,7 @@ from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.estimation.inference import Inference
 from skinns_cli.execution.store import Unit
 from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Fit
+from skinns_cli.models.base import Fit, Model
 from skinns_cli.study.folder import StudyFolder
 from skinns_cli.study.plan import Planned, plan
 from skinns_cli.study.schedule import as_ranges, block_of
@@ -22,6 +22,10 @@ class StoredFit:
     planned: Planned
     unit: Unit
     fit: Fit
+
+    def model(self) -> Model:
+        """At the version that made the fit."""
+        return replace(self.planned.recipe.build(), version=self.planned.entry.version)
 
 
 def stored_fit(output: Path, model: str, window: int) -> StoredFit:
@@ -43,7 +47,7 @@ def stored_fit(output: Path, model: str, window: int) -> StoredFit:
     own = {key: value for key, value in remembered.items() if key in StudySettings.model_fields}
     settings = validated(StudySettings, own | {"sweep": {}}, str(output / "manifest.json"))
     panel = (folder.panel, Panel(folder.panel).summary)
-    planned = plan(settings, [model], str(window), lambda _: panel, folder.entries())[-1]
+    planned = plan(settings, [model], str(window), lambda _: panel, list(entries.values()))[-1]
     if planned.entry.key != entry.key:
         changed = planned.recipe.source.path if planned.recipe.source else "skinns"
         raise UserError(f"{changed} has changed since {model} was fitted. {again}")

@@ -1,7 +1,6 @@
 """The delta with the least squared hedging error, learned on that error."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -45,10 +44,6 @@ class Hedge(Corrected):
         table[:, -1] = option - table[:, -1]
         return table
 
-    def fit(self, histories: Sequence[History]) -> list[Fit]:
-        marker = {"tracks_response": torch.ones(1)}  # fits of version 1 were trained without it
-        return [replace(fit, tensors=fit.tensors | marker) for fit in super().fit(histories)]
-
     def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
         assert known is not None and known.mid is not None
         days = (*past_days(known, self.side), today(contracts, known.mid, known, self.side))
@@ -57,7 +52,7 @@ class Hedge(Corrected):
         design = _design(surface, chain, greeks, known.mid)
         move, direct = self.correction(fit, design)
         delta = greeks.delta + design.exposure * move + direct
-        if "tracks_response" in fit.tensors:
+        if self.version > 1:  # stored fits of version 1 were trained without it
             delta += _recent_response(surface, chain, greeks)
         return Prediction(None, bounded_delta(delta, self.side))
 
