@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-HORIZONS = (1, 2)
+from skinns_cli.study.schedule import HORIZONS
+
 TESTED_METRICS = ("rmse", "hedge_error", "mshe")
 PRICING_METRICS = ("rmse", "rmse_points", "rmse_volatility")
 HEDGING_METRICS = ("hedge_error", "mshe")

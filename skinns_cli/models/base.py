@@ -138,6 +138,12 @@ def parity_gap(contracts: Contracts, side: Side) -> Tensor:
     return -contracts.forward_value() if side == "put" else contracts.moneyness.new_zeros(())
 
 
+def as_calls(quotes: Quotes, side: Side) -> tuple[Contracts, Tensor]:
+    """The contracts, and the prices over spot of their calls."""
+    contracts = contracts_of(quotes)
+    return contracts, prices_of(quotes) - parity_gap(contracts, side)
+
+
 def quoted_volatility(contracts: Contracts, prices: Tensor, side: Side) -> Tensor:
     """NaN where a price has none."""
     return implied_volatility(contracts, prices - parity_gap(contracts, side))

@@ -7,7 +7,6 @@ biases nothing: a model that generated the quotes is recovered exactly.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Literal
 
 import numpy as np
 import torch
@@ -19,6 +18,7 @@ from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Quotes
+from skinns_cli.models.base import Side, as_calls
 from skinns_cli.pricing.contracts import Contracts
 
 _MATURITIES, _STRIKES = 12, 32
@@ -31,7 +31,7 @@ _LEAST_GAIN = 1e-3  # the share of the squared error that a round must remove to
 def calibrate(
     knowledge: Knowledge,
     quotes: Quotes,
-    side: Literal["call", "put"],
+    side: Side,
     settings: CalibrationSettings,
     seed: int,
 ) -> Tensor:
@@ -66,14 +66,6 @@ def calibration_sample(quotes: Quotes, settings: CalibrationSettings, seed: int)
         return quotes
     rows = np.random.default_rng(seed).choice(len(quotes), settings.max_quotes, replace=False)
     return quotes[np.sort(rows)]
-
-
-def as_calls(quotes: Quotes, side: Literal["call", "put"]) -> tuple[Contracts, Tensor]:
-    """The contracts, and the prices over spot of their calls."""
-    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield)
-    contracts = Contracts(*(torch.tensor(column, dtype=torch.float64) for column in columns))
-    prices = torch.tensor(quotes.mid / quotes.spot, dtype=torch.float64)
-    return contracts, prices + contracts.forward_value() if side == "put" else prices
 
 
 class Cells:

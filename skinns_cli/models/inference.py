@@ -13,8 +13,8 @@ from skinns_cli.estimation.inference import Inference, Verdict
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.estimation.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.models.base import Fit, History, Model
-from skinns_cli.models.calibrate import Cells, as_calls, calibration_sample
+from skinns_cli.models.base import Fit, History, Model, as_calls
+from skinns_cli.models.calibrate import Cells, calibration_sample
 from skinns_cli.models.collocation import collocate
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts

@@ -24,10 +24,8 @@ from skinns_cli.models.base import (
     Known,
     Model,
     Prediction,
-    contracts_of,
+    as_calls,
     for_side,
-    parity_gap,
-    prices_of,
 )
 from skinns_cli.models.neural import row_sampler
 from skinns_cli.pricing.black_scholes import black_scholes_call
@@ -122,8 +120,7 @@ class Transfer(Model):
     ) -> Term:
         tables = []
         for history in histories:
-            contracts = contracts_of(history.quotes)
-            calls = prices_of(history.quotes) - parity_gap(contracts, self.side)
+            contracts, calls = as_calls(history.quotes, self.side)
             tables.append(torch.stack([*contracts, calls], dim=1).float())
         rows = row_sampler(tables, histories, settings, self.device)
 

@@ -15,6 +15,7 @@ from skinns_cli.report.figures import design, errors, parameters
 from skinns_cli.report.publish import publishing
 from skinns_cli.report.table import Table
 from skinns_cli.report.tables import levels, models, pairwise, regressions
+from skinns_cli.study.schedule import as_ranges
 
 TableEntry = tuple[str, Callable[[Results], Table]]
 
@@ -139,13 +140,11 @@ def _filter_counts(results: Results) -> pd.DataFrame:
 def _unfinished(results: Results) -> list[dict[str, Any]]:
     fits = results.fits[results.fits["status"] != "done"].sort_values("status", kind="stable")
     return [
-        {"model": model, "status": status, "reason": reason, "windows": _ranges(rows["window"])}
+        {
+            "model": model,
+            "status": status,
+            "reason": reason,
+            "windows": as_ranges(rows["window"], ", "),
+        }
         for (status, model, reason), rows in fits.groupby(["status", "model", "reason"], sort=False)
     ]
-
-
-def _ranges(windows: pd.Series) -> str:
-    """'1-3, 7'."""
-    windows = windows.sort_values()
-    runs = windows.groupby((windows.diff() != 1).cumsum()).agg(["min", "max"])
-    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in runs.itertuples(index=False))

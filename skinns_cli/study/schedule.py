@@ -55,8 +55,8 @@ def by_block(windows: Iterable[int]) -> dict[int, list[int]]:
     return blocks
 
 
-def as_ranges(windows: Iterable[int]) -> str:
+def as_ranges(windows: Iterable[int], separator: str = ",") -> str:
     """The inverse of `parse_windows`."""
     numbers = np.array(sorted(windows))
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+    return separator.join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

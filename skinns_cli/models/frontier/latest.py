@@ -40,9 +40,10 @@ class Latest(Corrected):
 
     def table(self, history: History) -> Floats:
         closes = self._closes(history)
-        mean = np.mean(_curves(closes), axis=0)
+        curves = _curves(closes)
+        mean = curves.mean(axis=0)
         tables = []
-        for surface, curve in zip(closes, _curves(closes), strict=True):
+        for surface, curve in zip(closes, curves, strict=True):
             chain = surface.day.chain
             # Linearised at the day's own fit, where vega is nearest the truth.
             greeks = surface.greeks(chain)

@@ -9,11 +9,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from skinns_cli.evaluation.results import Results
-from skinns_cli.evaluation.sample import HORIZONS, WHOLE_SAMPLE
+from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import lineup
 from skinns_cli.report.drawing import COLOURS, GREY, Drawing, grid, legend, points, time_axis, years
 from skinns_cli.report.table import Missing
 from skinns_cli.report.tables.pairwise import transfer_models
+from skinns_cli.study.schedule import HORIZONS
 
 MOST_LINES = 5
 FEATURED = "the baseline and the best of each kind of model"

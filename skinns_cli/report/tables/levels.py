@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from skinns_cli.evaluation.results import Results
-from skinns_cli.evaluation.sample import HORIZONS, TESTED_METRICS, WHOLE_SAMPLE
+from skinns_cli.evaluation.sample import TESTED_METRICS, WHOLE_SAMPLE
 from skinns_cli.report import lineup
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.table import Cell, Column, Missing, Panel, Row, Table, stars, table_of
 from skinns_cli.report.tables.pairwise import ONE_SIDED
+from skinns_cli.study.schedule import HORIZONS
 
 UNITS_NOTE = (
     "Lower is better. RMSE is in basis points of spot, index points, or percentage points of "

@@ -7,10 +7,11 @@ import pandas as pd
 
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.results import Results
-from skinns_cli.evaluation.sample import HORIZONS, TESTED_METRICS
+from skinns_cli.evaluation.sample import TESTED_METRICS
 from skinns_cli.evaluation.significance import FEWEST_WINDOWS
 from skinns_cli.report import lineup
 from skinns_cli.report.table import STAR_RULE, Cell, Column, Panel, Row, Table, stars, table_of
+from skinns_cli.study.schedule import HORIZONS
 
 LOSSES = {"rmse": "squared RMSE", "hedge_error": "squared HE (equation 77)", "mshe": "MSHE"}
 GROUPS = {
