@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.criterion import Criterion
-from skinns_cli.estimation.inference import Inference, Verdict
+from skinns_cli.estimation.inference.criterion import Criterion
+from skinns_cli.estimation.inference.estimate import Inference, Verdict
+from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.estimation.parameters import ParameterSpace
-from skinns_cli.estimation.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Fit, History, Model, as_calls
 from skinns_cli.models.calibrate import Cells, calibration_sample

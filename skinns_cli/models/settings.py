@@ -6,7 +6,7 @@ from pydantic import Field
 
 from skinns_cli.common.settings import Settings, choice, paper
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
-from skinns_cli.estimation.inference_settings import InferenceSettings
+from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.models.frontier_settings import FrontierSettings
 from skinns_cli.surrogates.settings import SurrogateSettings

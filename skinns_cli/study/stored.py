@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skinns_cli.common.config import validated
 from skinns_cli.common.errors import UserError, suggestion
-from skinns_cli.estimation.inference import Inference
+from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.execution.store import Unit
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, Model

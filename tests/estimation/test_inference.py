@@ -5,11 +5,11 @@ import torch
 from scipy.optimize import least_squares
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.estimation.criterion import Criterion
-from skinns_cli.estimation.inference import Inference
-from skinns_cli.estimation.inference_settings import InferenceSettings
+from skinns_cli.estimation.inference.criterion import Criterion
+from skinns_cli.estimation.inference.estimate import Inference
+from skinns_cli.estimation.inference.sandwich import infer
+from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
-from skinns_cli.estimation.sandwich import infer
 
 ROWS, CLUSTERS = 600, 40
 RANDOM = np.random.default_rng(0)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.criterion import Criterion
-from skinns_cli.estimation.inference import Inference, Verdict
-from skinns_cli.estimation.inference_settings import InferenceSettings
+from skinns_cli.estimation.inference.criterion import Criterion
+from skinns_cli.estimation.inference.estimate import Inference, Verdict
+from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.parameters import ParameterSpace
 
 MOST_PARAMETERS = 40
@@ -103,9 +103,9 @@ def _inverse(hessian: Tensor, outer: Tensor, is_free: Tensor) -> tuple[Tensor, T
     """The inverse over the free directions that change g, and who takes part in the others."""
     unit = outer.diagonal().rsqrt().nan_to_num(0, 0, 0) * is_free
     strengths, directions = torch.linalg.eigh(unit * outer * unit[:, None])
-    is_felt = strengths > _FLAT
-    is_flat = directions[:, ~is_felt].square().sum(1) > _INVOLVED
-    basis = unit[:, None] * directions[:, is_felt] / strengths[is_felt].sqrt()
+    changes_g = strengths > _FLAT
+    is_flat = directions[:, ~changes_g].square().sum(1) > _INVOLVED
+    basis = unit[:, None] * directions[:, changes_g] / strengths[changes_g].sqrt()
     curvatures, turn = torch.linalg.eigh(basis.T @ hessian @ basis)
     basis = basis @ turn
     return (basis / curvatures.clamp(min=_LEAST_CURVATURE)) @ basis.T, is_flat

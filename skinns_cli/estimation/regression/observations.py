@@ -16,31 +16,31 @@ Features: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
 
 @dataclass(frozen=True)
-class Layout:
+class Columns:
     """The columns of x: their names if it had any, and their number."""
 
     names: tuple[Any, ...] | None
     width: int
 
     @staticmethod
-    def of(x: Features) -> "Layout":
+    def of(x: Features) -> "Columns":
         if isinstance(x, pd.DataFrame | Mapping):
             names: tuple[Any, ...] = tuple(x)
             if not names or len(set(names)) < len(names):
                 raise UserError(f"x has the columns {list(names)}. Give each a name of its own.")
-            return Layout(names, len(names))
+            return Columns(names, len(names))
         values = _numbers(x, "x")
-        return Layout(None, values.shape[1] if values.dim() > 1 else 1)
+        return Columns(None, values.shape[1] if values.dim() > 1 else 1)
 
     def table(self, x: Features, role: str) -> Tensor:
         """[rows, width]. Named columns are found by name, and others are ignored."""
         if self.names and isinstance(x, pd.DataFrame | Mapping):
             if missing := [name for name in self.names if name not in x]:
                 raise UserError(f"{role} has no column {missing[0]!r}, which the fit had. Add it.")
-            columns = [column(x[name], f"{role}[{name!r}]") for name in self.names]
-            if len({len(values) for values in columns}) > 1:
+            picked = [column(x[name], f"{role}[{name!r}]") for name in self.names]
+            if len({len(values) for values in picked}) > 1:
                 raise UserError(f"The columns of {role} differ in length. Give each row whole.")
-            return torch.stack(columns, dim=1)
+            return torch.stack(picked, dim=1)
         values = _numbers(x, role)
         values = values[:, None] if values.dim() == 1 and self.width == 1 else values
         if values.dim() != 2 or values.shape[1] != self.width or not self.width:

@@ -9,9 +9,9 @@ from torch import Tensor
 from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.calibration import least_squares, starting_points
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
-from skinns_cli.estimation.observations import Layout
+from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
-from skinns_cli.estimation.sandwich import MOST_PARAMETERS
+from skinns_cli.estimation.regression.observations import Columns
 
 G = Callable[[Any, dict[str, Tensor]], Tensor]
 """From x and the parameters by name, to one value a row. All are float64 tensors."""
@@ -21,14 +21,14 @@ _DIFFERENCE = 1e-6
 
 
 class Theory:
-    def __init__(self, g: G, parameters: Sequence[Parameter], layout: Layout) -> None:
+    def __init__(self, g: G, parameters: Sequence[Parameter], columns: Columns) -> None:
         if not isinstance(parameters, Sequence) or {*map(type, parameters)} - {Parameter}:
             raise UserError(f"parameters is {parameters!r:.200}. Give a list of Parameter.")
         names = [parameter.name for parameter in parameters]
         if len(set(names)) < len(names):
             raise UserError(f"The parameters are named {names}. Give each a name of its own.")
         self.space = ParameterSpace(parameters, dtype=torch.float64)
-        self._g, self._layout = g, layout
+        self._g, self._columns = g, columns
 
     def named(self, natural: Tensor) -> dict[str, Tensor]:
         """Scalars, and vectors for the parameters that were declared as such."""
@@ -39,7 +39,7 @@ class Theory:
         }
 
     def __call__(self, table: Tensor, natural: Tensor) -> Tensor:
-        return self._g(self._layout.as_given(table), self.named(natural)).reshape(-1).double()
+        return self._g(self._columns.as_given(table), self.named(natural)).reshape(-1).double()
 
     def of_each(self, table: Tensor, candidates: Tensor) -> Tensor:
         """[count, rows]"""
@@ -49,7 +49,7 @@ class Theory:
         start = self.space.start.clone().requires_grad_()
         with torch.enable_grad():
             try:
-                values = self._g(self._layout.as_given(table), self.named(start))
+                values = self._g(self._columns.as_given(table), self.named(start))
             except Exception as error:
                 raise UserError(
                     f"g failed on {role} with {type(error).__name__}: {error} "

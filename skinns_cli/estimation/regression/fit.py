@@ -16,23 +16,23 @@ from torch import Tensor
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.settings import choice
 from skinns_cli.estimation import weighting
-from skinns_cli.estimation.criterion import Criterion
-from skinns_cli.estimation.inference import Inference, Verdict
-from skinns_cli.estimation.inference_settings import InferenceSettings
+from skinns_cli.estimation.inference.criterion import Criterion
+from skinns_cli.estimation.inference.estimate import Inference, Verdict
+from skinns_cli.estimation.inference.sandwich import infer
+from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.network import Activation, Network, quick_start_state
 from skinns_cli.estimation.objective import Draw, Term, data_term, mean_square
-from skinns_cli.estimation.observations import (
+from skinns_cli.estimation.parameters import Parameter, ParameterSpace, Phi
+from skinns_cli.estimation.regression.observations import (
+    Columns,
     Features,
-    Layout,
     check_alignment,
     cluster_numbers,
     column,
 )
-from skinns_cli.estimation.parameters import Parameter, ParameterSpace, Phi
+from skinns_cli.estimation.regression.theory import G, Theory
 from skinns_cli.estimation.sampling import RowSampler
-from skinns_cli.estimation.sandwich import infer
 from skinns_cli.estimation.settings import TrainingSettings
-from skinns_cli.estimation.theory import G, Theory
 from skinns_cli.estimation.training import train
 
 _FEWEST_ROWS = 5
@@ -51,7 +51,7 @@ class FitSettings(TrainingSettings):
 
 @dataclass(frozen=True)
 class _Sample:
-    layout: Layout
+    columns: Columns
     x: Tensor  # [rows, features]
     y: Tensor
     cluster: Tensor
@@ -70,7 +70,7 @@ class Skinn:
         spread, self._centre = torch.std_mean(both, dim=0)
         self._scale = spread.where(spread > 1e-12 * self._centre.abs(), 1)
         self._origin, self._units = theory.starting_point(sample.x, sample.y, settings.seed)
-        sizes = [sample.layout.width, *[settings.width] * settings.layers, 1]
+        sizes = [sample.columns.width, *[settings.width] * settings.layers, 1]
         self._network = Network([quick_start_state(sizes, settings.seed)], settings.activation)
         points = sample.x if sample.points is None else sample.points
         self._points = self._sampler(points, stream=1)
@@ -86,7 +86,7 @@ class Skinn:
 
     def predict(self, x: Features) -> NDArray[np.float64]:
         """The network's value for each row."""
-        parts = self._sample.layout.table(x, "x").split(_ROWS_AT_ONCE)
+        parts = self._sample.columns.table(x, "x").split(_ROWS_AT_ONCE)
         outputs = torch.cat([self._network(self._features(part))[0, 0] for part in parts])
         return (outputs.double() * self._scale[-1] + self._centre[-1]).numpy()
 
@@ -172,16 +172,16 @@ def fit(
     """
     settings = settings or FitSettings()
     check_alignment(x=x, y=y, clusters=clusters)
-    layout = Layout.of(x)
-    table, target = layout.table(x, "x"), column(y, "y")
+    columns = Columns.of(x)
+    table, target = columns.table(x, "x"), column(y, "y")
     if len(table) != len(target) or len(table) < _FEWEST_ROWS:
         raise UserError(
             f"x has {len(table)} rows and y has {len(target)}. "
             f"Give the same number, and at least {_FEWEST_ROWS}."
         )
-    points = None if collocation is None else layout.table(collocation, "collocation")
-    sample = _Sample(layout, table, target, cluster_numbers(clusters, len(table)), points)
-    theory = Theory(g, parameters, layout)
+    points = None if collocation is None else columns.table(collocation, "collocation")
+    sample = _Sample(columns, table, target, cluster_numbers(clusters, len(table)), points)
+    theory = Theory(g, parameters, columns)
     theory.check(table, "x")
     if points is not None:
         if not len(points):

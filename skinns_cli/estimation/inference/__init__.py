@@ -1,0 +1,1 @@
+"""Standard errors, intervals and Wald tests for the structural parameters phi."""

@@ -1,0 +1,1 @@
+"""Regression with a SKINN on any table of data, guided by any differentiable theory g."""
