@@ -1,4 +1,4 @@
-"""How often 95% intervals cover the truth, over samples whose noise is shared within days.
+"""How often 95% intervals cover the truth, over samples whose daily noise may persist.
 
 Run `python -m benchmarks.coverage` for the table in docs/inference.md.
 """
@@ -7,10 +7,12 @@ import argparse
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.signal import lfilter
 
 from benchmarks.ratio import Ratio
 from skinns_cli.estimation.parameters import ParameterSpace
@@ -31,14 +33,18 @@ _DAYS, _EXPIRIES = 63, 6
 _LEVEL, _SKEW, _TERM, _OWN = 0.01, 0.003, 0.005, 0.005
 
 
-def sample(knowledge_name: str, seed: int, strikes: int = 10) -> History:
+def sample(
+    knowledge_name: str, seed: int, strikes: int = 10, autocorrelation: float = 0
+) -> History:
     """Three months of quotes. Noise is added to prices, so that their mean is the model's."""
     random, shape = np.random.default_rng(seed), (_DAYS, _EXPIRIES, strikes)
     day = np.arange(_DAYS)[:, None, None]
     days = np.array([8, 38, 68, 128, 218, 308])[:, None] + (-day) % 30
     maturity = days / 365
     distance = np.sort(random.uniform(-2, 2, shape))
-    level, skew, term = random.standard_normal((3, _DAYS, 1, 1))
+    factors = random.standard_normal((3, _DAYS, 1, 1))
+    factors[:, 1:] *= np.sqrt(1 - autocorrelation**2)
+    level, skew, term = lfilter([1], [1, -autocorrelation], factors, axis=1)
     shift = _LEVEL * level + _SKEW * skew * distance + _TERM * term * (2 * maturity - 1)
     shift = shift + _OWN * random.standard_normal(shape)
     date = np.datetime64("2010-01-04") + day
@@ -61,12 +67,16 @@ def inferred(
     return with_inference(asking, model.knowledge, histories, fits, model.family == "skinn")
 
 
-def replications(name: str, samples: int, bootstrapped: int, draws: int) -> pd.DataFrame:
+def replications(
+    name: str, samples: int, bootstrapped: int, draws: int, autocorrelation: float = 0
+) -> pd.DataFrame:
     """A row for each sample, method and parameter, under the default settings."""
     model, rows = REGISTRY[name], []
     for first in range(0, samples, BLOCK_SIZE):
         seeds = range(first, min(first + BLOCK_SIZE, samples))
-        histories = [sample(model.knowledge_name, seed) for seed in seeds]
+        histories = [
+            sample(model.knowledge_name, seed, autocorrelation=autocorrelation) for seed in seeds
+        ]
         fits = model.fit(histories)
         for method, count in {"sandwich": samples, "bootstrap": bootstrapped}.items():
             kept = slice(max(count - first, 0))
@@ -131,11 +141,13 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=200)
     parser.add_argument("--bootstrapped", type=int, default=200, help="how many of the samples")
     parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--autocorrelations", type=float, nargs="+", default=[0, 0.6, 0.8])
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    for name in arguments.models:
-        table = replications(name, arguments.samples, arguments.bootstrapped, arguments.draws)
-        print(f"{name}\n{coverage(table).round(4).to_string()}\n", flush=True)
+    sizes = (arguments.samples, arguments.bootstrapped, arguments.draws)
+    for name, autocorrelation in product(arguments.models, arguments.autocorrelations):
+        table = coverage(replications(name, *sizes, autocorrelation)).round(4)
+        print(f"{name}, autocorrelation {autocorrelation}\n{table.to_string()}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from benchmarks.coverage import coverage, inferred, replications, sample
+from benchmarks.coverage import coverage, replications, sample
 from skinns_cli.models.base import contracts_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
@@ -64,25 +64,20 @@ def test_heston_on_a_flat_smile_identifies_no_dynamics():
     assert "ok" not in set(table.loc[["kappa", "sigma", "rho"], "inference"])
 
 
-def test_persistent_errors_are_reported_and_longer_clusters_allow_for_them():
-    history = sample("BSM", 0)
-    quotes = history.quotes
-    week = (quotes.date - quotes.date[0]).astype(int) // 7
-    shift = 1 + 0.2 * np.random.default_rng(0).normal(size=9)[week]
-    histories = [replace(history, quotes=replace(quotes, mid=quotes.mid * shift))]
-    model = REGISTRY["BSM"]
-    daily, weekly = (
-        inferred(model, histories, model.fit(histories), {"cluster_days": days})[0]
-        for days in (1, 7)
+def test_persistent_errors_are_reported_and_widen_the_interval():
+    independent, persistent = (fitted("BSM", sample("BSM", 0, 10, rho)) for rho in (0, 0.8))
+    assert persistent.statistics["score_autocorrelation"] > 0.6
+    assert persistent.parameters["std_error"] > 2 * independent.parameters["std_error"]
+    assert (
+        persistent.parameters["degrees_of_freedom"] < independent.parameters["degrees_of_freedom"]
     )
-    assert daily.statistics["score_autocorrelation"] > 0.5
-    assert weekly.parameters["std_error"] > 2 * daily.parameters["std_error"]
 
 
-def test_black_scholes_intervals_cover():
-    row = coverage(replications("BSM", 200, bootstrapped=8, draws=100)).loc["sigma"]
+def test_black_scholes_intervals_cover_when_errors_persist():
+    table = replications("BSM", 200, bootstrapped=8, draws=100, autocorrelation=0.8)
+    row = coverage(table).loc["sigma"]
     assert row["ok"] == 200
-    assert 0.90 <= row["covered"] <= 0.98
+    assert 0.88 <= row["covered"] <= 0.98
     assert row["bootstrap_ratio"] == pytest.approx(1, abs=0.1)
 
 

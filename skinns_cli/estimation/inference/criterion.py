@@ -18,7 +18,11 @@ _VALUES_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True)
 class Criterion:
-    """Rows are pooled in cells, whose g stands in for theirs in derivatives only. All float64."""
+    """A sample of rows, in clusters whose errors may be related. All tensors are float64.
+
+    To save work, rows are pooled in cells. Errors are exact for each row, but the derivatives of g
+    are taken once for each cell.
+    """
 
     space: ParameterSpace
     errors: Callable[[Tensor], Tensor]  # phi [size] to y - g of each row
@@ -26,6 +30,7 @@ class Criterion:
     cell: Tensor  # [rows]
     cluster: Tensor  # [rows], numbered from 0 without gaps
     weight: Tensor  # [cells]
+    in_time_order: bool | None = True  # whether clusters are successive periods; None if unknown
 
     @cached_property
     def clusters(self) -> int:
@@ -35,18 +40,18 @@ class Criterion:
         """Weighted sums [cells] of one number a row."""
         return self.weight * self.cell.bincount(rows, len(self.weight))
 
-    def minimum(self, natural: Tensor, errors: Tensor) -> Tensor:
-        """Where a descent from `natural` ends, given the rows' errors there."""
+    def minimum(self, phi: Tensor, errors: Tensor) -> Tensor:
+        """The minimum [size] reached from `phi`, given the rows' errors there."""
         mass = self.cell_sums(torch.ones_like(errors))
-        target, root = self._targets(natural, self.cell_sums(errors), mass), mass.sqrt()
+        target, root = self._targets(phi, self.cell_sums(errors), mass), mass.sqrt()
         return least_squares(
-            lambda phi: (self.values(phi) - target) * root, self.space, natural[None], _DESCENT
+            lambda trial: (self.values(trial) - target) * root, self.space, phi[None], _DESCENT
         )
 
-    def resampled_minima(self, natural: Tensor, errors: Tensor, draws: int, seed: int) -> Tensor:
+    def resampled_minima(self, phi: Tensor, errors: Tensor, draws: int, seed: int) -> Tensor:
         """The minima [draws, size] of samples of clusters, drawn with replacement."""
         generator, clusters = torch.Generator().manual_seed(seed), self.clusters
-        at_once = max(1, _VALUES_AT_ONCE // (len(self.weight) * (len(natural) + 1)))
+        at_once = max(1, _VALUES_AT_ONCE // (len(self.weight) * (len(phi) + 1)))
         mass_of, error_of = self._by_cluster(torch.ones_like(errors)), self._by_cluster(errors)
 
         def minima(count: int) -> Tensor:
@@ -55,17 +60,17 @@ class Criterion:
                 1, picks, errors.new_ones(picks.shape)
             )
             mass = (mass_of @ times.T).T
-            target, root = self._targets(natural, (error_of @ times.T).T, mass), mass.sqrt()
+            target, root = self._targets(phi, (error_of @ times.T).T, mass), mass.sqrt()
 
-            def residuals(phi: Tensor, draw: Tensor) -> Tensor:
-                return (self.values(phi) - target[draw]) * root[draw]
+            def residuals(trial: Tensor, draw: Tensor) -> Tensor:
+                return (self.values(trial) - target[draw]) * root[draw]
 
-            return local_minima(residuals, self.space, natural.expand(count, -1), _DESCENT)[0]
+            return local_minima(residuals, self.space, phi.expand(count, -1), _DESCENT)[0]
 
         return torch.cat([minima(min(at_once, draws - done)) for done in range(0, draws, at_once)])
 
-    def _targets(self, natural: Tensor, error_sums: Tensor, mass: Tensor) -> Tensor:
-        return self.values(natural[None]).detach() + error_sums / mass.where(mass > 0, 1)
+    def _targets(self, phi: Tensor, error_sums: Tensor, mass: Tensor) -> Tensor:
+        return self.values(phi[None]).detach() + error_sums / mass.where(mass > 0, 1)
 
     def _by_cluster(self, rows: Tensor) -> Tensor:
         """Weighted sums as a sparse matrix [cells, clusters]."""

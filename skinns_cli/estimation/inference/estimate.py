@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.autograd.functional import jacobian
 
 from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.estimation.inference.persistence import persistence
 
 Hypothesis = Mapping[str, float] | Callable[[dict[str, Tensor]], Tensor | Sequence[Tensor]]
 """Values by name, or a function of the parameters whose results are all zero under the null."""
@@ -36,24 +37,31 @@ class WaldTest(NamedTuple):
 
 @dataclass(frozen=True)
 class Inference:
-    """`estimate` is [size] and `covariance` [size, size]. Only the `ok` entries mean anything."""
+    """The sampling distribution of an estimate of phi. Only the `ok` entries mean anything."""
 
     labels: Sequence[str]
     verdicts: Sequence[Verdict]
-    estimate: Tensor
-    covariance: Tensor
+    estimate: Tensor  # [size]
+    cluster_covariance: Tensor  # [size, size], if the clusters were independent
     clusters: int
     level: float
-    autocorrelation: float = float("nan")  # of neighbouring clusters' effects on the estimate
+    autocorrelation: float = float("nan")  # of the clusters' influence; the largest in phi
+    influence: Tensor | None = None  # [clusters, size] in order of time; None if independent
 
     @staticmethod
     def refused(labels: Sequence[str], verdict: Verdict) -> "Inference":
-        nothing = torch.zeros(len(labels), dtype=torch.float64)
-        return Inference(labels, [verdict] * len(labels), nothing, nothing.new_zeros(0, 0), 0, 0.95)
+        """No numbers, with the same reason for every parameter."""
+        zeros = torch.zeros(len(labels), dtype=torch.float64)
+        return Inference(labels, [verdict] * len(labels), zeros, zeros.new_zeros(0, 0), 0, 0.95)
 
     @property
     def is_ok(self) -> Tensor:
         return torch.tensor([verdict == Verdict.OK for verdict in self.verdicts], dtype=torch.bool)
+
+    @property
+    def covariance(self) -> Tensor:
+        """[size, size], allowing for errors that persist."""
+        return self._combined(torch.eye(len(self.cluster_covariance)).double())[0]
 
     @property
     def std_error(self) -> Tensor:
@@ -63,14 +71,23 @@ class Inference:
         return self.covariance.diagonal().sqrt().where(self.is_ok, torch.nan)
 
     @property
+    def degrees_of_freedom(self) -> Tensor:
+        """Of each parameter's t statistic; NaN unless the verdict is `ok`."""
+        if not self.is_ok.any():
+            return torch.full_like(self.estimate, torch.nan)
+        return self._combined(torch.eye(len(self.labels)).double())[1].where(self.is_ok, torch.nan)
+
+    @property
     def interval(self) -> tuple[Tensor, Tensor]:
-        reach = self.std_error * float(stdtrit(self.clusters - 1, (1 + self.level) / 2))
-        return self.estimate - reach, self.estimate + reach
+        """The lower and upper ends [size] of the confidence intervals."""
+        critical = stdtrit(self.degrees_of_freedom.numpy(), (1 + self.level) / 2)
+        half_width = self.std_error * torch.from_numpy(critical)
+        return self.estimate - half_width, self.estimate + half_width
 
     def columns(self, value: Tensor) -> dict[str, Any]:
-        """The table's columns beside `value`, which is where the optimiser left phi.
+        """The columns of a table of parameters, given the `value` at which training left phi.
 
-        That is not the minimum, so its own error includes its distance from `estimate`.
+        Training may stop short of the minimum, so the error of `value` includes that distance.
         """
         lower, upper = self.interval
         numbers = {
@@ -79,12 +96,13 @@ class Inference:
             "estimate_std_error": self.std_error,
             "interval_lower": lower,
             "interval_upper": upper,
+            "degrees_of_freedom": self.degrees_of_freedom,
         }
         verdicts = [verdict.value for verdict in self.verdicts]
         return {name: column.numpy() for name, column in numbers.items()} | {"inference": verdicts}
 
     def transformed(self, function: Callable[[Tensor], Tensor]) -> "Inference":
-        """For as many other parameters, by the delta method."""
+        """The inference for `function` of phi, from [size] to [size], by the delta method."""
         if not self.is_ok.any():
             return self
         slopes = jacobian(function, self.estimate)
@@ -92,9 +110,13 @@ class Inference:
             next((self.verdicts[at] for at in ((row != 0) & ~self.is_ok).nonzero()), Verdict.OK)
             for row in slopes
         ]
-        covariance = slopes @ self.covariance @ slopes.T
-        estimate = function(self.estimate)
-        return replace(self, verdicts=verdicts, estimate=estimate, covariance=covariance)
+        return replace(
+            self,
+            verdicts=verdicts,
+            estimate=function(self.estimate),
+            cluster_covariance=slopes @ self.cluster_covariance @ slopes.T,
+            influence=None if self.influence is None else self.influence @ slopes.T,
+        )
 
     def wald(self, hypothesis: Hypothesis) -> WaldTest:
         """Test `{"sigma": 0.2}`, or `lambda p: p["alpha"] + p["beta"] - 1`, jointly."""
@@ -118,13 +140,16 @@ class Inference:
             label, verdict = self.labels[at], self.verdicts[at]
             raise UserError(f"{label} has no standard error ({verdict}). Leave it out of the test.")
         count = len(gap)
-        unit_slopes = torch.nn.functional.normalize(slopes, dim=1)
-        if torch.linalg.matrix_rank(unit_slopes) < count:
+        if torch.linalg.matrix_rank(torch.nn.functional.normalize(slopes, dim=1)) < count:
             raise UserError("The restrictions repeat each other, or one restricts nothing.")
-        statistic = float(gap @ torch.linalg.solve(slopes @ self.covariance @ slopes.T, gap))
-        freedom = self.clusters - count
-        ratio = statistic * freedom / (count * (self.clusters - 1))
-        return WaldTest(statistic, count, float(fdtrc(count, freedom, ratio)))
+        # Persistence is measured one series at a time, so the series are made uncorrelated first.
+        rotation = _principal_components(slopes @ self.cluster_covariance @ slopes.T)
+        covariance, freedom = self._combined(rotation @ slopes)
+        statistic = float(rotation @ gap @ torch.linalg.solve(covariance, rotation @ gap))
+        hotelling = (self.clusters - count) / (self.clusters - 1)
+        denominator = hotelling / float(freedom.reciprocal().mean())
+        p_value = fdtrc(count, denominator, statistic * hotelling / count)
+        return WaldTest(statistic, count, float(p_value))
 
     def state(self) -> dict[str, Tensor]:
         """Everything but the labels, as tensors that a fit can store."""
@@ -132,13 +157,40 @@ class Inference:
         return {
             "inference_verdicts": torch.tensor([*map(list(Verdict).index, self.verdicts)]),
             "inference_estimate": self.estimate,
-            "inference_covariance": self.covariance,
+            "inference_covariance": self.cluster_covariance,
             "inference_scalars": torch.tensor(scalars, dtype=torch.float64),
+            **({} if self.influence is None else {"inference_influence": self.influence}),
         }
 
     @staticmethod
     def restored(labels: Sequence[str], state: Mapping[str, Tensor]) -> "Inference":
-        verdicts = [list(Verdict)[code] for code in state["inference_verdicts"].tolist()]
-        clusters, *scalars = state["inference_scalars"].tolist()
-        estimate, covariance = state["inference_estimate"], state["inference_covariance"]
-        return Inference(labels, verdicts, estimate, covariance, int(clusters), *scalars)
+        """The inference whose `state` is among these tensors."""
+        clusters, level, autocorrelation = state["inference_scalars"].tolist()
+        return Inference(
+            labels,
+            [list(Verdict)[code] for code in state["inference_verdicts"].tolist()],
+            state["inference_estimate"],
+            state["inference_covariance"],
+            int(clusters),
+            level,
+            autocorrelation,
+            state.get("inference_influence"),
+        )
+
+    def _combined(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The covariance and the degrees of freedom of `weights` [count, size] times phi."""
+        if self.influence is None:
+            ones = weights.new_ones(len(weights))
+            inflation, freedom = ones, ones * (self.clusters - 1)
+        else:
+            inflation, freedom = persistence(self.influence @ weights.T)
+        inflated = inflation[:, None] * weights
+        return inflated @ self.cluster_covariance @ inflated.T, freedom
+
+
+def _principal_components(covariance: Tensor) -> Tensor:
+    """Rows of weights that give the principal components of the standardised variables."""
+    unit = covariance.diagonal().rsqrt()
+    if not unit.isfinite().all():
+        raise UserError("The fit has no error at all, so there is nothing to test.")
+    return torch.linalg.eigh(unit * covariance * unit[:, None]).eigenvectors.T * unit

@@ -102,6 +102,7 @@ class Skinn:
             cell=torch.arange(len(sample.y)),
             cluster=sample.cluster,
             weight=torch.ones_like(sample.y),
+            in_time_order=False,
         )
         start, seed = self._natural(self._moves), self._settings.seed
         return infer(criterion, start, settings or InferenceSettings(), seed, is_minimum=False)

@@ -23,7 +23,7 @@ def line(phi):
     return phi[0] + phi[1] * X
 
 
-def inferred(g, y, parameters, cluster=CLUSTER, weight=None, **settings):
+def inferred(g, y, parameters, cluster=CLUSTER, weight=None, in_time_order=False, **settings):
     space = ParameterSpace(parameters, dtype=torch.float64)
     criterion = Criterion(
         space,
@@ -32,6 +32,7 @@ def inferred(g, y, parameters, cluster=CLUSTER, weight=None, **settings):
         cell=torch.arange(ROWS),
         cluster=torch.tensor(cluster),
         weight=torch.ones_like(X) if weight is None else weight,
+        in_time_order=in_time_order,
     )
     return infer(criterion, space.start, InferenceSettings(**settings), 0, is_minimum=False)
 
@@ -50,8 +51,9 @@ def test_a_line_agrees_with_statsmodels():
     assert found.wald({"a": 1, "b": 2}).statistic == pytest.approx(joint.statistic, rel=1e-4)
 
 
-def test_a_test_rejects_at_the_end_of_the_interval():
-    found = inferred(line, 1 + 2 * X + NOISE, LINE, level=0.9)
+@pytest.mark.parametrize("in_time_order", [False, True])
+def test_a_test_rejects_at_the_end_of_the_interval(in_time_order):
+    found = inferred(line, 1 + 2 * X + NOISE, LINE, level=0.9, in_time_order=in_time_order)
     assert found.wald({"b": float(found.interval[1][1])}).p_value == pytest.approx(0.1)
     assert found.wald(lambda p: [p["a"] - 1, p["b"] - 2]) == found.wald({"a": 1, "b": 2})
 
@@ -104,10 +106,11 @@ def test_few_clusters_are_refused():
     assert found.std_error.isnan().all()
 
 
-def test_a_transformation_agrees_with_estimating_that_form():
-    y = 1 + 2 * X + NOISE
-    direct = inferred(lambda phi: phi[0] + phi[1] * (X - 1), y, LINE)
-    moved = inferred(line, y, LINE).transformed(lambda phi: torch.stack([phi.sum(), phi[1]]))
+@pytest.mark.parametrize("in_time_order", [False, True])
+def test_a_transformation_agrees_with_estimating_that_form(in_time_order):
+    problem = {"y": 1 + 2 * X + NOISE, "parameters": LINE, "in_time_order": in_time_order}
+    direct = inferred(lambda phi: phi[0] + phi[1] * (X - 1), **problem)
+    moved = inferred(line, **problem).transformed(lambda phi: torch.stack([phi.sum(), phi[1]]))
     np.testing.assert_allclose(moved.covariance, direct.covariance, rtol=1e-4, atol=1e-10)
     assert Inference.restored(moved.labels, moved.state()).wald({"a": 3}) == moved.wald({"a": 3})
 
