@@ -10,6 +10,7 @@ from skinns_cli.cli.progress import ConsoleProgress, clock
 from skinns_cli.common.config import described
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import lock
+from skinns_cli.common.ownership import rewriting
 from skinns_cli.execution.local import available_cores, workers_for
 from skinns_cli.execution.settings import SlurmSettings
 from skinns_cli.execution.tasks import Shard
@@ -94,9 +95,12 @@ def publish(root: Path, changes: dict[str, Any]) -> None:
             "settings": [row | {"choice": row["value"]} for row in described(settings)],
         }
         tracks = Tracks(settings, folder, plan)
-        evaluate_portfolio(tracks, root / "results", settings.cost_bps, summary)
+        with rewriting(root / "results") as fresh:
+            evaluate_portfolio(tracks, fresh, settings.cost_bps, summary)
         print(f"Results: {root / 'results'}")
-        print(f"Report: {build_portfolio_report(root / 'results', root / 'report')}")
+        with rewriting(root / "report") as fresh:
+            page = build_portfolio_report(root / "results", fresh)
+        print(f"Report: {root / 'report' / page.name}")
 
 
 def status(root: Path) -> None:

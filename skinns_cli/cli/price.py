@@ -9,6 +9,9 @@ from typer import Argument, Option
 from skinns_cli.cli import options
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic
+from skinns_cli.common.ownership import refusal
+
+_OWN_COLUMNS = {"implied_volatility", "out_of_range", "outside"}
 
 
 def price(
@@ -62,3 +65,18 @@ def _check_destination(to: Path, source: Path, overwrite: bool) -> None:
         raise UserError(f"--to is {to}. Name a file that ends in .csv or .parquet.")
     if to.exists() and not overwrite:
         raise UserError(f"--to is {to}, which exists. Choose another name, or add --overwrite.")
+    if to.exists() and to.stat().st_size and not _holds_prices(to):
+        raise refusal(to, "--overwrite replaces only earlier prices. Choose another --to.")
+
+
+def _holds_prices(path: Path) -> bool:
+    """Whether `price` wrote the file. No other file has its last columns."""
+    import pyarrow.parquet as pq
+
+    try:
+        if path.suffix.lower() == ".parquet":
+            return set(pq.read_schema(path).names) >= _OWN_COLUMNS
+        with path.open(encoding="utf-8") as file:
+            return set(file.readline(2**16).strip().split(",")) >= _OWN_COLUMNS
+    except ValueError:
+        return False

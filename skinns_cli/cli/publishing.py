@@ -2,6 +2,7 @@
 
 import json
 from itertools import chain
+from pathlib import Path
 
 import pyarrow.parquet as pq
 
@@ -9,6 +10,7 @@ from skinns_cli.cli.experiment import Experiment
 from skinns_cli.common.config import described
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic, lock, write_text
+from skinns_cli.common.ownership import rewriting
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.study.folder import StudyFolder
 
@@ -27,10 +29,10 @@ def evaluate(settings: Experiment, folder: StudyFolder) -> None:
         counts = study.fits.status.value_counts()
         if study.losses.empty:
             raise UserError(f"{folder.root} holds no finished fit. See `skinns status`.")
-        (folder.results / _SOURCE).unlink(missing_ok=True)
-        evaluate(study, folder.results, settings.evaluation)
-        _write_predictions(folder, settings.predictions)
-        write_text(folder.results / _SOURCE, source)
+        with rewriting(folder.results, _SOURCE, [_SOURCE]) as fresh:
+            evaluate(study, fresh, settings.evaluation)
+            _write_predictions(folder, fresh, settings.predictions)
+            write_text(fresh / _SOURCE, source)
     print(f"Results: {folder.results} ({', '.join(f'{n} fits {s}' for s, n in counts.items())})")
 
 
@@ -44,7 +46,9 @@ def report(folder: StudyFolder) -> None:
     from skinns_cli.report.build import build_report
 
     with lock(folder.root / ".results.lock"):
-        print(f"Report: {build_report(folder.results, folder.report)}")
+        with rewriting(folder.report) as fresh:
+            page = build_report(folder.results, fresh)
+        print(f"Report: {folder.report / page.name}")
 
 
 def _state_of_fits(folder: StudyFolder) -> str:
@@ -53,12 +57,11 @@ def _state_of_fits(folder: StudyFolder) -> str:
     return json.dumps({"fits": fingerprint(folder.manifest(), files)})
 
 
-def _write_predictions(folder: StudyFolder, wanted: bool) -> None:
+def _write_predictions(folder: StudyFolder, into: Path, wanted: bool) -> None:
     from skinns_cli.study.results import stored_predictions
 
-    path, blocks = folder.results / "predictions.parquet", stored_predictions(folder)
+    path, blocks = into / "predictions.parquet", stored_predictions(folder)
     if not wanted or (first := next(blocks, None)) is None:
-        path.unlink(missing_ok=True)
         return
     with atomic(path) as scratch, pq.ParquetWriter(scratch, first.schema) as writer:
         for block in chain([first], blocks):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,6 +40,11 @@ def lock(path: Path) -> FileLock:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_stamps(paths: Iterable[Path]) -> list[tuple[Path, int, int, int]]:
+    """Each file's size and times, which change whenever its content does."""
+    return [(path, (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in paths]
 
 
 def cache_folder() -> Path:

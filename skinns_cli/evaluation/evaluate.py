@@ -15,7 +15,7 @@ from skinns_cli.study.results import StudyResults
 
 
 def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) -> None:
-    """Writes `folder`, replacing what an earlier call wrote there and nothing else."""
+    """Write the results into `folder`, which is empty."""
     _check_baseline(settings, study.models)
     models, windows = study.models, _windows_reached(study)
     fitted = study.parameters.astype({"model": "category", "parameter": "category"})

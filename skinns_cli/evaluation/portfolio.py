@@ -12,7 +12,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from skinns_cli.evaluation.folder import OwnFiles, rewriting
 from skinns_cli.evaluation.results import data_label
 from skinns_cli.evaluation.sharpe import annualised, sharpe_difference
 from skinns_cli.evaluation.significance import holm
@@ -29,35 +28,33 @@ def evaluate_portfolio(
 ) -> None:
     """`summary` describes the study for the report, and says whether it is `simulated`."""
     cost, label = cost_bps * _BASIS_POINT, data_label(summary["simulated"])
-    with rewriting(folder) as files:
-        books = _write_tracks(tracks, files, label)
-        by_seed = pd.DataFrame(
-            dict(zip(_KEYS, key, strict=True)) | {"seed": seed} | _performance([book], cost)
-            for key, seeds in books.items()
-            for seed, book in seeds.items()
-        )
-        overall = pd.DataFrame(
-            dict(zip(_KEYS, key, strict=True)) | _performance(list(seeds.values()), cost)
-            for key, seeds in books.items()
-        )
-        spread = by_seed.groupby(list(_KEYS))["sharpe"].agg(
-            seeds="size", sharpe_seed_sd="std", sharpe_lowest="min", sharpe_highest="max"
-        )
-        tests = pd.DataFrame(_tests(books))
-        families = tests.groupby(["group", "against"])["p_value"]
-        tests["p_holm"] = families.transform(lambda family: holm(family.to_numpy()))
-        tables = {
-            "portfolio": overall.join(spread, on=list(_KEYS)),
-            "portfolio_seeds": by_seed,
-            "portfolio_tests": tests,
-        }
-        for name, table in tables.items():
-            text = table.assign(data=label).to_csv(index=False, float_format="%.12g")
-            files.write_text(f"{name}.csv", text)
-        files.write_text("summary.json", json.dumps(summary | {"cost_bps": cost_bps}, indent=1))
+    books = _write_tracks(tracks, folder, label)
+    by_seed = pd.DataFrame(
+        dict(zip(_KEYS, key, strict=True)) | {"seed": seed} | _performance([book], cost)
+        for key, seeds in books.items()
+        for seed, book in seeds.items()
+    )
+    overall = pd.DataFrame(
+        dict(zip(_KEYS, key, strict=True)) | _performance(list(seeds.values()), cost)
+        for key, seeds in books.items()
+    )
+    spread = by_seed.groupby(list(_KEYS))["sharpe"].agg(
+        seeds="size", sharpe_seed_sd="std", sharpe_lowest="min", sharpe_highest="max"
+    )
+    tests = pd.DataFrame(_tests(books))
+    families = tests.groupby(["group", "against"])["p_value"]
+    tests["p_holm"] = families.transform(lambda family: holm(family.to_numpy()))
+    tables = {
+        "portfolio": overall.join(spread, on=list(_KEYS)),
+        "portfolio_seeds": by_seed,
+        "portfolio_tests": tests,
+    }
+    for name, table in tables.items():
+        table.assign(data=label).to_csv(folder / f"{name}.csv", index=False, float_format="%.12g")
+    (folder / "summary.json").write_text(json.dumps(summary | {"cost_bps": cost_bps}, indent=1))
 
 
-def _write_tracks(tracks: Tracks, files: OwnFiles, label: str) -> Books:
+def _write_tracks(tracks: Tracks, folder: Path, label: str) -> Books:
     """Writes the long tables one series at a time, and keeps only the daily totals."""
     books: Books = defaultdict(dict)
     writers: dict[str, pq.ParquetWriter] = {}
@@ -81,7 +78,7 @@ def _write_tracks(tracks: Tracks, files: OwnFiles, label: str) -> Books:
                     )
                 table = table.append_column("data", pa.repeat(label, len(table)))
                 if name not in writers:
-                    path = stack.enter_context(files.atomic(f"{name}.parquet"))
+                    path = folder / f"{name}.parquet"
                     writers[name] = stack.enter_context(pq.ParquetWriter(path, table.schema))
                 writers[name].write_table(table)
     return books

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.evaluation.folder import as_spreadsheet_text, from_spreadsheet_text, rewriting
 from skinns_cli.evaluation.illustrations import tenor_variances
 from skinns_cli.evaluation.settings import EvaluationSettings
+from skinns_cli.evaluation.spreadsheet import as_spreadsheet_text, from_spreadsheet_text
 
 ABOUT = "about.json"
 # Columns are typed by name, so that a model called "1" or "NA" comes back as written.
@@ -83,15 +83,13 @@ def write_results(results: Results, parameters: pd.DataFrame, folder: Path) -> N
 
     frames = {name: getattr(results, name) for name in FRAMES} | {"parameters": parameters}
     about = {"panel": results.panel, "evaluation": results.evaluation.model_dump(mode="json")}
-    with rewriting(folder) as files, duckdb.connect() as database:
-        # Written last, so that an interrupted run is never taken for a finished one.
-        (folder / ABOUT).unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    with duckdb.connect() as database:
         for name, frame in frames.items():
             plain = _for_spreadsheets(frame).assign(data=data_label(results.simulated))
             rows = database.from_arrow(pyarrow.Table.from_pandas(plain, preserve_index=False))
-            with files.atomic(f"{name}.csv") as scratch:
-                rows.write_csv(str(scratch.absolute()), header=True, use_tmp_file=False)
-        files.write_text(ABOUT, json.dumps(about, indent=2))
+            rows.write_csv(str(folder.absolute() / f"{name}.csv"), header=True, use_tmp_file=False)
+    (folder / ABOUT).write_text(json.dumps(about, indent=2), "utf-8")
 
 
 def _for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:

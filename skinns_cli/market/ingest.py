@@ -1,62 +1,79 @@
 """Bringing an output's panel up to date with the user's files."""
 
-import json
-import shutil
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.files import file_hash, write_text
+from skinns_cli.common.files import file_hash, file_stamps, write_text
+from skinns_cli.common.ownership import rewriting
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.market.panel import SUMMARY, Panel, PanelSummary
 from skinns_cli.market.settings import DataSettings
-from skinns_cli.market.sources import locate
+from skinns_cli.market.sources import Sources, locate
 
-VERSION = 1  # raise it when the same files would give another panel
+VERSION = 2  # of the cleaning; raise it when the same files would give another panel
 STATE = "_state.json"
 
 
 class PanelChanged(UserError):
-    """The data gives other quotes than the stored panel, which may not be replaced."""
+    """The data gives other quotes than the panel that was fitted."""
 
 
-def ingest(settings: DataSettings, folder: Path, *, may_replace: bool = True) -> PanelSummary:
-    """Make `folder` the panel of `settings`, or leave it whole. The caller holds the lock."""
-    fresh, retired = (folder.with_name(f".{folder.name}.{stage}") for stage in ("new", "old"))
-    if retired.exists() and not folder.exists():  # killed between the two renames below
-        retired.rename(folder)
+class _PanelState(BaseModel):
+    """What a panel was made from, and the size and time of each of its files."""
+
+    inputs: str = ""
+    files: dict[str, tuple[int, int]] = {}
+    version: int = 1
+
+
+def ingest(
+    settings: DataSettings, folder: Path, *, fitted: str | None = None, keep_cleaning: bool = False
+) -> PanelSummary:
+    """Make `folder` the panel of `settings`, or leave it whole. The caller holds the lock.
+
+    `fitted` is the hash that the panel must keep. With `keep_cleaning`, a panel that an earlier
+    skinns made of the same files stays; the caller vouches that the settings are the same too.
+    """
     sources = locate(settings)
-    files = sources.files()
-    stamps = [(path, (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in files]
-    inputs = fingerprint(VERSION, settings, stamps, sources.simulated)
-    previous = _stored_summary(folder)
-    if previous and _is_current(folder, inputs):
-        return previous
+    inputs = fingerprint(settings, file_stamps(sources.files()), sources.simulated)
+    state, previous = _stored_state(folder), _stored_summary(folder)
+    if previous and (state.version == VERSION or keep_cleaning):
+        now = _state_of(folder, state.files, inputs, state.version)
+        if now == state:
+            return previous
+        if state.version != VERSION and _is_copy(now, state, previous, sources):
+            write_text(folder / STATE, now.model_dump_json())
+            return previous
 
     from skinns_cli.market.build import build_panel
 
-    try:
-        for leftover in (fresh, retired):
-            shutil.rmtree(leftover, ignore_errors=True)
-        fresh.mkdir(parents=True)
+    # Format 1 recorded a panel's files in its state alone.
+    with rewriting(folder, SUMMARY, [*state.files, STATE] if state.files else []) as fresh:
         with ThreadPoolExecutor(1) as pool:
-            hashes = pool.map(file_hash, files)
+            hashes = pool.map(file_hash, sources.files())
             summary = build_panel(settings, sources, fresh)
-            summary.sources = dict(zip(map(str, files), hashes, strict=True))
-        if previous and previous.hash != summary.hash and not may_replace:
-            raise PanelChanged(
-                f"The data or its settings have changed: {folder} holds {_outline(previous)}, "
-                f"and they now give {_outline(summary)}."
-            )
+            summary.sources = dict(zip(map(str, sources.files()), hashes, strict=True))
+        if fitted not in (None, summary.hash):
+            raise PanelChanged(f"{folder} was fitted as panel {fitted}, and is now {summary.hash}.")
         write_text(fresh / SUMMARY, summary.model_dump_json(indent=1))
-        write_text(fresh / STATE, _state(fresh, inputs))
-        if folder.exists():
-            folder.rename(retired)
-        fresh.rename(folder)
-        shutil.rmtree(retired, ignore_errors=True)
-    finally:
-        shutil.rmtree(fresh, ignore_errors=True)
+        names = [path.name for path in fresh.iterdir()]
+        write_text(fresh / STATE, _state_of(fresh, names, inputs, VERSION).model_dump_json())
     return summary
+
+
+def has_earlier_cleaning(folder: Path) -> bool:
+    return _stored_state(folder).version < VERSION
+
+
+def _is_copy(now: _PanelState, was: _PanelState, summary: PanelSummary, sources: Sources) -> bool:
+    """Whether only times and paths differ, as they do after the panel or its sources are moved."""
+    sizes = [{name: size for name, (size, _) in state.files.items()} for state in (now, was)]
+    hashes = set(map(file_hash, sources.files()))
+    return bool(was.files) and sizes[0] == sizes[1] and hashes == set(summary.sources.values())
 
 
 def _stored_summary(folder: Path) -> PanelSummary | None:
@@ -66,19 +83,14 @@ def _stored_summary(folder: Path) -> PanelSummary | None:
         return None
 
 
-def _state(folder: Path, inputs: str) -> str:
-    stored = {path.name: path.stat() for path in sorted(folder.iterdir()) if path.name != STATE}
-    files = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stored.items()}
-    return json.dumps({"inputs": inputs, "files": files})
+def _stored_state(folder: Path) -> _PanelState:
+    try:
+        return _PanelState.model_validate_json((folder / STATE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return _PanelState()
 
 
-def _is_current(folder: Path, inputs: str) -> bool:
-    state = folder / STATE
-    return state.exists() and state.read_bytes() == _state(folder, inputs).encode()
-
-
-def _outline(summary: PanelSummary) -> str:
-    return (
-        f"{summary.quotes:,} {summary.side}s from {summary.first_date} to {summary.last_date} "
-        f"(panel {summary.hash})"
-    )
+def _state_of(folder: Path, names: Iterable[str], inputs: str, version: int) -> _PanelState:
+    stats = {name: (folder / name).stat() for name in names if (folder / name).exists()}
+    files = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
+    return _PanelState(inputs=inputs, files=files, version=version)

@@ -12,7 +12,7 @@ from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report.answer import answers
 from skinns_cli.report.drawing import Drawing
 from skinns_cli.report.figures import design, errors, parameters
-from skinns_cli.report.publish import publishing
+from skinns_cli.report.publish import Publisher
 from skinns_cli.report.table import Table
 from skinns_cli.report.tables import levels, models, pairwise, regressions
 from skinns_cli.study.schedule import as_ranges
@@ -109,26 +109,26 @@ FIGURES: dict[str, tuple[str, Callable[[Results], Drawing]]] = {
 def build_report(results: Path, folder: Path) -> Path:
     """Writes the report to `folder` from the `results` folder alone, and returns its page."""
     study = read_results(results)
-    with publishing(folder, study.simulated) as publisher:
-        for name, (title, table) in (PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES).items():
-            publisher.table(name, title, partial(table, study))
-        for name, (title, figure) in FIGURES.items():
-            publisher.figure(name, title, partial(figure, study))
-        return publisher.page(
-            "study.html",
-            panel=study.panel,
-            model_count=len(study.models),
-            window_count=len(study.windows),
-            answers=answers(study),
-            scorecard=study.scorecard.to_dict("records"),
-            paper_tables=list(PAPER_TABLES),
-            paper_figures=[name for name in FIGURES if name.startswith("figure_")],
-            referee_tables=list(REFEREE_TABLES),
-            filters=_filter_counts(study),
-            fit_counts=study.fits["status"].value_counts().to_dict(),
-            unfinished=_unfinished(study),
-            settings=study.settings.to_dict("records"),
-        )
+    publisher = Publisher(folder, study.simulated)
+    for name, (title, table) in (PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES).items():
+        publisher.table(name, title, partial(table, study))
+    for name, (title, figure) in FIGURES.items():
+        publisher.figure(name, title, partial(figure, study))
+    return publisher.page(
+        "study.html",
+        panel=study.panel,
+        model_count=len(study.models),
+        window_count=len(study.windows),
+        answers=answers(study),
+        scorecard=study.scorecard.to_dict("records"),
+        paper_tables=list(PAPER_TABLES),
+        paper_figures=[name for name in FIGURES if name.startswith("figure_")],
+        referee_tables=list(REFEREE_TABLES),
+        filters=_filter_counts(study),
+        fit_counts=study.fits["status"].value_counts().to_dict(),
+        unfinished=_unfinished(study),
+        settings=study.settings.to_dict("records"),
+    )
 
 
 def _filter_counts(results: Results) -> pd.DataFrame:

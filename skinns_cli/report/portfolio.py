@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from skinns_cli.report.drawing import GREY, Drawing, grid, legend, time_axis, years
-from skinns_cli.report.publish import publishing
+from skinns_cli.report.publish import Publisher
 from skinns_cli.report.table import STAR_RULE, Cell, Column, Panel, Row, Table, stars, table_of
 
 _GROUPS = {"H": "top group", "L": "bottom group", "H-L": "long-short", "EW": "equal weight"}
@@ -59,23 +59,21 @@ def build_portfolio_report(results: Path, folder: Path) -> Path:
             "The standard deviation and the range of the seeds' own Sharpe ratios.",
         ),
     }
-    with publishing(folder, summary["simulated"]) as publisher:
-        for name, (title, columns, groups, note) in tables.items():
-            publisher.table(name, title, partial(performance, columns, groups, note))
-        publisher.table(
-            "sharpe_tests", "Differences in Sharpe ratios", partial(_tests, tests, width)
-        )
-        for group, name in (("H", "top"), ("L", "bottom"), ("H-L", "long_short")):
-            title = f"Cumulative returns: {_GROUPS[group]}"
-            publisher.figure(f"cumulative_{name}", title, partial(_cumulative, daily, width, group))
-        return publisher.page(
-            "portfolio.html",
-            summary=summary,
-            seeds=seeds,
-            headline=_headline(tests),
-            averages=overall.groupby(["group", "model"], sort=False).mean(numeric_only=True),
-            models=overall["model"].unique(),
-        )
+    publisher = Publisher(folder, summary["simulated"])
+    for name, (title, columns, groups, note) in tables.items():
+        publisher.table(name, title, partial(performance, columns, groups, note))
+    publisher.table("sharpe_tests", "Differences in Sharpe ratios", partial(_tests, tests, width))
+    for group, name in (("H", "top"), ("L", "bottom"), ("H-L", "long_short")):
+        title = f"Cumulative returns: {_GROUPS[group]}"
+        publisher.figure(f"cumulative_{name}", title, partial(_cumulative, daily, width, group))
+    return publisher.page(
+        "portfolio.html",
+        summary=summary,
+        seeds=seeds,
+        headline=_headline(tests),
+        averages=overall.groupby(["group", "model"], sort=False).mean(numeric_only=True),
+        models=overall["model"].unique(),
+    )
 
 
 def _headline(tests: pd.DataFrame) -> str:

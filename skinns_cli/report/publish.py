@@ -3,8 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from typing import Any
 import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from skinns_cli.evaluation.folder import OwnFiles, rewriting
 from skinns_cli.evaluation.results import data_label
 from skinns_cli.report.drawing import GREY, STYLE, Drawing
 from skinns_cli.report.latex import document, to_latex
@@ -47,8 +45,10 @@ class Exhibit:
 class Publisher:
     """Each `build` returns what is to be written, or raises Missing."""
 
-    def __init__(self, files: OwnFiles, simulated: bool) -> None:
-        self.files = files
+    def __init__(self, folder: Path, simulated: bool) -> None:
+        for part in ("tables", "figures"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        self.folder = folder
         self.simulated = simulated
         self.exhibits: dict[str, Exhibit] = {}
 
@@ -56,8 +56,8 @@ class Publisher:
         """Writes tables/NAME.csv and tables/NAME.tex."""
         if (table := self._attempt(name, title, build)) is not None:
             title = self._marked(title)
-            self.files.write_text(f"tables/{name}.csv", to_csv(table, data_label(self.simulated)))
-            self.files.write_text(f"tables/{name}.tex", to_latex(table, name, title))
+            self._write(f"tables/{name}.csv", to_csv(table, data_label(self.simulated)))
+            self._write(f"tables/{name}.tex", to_latex(table, name, title))
             self.exhibits[name] = Exhibit(name, title, table.note, table=table)
 
     def figure(self, name: str, title: str, build: Callable[[], Drawing]) -> None:
@@ -70,8 +70,8 @@ class Publisher:
             pdf, png = io.BytesIO(), io.BytesIO()
             drawing.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
             drawing.figure.savefig(png, format="png")
-        self.files.write_bytes(f"figures/{name}.pdf", pdf.getvalue())
-        self.files.write_bytes(f"figures/{name}.png", png.getvalue())
+        (self.folder / f"figures/{name}.pdf").write_bytes(pdf.getvalue())
+        (self.folder / f"figures/{name}.png").write_bytes(png.getvalue())
         encoded = base64.b64encode(png.getvalue()).decode()
         self.exhibits[name] = Exhibit(name, self._marked(title), drawing.note, png=encoded)
 
@@ -81,7 +81,7 @@ class Publisher:
         numbers = {exhibit.name: exhibit.number for exhibit in tables if exhibit.number}
         others = [exhibit.name for exhibit in tables if not exhibit.number]
         numbers |= {name: f"S{number}" for number, name in enumerate(others, start=1)}
-        self.files.write_text("tables/all_tables.tex", document(numbers))
+        self._write("tables/all_tables.tex", document(numbers))
         templates = Environment(
             loader=PackageLoader("skinns_cli.report"),
             autoescape=True,
@@ -92,8 +92,11 @@ class Publisher:
         text = templates.get_template(template).render(
             simulated=self.simulated, exhibits=self.exhibits, **context
         )
-        self.files.write_text(PAGE, text)
-        return self.files.folder / PAGE
+        self._write(PAGE, text)
+        return self.folder / PAGE
+
+    def _write(self, name: str, text: str) -> None:
+        (self.folder / name).write_bytes(text.encode())
 
     def _attempt(self, name: str, title: str, build: Callable[[], Any]) -> Any:
         try:
@@ -104,10 +107,3 @@ class Publisher:
 
     def _marked(self, title: str) -> str:
         return f"{title} (simulated data)" if self.simulated else title
-
-
-@contextmanager
-def publishing(folder: Path, simulated: bool) -> Iterator[Publisher]:
-    """Replaces what was published in `folder` before, and leaves other files alone."""
-    with rewriting(folder) as files:
-        yield Publisher(files, simulated)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from skinns_cli.evaluation.folder import as_spreadsheet_text
+from skinns_cli.evaluation.spreadsheet import as_spreadsheet_text
 
 DASH = "\N{EN DASH}"
 STAR_LEVELS = (0.1, 0.05, 0.01)

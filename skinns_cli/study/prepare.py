@@ -57,8 +57,9 @@ def prepare_fits(
 
 def _ingest(settings: StudySettings, folder: StudyFolder, overwrite: bool) -> PanelSummary:
     has_fits = bool(folder.entries()) and (folder.root / "fits").exists()
+    fitted = folder.manifest()["data"]["panel"] if has_fits and not overwrite else None
     try:
-        return ingest(settings.data, folder.panel, may_replace=overwrite or not has_fits)
+        return ingest(settings.data, folder.panel, fitted=fitted)
     except PanelChanged:
         raise UserError(
             f"{folder.root} holds fits to other quotes than `data` now gives "

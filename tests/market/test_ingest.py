@@ -41,27 +41,21 @@ def test_refusals_leave_the_panel_and_the_inputs_as_they_were(tmp_path):
     with pytest.raises(UserError, match="stale"):
         run(tmp_path)
     with pytest.raises(PanelChanged):
-        ingest(
-            DataSettings(source=tmp_path / "data", rates=0.04),
-            tmp_path / "panel",
-            may_replace=False,
-        )
+        other_quotes = DataSettings(source=tmp_path / "data", rates=0.04)
+        ingest(other_quotes, tmp_path / "panel", fitted=summary.hash)
     assert contents(tmp_path) == before
     same_quotes = DataSettings(source=tmp_path / "data", rates=0.03)
-    assert ingest(same_quotes, tmp_path / "panel", may_replace=False).hash == summary.hash
+    assert ingest(same_quotes, tmp_path / "panel", fitted=summary.hash).hash == summary.hash
 
 
-def test_kill_during_the_swap_forgets_nothing(tmp_path):
-    summary, _ = run(tmp_path, market())
-    (tmp_path / "panel").rename(tmp_path / ".panel.old")
-    (tmp_path / ".panel.new").mkdir()
-    with pytest.raises(PanelChanged, match=summary.hash):
-        ingest(
-            DataSettings(source=tmp_path / "data", side="put"),
-            tmp_path / "panel",
-            may_replace=False,
-        )
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "panel"]
+def test_a_note_in_the_panel_is_kept_and_changes_nothing(tmp_path, monkeypatch):
+    run(tmp_path, market())
+    (tmp_path / "panel" / "note.txt").write_text("mine")
+    summary = ingest(DataSettings(source=tmp_path / "data", side="put"), tmp_path / "panel")
+    assert (tmp_path / "panel" / "note.txt").read_text() == "mine"
+    (tmp_path / "panel" / "another.txt").touch()
+    monkeypatch.delattr(build, "build_panel")
+    assert ingest(DataSettings(source=tmp_path / "data", side="put"), tmp_path / "panel") == summary
 
 
 def test_marker_labels_the_panel_simulated(tmp_path):

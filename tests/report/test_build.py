@@ -148,14 +148,8 @@ def test_a_thin_study_gives_a_page_that_says_what_is_missing(study, says, tmp_pa
     assert not re.search(r"\bnan\b", re.sub('src=".*?"', "", page), re.IGNORECASE)
 
 
-def test_a_smaller_study_leaves_no_stale_file_and_touches_no_other(folder, tmp_path):
-    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    others = [tmp_path / "results/predictions.parquet", tmp_path / "report/tables/table_99.tex"]
-    for path in others:
-        path.write_text("not ours")
+def test_market_data_is_not_called_simulated(tmp_path):
     page = reported(synthetic_study(["NN"], 1, simulated=False), tmp_path)
-    assert not list(tmp_path.glob("report/*/table_03.*")) + list(tmp_path.glob("*/*/figure_11.*"))
-    assert all(path.read_text() == "not ours" for path in others)
     assert "simulated data" not in page.lower()
 
 

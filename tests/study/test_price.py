@@ -127,6 +127,10 @@ def test_the_command_flags_and_explains(study, written):
     with pytest.raises(UserError, match="is the file of contracts"):
         skinns(*arguments, file, "--to", file, "--overwrite")
     assert file.read_bytes() == before
+    skinns(*arguments, file, "--to", to, "--overwrite")
+    to.write_bytes(before)
+    with pytest.raises(UserError, match="not written by skinns"):
+        skinns(*arguments, file, "--to", to, "--overwrite")
 
 
 def test_an_unlisted_option_is_hedged_from_its_own_price(study, written):

@@ -1,8 +1,7 @@
 """Writing a simulated market to a folder without harming what is there."""
 
 import json
-import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skinns_cli.common.errors import UserError, suggestion
-from skinns_cli.common.files import atomic, cache_folder, lock, write_text
+from skinns_cli.common.files import cache_folder, lock
+from skinns_cli.common.ownership import refusal, rewriting
 from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.quotes import Days
 
@@ -21,6 +21,7 @@ VERSION = 1  # raise it when the same arguments would give another market
 _SIZES = ("small", "full")
 _STEMS = ("opprcd", "secprd", "zerocd", "idxdvd", "vix")
 _STAMP = {b"made_by": b"skinns simulate"}
+_FIRST, _LAST = "1996-01-04", "2022-12-30"
 _EARLIEST, _LATEST = np.datetime64("1980-01-01"), np.datetime64("2079-12-31")
 
 
@@ -29,8 +30,8 @@ def simulate(
     size: Literal["small", "full"] = "small",
     *,
     seed: int = 0,
-    first: str = "1996-01-04",
-    last: str = "2022-12-30",
+    first: str = _FIRST,
+    last: str = _LAST,
     truth: Mapping[str, float] | None = None,
     noise: bool = True,
 ) -> None:
@@ -39,27 +40,35 @@ def simulate(
     `truth` is {"sigma": ...} or Heston's five parameters, for a market of constant state under
     that model. Without `noise`, bid and offer are both the exact price and no row is bad.
     """
-    from skinns_cli.market.simulation.tables import Market
-
     if size not in _SIZES:
         raise UserError(f"size is '{size}'. {suggestion(size, _SIZES)}")
     if seed < 0:
         raise UserError(f"seed is {seed}. Give a whole number, zero or more.")
+    _write(Path(folder), _own_files(Path(folder)), size, seed, first, last, truth, noise)
+
+
+def _write(
+    folder: Path,
+    replaced: Iterable[Path],
+    size: str = "small",
+    seed: int = 0,
+    first: str = _FIRST,
+    last: str = _LAST,
+    truth: Mapping[str, float] | None = None,
+    noise: bool = True,
+) -> None:
+    from skinns_cli.market.simulation.tables import Market
+
     market = Market(_days(first, last), size == "full", seed, truth, noise)
-    for earlier in _own_files(folder):
-        earlier.unlink()
-    # The marker comes first and the index last, so an interrupted market is neither taken for
-    # real data nor read as if it were whole.
-    recipe: dict[str, object] = {"size": size, "seed": seed, "first": first, "last": last}
-    recipe |= {"truth": truth and {name: float(truth[name]) for name in truth}, "noise": noise}
-    write_text(
-        folder / MARKER,
-        json.dumps({"made_by": "skinns simulate", "version": VERSION} | recipe, indent=2),
-    )
-    for stem, table in market.tables():
-        with atomic(folder / f"{stem}.parquet") as scratch:
-            pq.write_table(table.replace_schema_metadata(_STAMP), scratch)
-        del table  # frees one year before the next is drawn
+    about = {"made_by": "skinns simulate", "version": VERSION, "size": size, "seed": seed}
+    about |= {"first": first, "last": last, "noise": noise}
+    about["truth"] = truth and {name: float(truth[name]) for name in truth}
+    # The index arrives last, so an interrupted market is not read as if it were whole.
+    with rewriting(folder, "secprd.parquet", [path.name for path in replaced]) as fresh:
+        (fresh / MARKER).write_text(json.dumps(about, indent=2))
+        for stem, table in market.tables():
+            pq.write_table(table.replace_schema_metadata(_STAMP), fresh / f"{stem}.parquet")
+            del table  # frees one year before the next is drawn
 
 
 def cached_market() -> Path:
@@ -69,8 +78,7 @@ def cached_market() -> Path:
     files = [folder / MARKER] + [folder / f"{stem}.parquet" for stem in stems]
     with lock(folder.with_suffix(".lock")):
         if not all(file.is_file() and _is_ours(file) for file in files):
-            shutil.rmtree(folder, ignore_errors=True)
-            simulate(folder)
+            _write(folder, files)
     return folder
 
 
@@ -102,11 +110,8 @@ def _own_files(folder: Path) -> list[Path]:
     found = sorted(p for p in folder.iterdir() if p.name.lower().startswith((*_STEMS, MARKER)))
     for path in found:
         if not _is_ours(path):
-            raise UserError(
-                f"{path} was not made by `skinns simulate`, so nothing was written. "
-                "Name a new or empty folder."
-            )
-    return [path for path in found if path.name != MARKER]
+            raise refusal(path, "Name a new or empty folder.")
+    return found
 
 
 def _is_ours(path: Path) -> bool:
