@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +18,20 @@ Tree = dict[str, Any]
 
 _MAX_BYTES, _MAX_DEPTH, _MAX_VALUES = 2**18, 16, 20_000
 _PACKAGE = Path(__file__).parents[1]
+
+
+class _DecimalLoader(yaml.SafeLoader):
+    """Leaves `010` and `1:30` as text. YAML 1.1 would read them as 8 and 90."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> float | str:
+        if re.match(r"[-+]?0\w|.*:", node.value):
+            return node.value
+        is_whole = node.tag.endswith("int")
+        return self.construct_yaml_int(node) if is_whole else self.construct_yaml_float(node)
+
+
+for _tag in ("int", "float"):
+    _DecimalLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _DecimalLoader.construct_number)
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -124,7 +139,7 @@ def _parse(text: str | bytes, origin: str) -> Any:
             if depth > _MAX_DEPTH:
                 raise UserError(f"{origin}: nested more than {_MAX_DEPTH} levels deep.")
         _check_nodes(yaml.compose(text, yaml.SafeLoader), origin)
-        return yaml.safe_load(text)
+        return yaml.load(text, _DecimalLoader)
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{origin}: not valid YAML. {error}") from None
 

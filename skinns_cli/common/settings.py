@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 
 class Settings(BaseModel):
@@ -18,6 +19,21 @@ class Settings(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, value: Any, info: ValidationInfo) -> Any:
+        allowed = list(_leaves(cls.model_fields[str(info.field_name)].annotation))
+        if not isinstance(value, str) or Path in allowed:
+            return value
+        words = {word.lower(): word for word in allowed if isinstance(word, str)}
+        return words.get(value.lower(), value)
+
+
+def _leaves(annotation: Any) -> Iterator[Any]:
+    """The plain types and literal values that an annotation is made of."""
+    for part in get_args(annotation):
+        yield from _leaves(part) if get_args(part) else [part]
 
 
 class SourceSettings(Settings):

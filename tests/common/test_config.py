@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from skinns_cli.cli.configuration import changes_from
 from skinns_cli.cli.experiment import open_study
 from skinns_cli.common.errors import UserError
+from skinns_cli.study.settings import parse_windows
 
 
 @pytest.fixture
@@ -19,6 +20,18 @@ def load(tmp_path):
 def test_a_rate_that_yaml_reads_as_text_is_a_number(load):
     assert load("training: {learning_rate: 1e-3}").training.learning_rate == 0.001
     assert load("", "training.learning_rate=2e-3").training.learning_rate == 0.002
+
+
+def test_leading_zeros_are_not_octal(load):
+    settings = load("slurm: {account: 0123}", "windows=010", "training.seed=010")
+    assert parse_windows(settings.windows) == {10}
+    assert (settings.training.seed, settings.slurm.account) == (10, "0123")
+
+
+def test_a_word_may_be_in_any_letter_case(load):
+    settings = load("device: CPU", "data.side=CALL", "training.target=c/k", "data.filters=Liquid")
+    assert (settings.device, settings.data.side, settings.training.target) == ("cpu", "call", "C/K")
+    assert settings.data.filters.preset == "liquid"
 
 
 def test_overrides_reach_into_a_section_given_by_its_shorthand(load):
@@ -68,6 +81,7 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1]\n" + "".join(
         ("models: [{name: W, base: NN, training: {widht: 9}}]", "'W'.*training.width"),
         ("models: [{name: W}]", "base"),
         ("models: [NN, NN]", "twice"),
+        ("slurm: {minutes: 1:30:00}", "slurm.minutes is '1:30:00'"),
         ("windows: 9-3", "1-24"),
         ('slurm: {partition: "a\\n#SBATCH"}', "slurm.partition"),
         ("data: other", "line 2: 'data' is set twice"),
