@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 from benchmarks.ratio import Ratio
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import Fit, History, Model, Vix, contracts_of
+from skinns_cli.models.base import Context, Fit, History, Model, contracts_of
 from skinns_cli.models.inference import with_inference
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
@@ -55,7 +55,7 @@ def sample(
     truth = torch.tensor([list(TRUTHS[knowledge_name].values())], dtype=torch.float64)
     exact = knowledge.quote(contracts, ParameterSpace(knowledge.parameters).split(truth))[0]
     mid = exact.numpy() + black_scholes_vega(contracts, 0.2).numpy() * shift.ravel()
-    return History(seed, replace(quotes, mid=mid), Vix(quotes.date[:0], mid[:0]))
+    return History(seed, replace(quotes, mid=mid))
 
 
 def inferred(
@@ -63,8 +63,9 @@ def inferred(
 ) -> list[Fit]:
     """Inference alone, so that one fit can serve both methods and be timed apart."""
     settings = ModelSettings(inference=True, standard_errors=standard_errors)
-    asking = replace(model, settings=settings)
-    return with_inference(asking, model.knowledge, histories, fits, model.family == "skinn")
+    return with_inference(
+        settings, "call", model.knowledge, histories, fits, model.family == "skinn"
+    )
 
 
 def replications(
@@ -75,9 +76,9 @@ def replications(
     for first in range(0, samples, BLOCK_SIZE):
         seeds = range(first, min(first + BLOCK_SIZE, samples))
         histories = [
-            sample(model.knowledge_name, seed, autocorrelation=autocorrelation) for seed in seeds
+            sample(model.knowledge.name, seed, autocorrelation=autocorrelation) for seed in seeds
         ]
-        fits = model.fit(histories)
+        fits = model.fit(histories, Context())
         for method, count in {"sandwich": samples, "bootstrap": bootstrapped}.items():
             kept = slice(max(count - first, 0))
             found = inferred(model, histories[kept], fits[kept], {"method": method, "draws": draws})
@@ -86,7 +87,7 @@ def replications(
                 for seed, fit in zip(seeds, found, strict=False)
             ]
     table = pd.concat(rows, ignore_index=True)
-    return table.assign(truth=table["parameter"].map(TRUTHS[model.knowledge_name]))
+    return table.assign(truth=table["parameter"].map(TRUTHS[model.knowledge.name]))
 
 
 def coverage(table: pd.DataFrame) -> pd.DataFrame:
@@ -124,7 +125,7 @@ def measure() -> list[Ratio]:
             histories = [sample(knowledge_name, seed, strikes) for seed in range(windows)]
             for name in (knowledge_name, f"SKINN+{knowledge_name}"):
                 started = time.process_time()
-                fits = REGISTRY[name].fit(histories)
+                fits = REGISTRY[name].fit(histories, Context())
                 fitted = time.process_time()
                 found = inferred(REGISTRY[name], histories, fits, {})
                 seconds = (fitted - started, time.process_time() - fitted)

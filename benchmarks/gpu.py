@@ -1,10 +1,10 @@
 """A GPU against two CPU cores. Not part of `make bench`."""
 
 import time
-from dataclasses import replace
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import mean_errors, scratch, skinns
+from skinns_cli.models.base import Context, Needs
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.results import collect
@@ -27,11 +27,11 @@ def measure() -> list[Ratio]:
     note = f"{len(_MODELS)} models on 317 windows; mean RMSEs differ by at most {gap:.2%}"
     market = MarketView(scratch("cpu") / "panel")
     windows = rolling_windows(collect(scratch("cpu")).panel, ScheduleSettings(max_windows=317))
-    histories = [market.history(window, None) for window in windows.values()]
+    histories = [market.history(window, Needs()) for window in windows.values()]
 
     def seconds_a_fit(name: str, device: str, count: int) -> float:
         started = time.perf_counter()
-        replace(REGISTRY[name], device=device).fit(histories[:count])
+        REGISTRY[name].fit(histories[:count], Context(device=device))
         return (time.perf_counter() - started) / count
 
     seconds_a_fit("SKINN+HSV", "cuda", 1)  # starts CUDA

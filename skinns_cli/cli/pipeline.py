@@ -7,7 +7,7 @@ from skinns_cli.cli.status import failure_lines
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.tasks import Shard
 from skinns_cli.study.folder import StudyFolder
-from skinns_cli.study.plan import chosen_recipes, sweep_points
+from skinns_cli.study.plan import chosen_specs, sweep_points
 from skinns_cli.study.pretrain import pretrain
 from skinns_cli.study.roll import Request, roll
 from skinns_cli.study.settings import parse_windows
@@ -30,8 +30,8 @@ def request_from(
 def train_surrogates(settings: Experiment, models: str | None, jobs: int | None) -> None:
     names = _model_names(settings, models)
     points = [point for _, point in sweep_points(settings)]
-    recipes = [recipe for point in points for recipe in chosen_recipes(point, names).values()]
-    trained = pretrain(recipes, jobs, ConsoleProgress())
+    specs = [spec for point in points for spec in chosen_specs(point, names).values()]
+    trained = pretrain(specs, jobs, ConsoleProgress())
     for name, errors in trained:
         print(f"{name}: {', '.join(f'{key} {value:.3g}' for key, value in errors.items())}")
     if not trained:
@@ -55,7 +55,7 @@ def fit(settings: Experiment, folder: StudyFolder, request: Request, then_report
 def submit(settings: Experiment, folder: StudyFolder, request: Request, then_report: bool) -> None:
     settings = cluster.for_cluster(settings, request.shard)
     for _, point in sweep_points(settings):
-        chosen_recipes(point, request.models)
+        chosen_specs(point, request.models)
     selection = ["--jobs", str(request.jobs or settings.slurm.cpus)]
     selection += [f"--models={','.join(request.models)}"] if request.models else []
     selection += ["--windows", request.windows] if request.windows else []

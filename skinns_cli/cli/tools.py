@@ -45,7 +45,7 @@ def models(config: options.Config = None) -> None:
     files = open_study(config, None, {})[0].knowledge if config else ()
     print(f"{'model':18}{'family':12}{'may know':16}{'phi':>5}  what it is")
     for model in Catalogue(files).models.values():
-        columns = f"{model.family:12}{model.information:16}{model.parameter_count:5}"
+        columns = f"{model.family:12}{model.needs.information:16}{model.parameter_count:5}"
         print(f"{model.name:17} {columns}  {model.summary}")
 
 

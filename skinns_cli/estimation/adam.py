@@ -14,17 +14,17 @@ class Adam:
         rate: float,
         final_rate_share: float,
         averaged_share: float,
-        memory: float = 0.999,
+        beta2: float = 0.999,
         epsilon: float = 1e-8,
         one_scale_a_row: bool = False,
     ) -> None:
-        """`memory` is beta 2. `average` ends as the mean of the last steps' values.
+        """Updates `values` in place. `average` ends as the mean of the last steps' values.
 
-        Steps that will be projected need `one_scale_a_row`: with a scale for each element they
-        come to rest at points that are not optimal.
+        Projected steps need `one_scale_a_row`, one second moment for each row. With one for each
+        element, they would stop at points that are not optimal.
         """
         self._one_scale_a_row = one_scale_a_row
-        self._values, self._memory, self._epsilon = values, memory, epsilon
+        self._values, self._beta2, self._epsilon = values, beta2, epsilon
         self._mean, self._square = torch.zeros_like(values), torch.zeros_like(values)
         self.average = torch.zeros_like(values)
         step = torch.arange(1, steps + 1, dtype=torch.float64)
@@ -33,7 +33,7 @@ class Adam:
         averaged = max(1, round(averaged_share * steps))
         columns = (
             -rates / (1 - 0.9**step),
-            (1 - memory**step).rsqrt(),
+            (1 - beta2**step).rsqrt(),
             (step > steps - averaged).double() / averaged,
         )
         self._schedule = torch.stack(columns, dim=1).to(values)
@@ -43,7 +43,7 @@ class Adam:
         size, debias, share = self._schedule.index_select(0, self._step)[0]
         self._step += 1
         self._mean.lerp_(gradient, 0.1)
-        self._square.mul_(self._memory).addcmul_(gradient, gradient, value=1 - self._memory)
+        self._square.mul_(self._beta2).addcmul_(gradient, gradient, value=1 - self._beta2)
         square = self._square.mean(-1, keepdim=True) if self._one_scale_a_row else self._square
         spread = square.sqrt().mul_(debias).add_(self._epsilon)
         self._values.addcdiv_(self._mean * size, spread)

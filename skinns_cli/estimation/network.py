@@ -16,8 +16,8 @@ _ROWS_IN_CACHE = 4096
 class Network:
     """Inputs are [windows, features, rows] and outputs [windows, outputs, rows].
 
-    Calling it is plain, differentiable torch. `forward` and `backward` do the same arithmetic
-    in buffers that are reused from step to step, which is what training needs.
+    `forward`, or a call, is differentiable by autograd. `buffered_forward` and `buffered_backward`
+    do the same arithmetic without autograd, in buffers that training reuses from step to step.
     """
 
     def __init__(
@@ -43,14 +43,16 @@ class Network:
         tensors = (tensor[window].cpu().clone() for layer in self.layers for tensor in layer)
         return dict(zip(self._names, tensors, strict=True))
 
-    def __call__(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor) -> Tensor:
         activate = torch.relu if self.activation == "relu" else torch.nn.functional.silu
         for weight, bias in self.layers[:-1]:
             inputs = activate(torch.baddbmm(bias, weight, inputs))
         weight, bias = self.layers[-1]
         return torch.baddbmm(bias, weight, inputs)
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    __call__ = forward
+
+    def buffered_forward(self, inputs: Tensor) -> Tensor:
         self._allocate(inputs.shape[-1])
         self._inputs = inputs
         for (weight, bias), linear, active in zip(
@@ -65,8 +67,8 @@ class Network:
         weight, bias = self.layers[-1]
         return torch.baddbmm(bias, weight, inputs)
 
-    def backward(self, upstream: Tensor, frozen_layers: int = 0) -> None:
-        """Fill `gradient`, given the loss's gradient in the outputs of the last `forward`."""
+    def buffered_backward(self, upstream: Tensor, frozen_layers: int = 0) -> None:
+        """Fill `gradient`, given the loss's gradient in the last `buffered_forward`'s outputs."""
         for layer in reversed(range(frozen_layers, self.depth)):
             weight_gradient, bias_gradient = self.layer_gradients[layer]
             below = self._active[layer - 1] if layer else self._inputs
@@ -76,7 +78,7 @@ class Network:
                 upstream = self._pull_back(upstream, layer)
 
     def input_gradient(self, upstream: Tensor) -> Tensor:
-        """Like `backward`, but gives the gradient in the inputs and leaves the weights' alone."""
+        """The gradient in the last `buffered_forward`'s inputs, given that in its outputs."""
         for layer in reversed(range(1, self.depth)):
             upstream = self._pull_back(upstream, layer)
         return torch.bmm(self.layers[0][0].mT, upstream)
@@ -85,7 +87,7 @@ class Network:
         """A one-output network and its gradient in the inputs, on any number of rows."""
         values, slopes = [], []
         for rows in inputs.split(_ROWS_IN_CACHE, dim=2):
-            values.append(self.forward(rows))
+            values.append(self.buffered_forward(rows))
             slopes.append(self.input_gradient(torch.ones_like(values[-1])))
         return torch.cat(values, dim=2), torch.cat(slopes, dim=2)
 

@@ -67,11 +67,11 @@ def backpropagate(
 ) -> Tensor:
     """The objective by window. Fills the network's gradient, and that of whatever made phi."""
     inputs, losses = zip(*(term.draw() for term in terms), strict=True)
-    outputs = network.forward(torch.cat(inputs, dim=2)).requires_grad_()
+    outputs = network.buffered_forward(torch.cat(inputs, dim=2)).requires_grad_()
     pieces = outputs.split([points.shape[2] for points in inputs], dim=2)
     summands = [t.weight * loss(f, phi) for t, loss, f in zip(terms, losses, pieces, strict=True)]
     objective = sum(summands[1:], summands[0])
     objective.sum().backward()
     assert outputs.grad is not None
-    network.backward(outputs.grad, frozen_layers)
+    network.buffered_backward(outputs.grad, frozen_layers)
     return objective.detach()

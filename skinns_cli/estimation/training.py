@@ -13,8 +13,8 @@ from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 from skinns_cli.estimation.settings import TrainingSettings
 
 # Phi's first gradients, against an untrained network, are far larger than its later ones. With
-# Adam's usual memory they would hold it still for the rest of a short run.
-_PHI_MEMORY = 0.95
+# Adam's usual beta2 they would hold it still for the rest of a short run.
+_PHI_BETA2 = 0.95
 _PHI_EPSILON = 1e-12
 _PHI_FINAL_RATE_SHARE = 0.05
 _DIVERGED_GROWTH = 100
@@ -45,16 +45,17 @@ def train(
     space = ParameterSpace(parameters, device)
     start = space.start.expand(network.windows, -1) if phi_start is None else phi_start
     raw = space.raw(start.to(network.values)).contiguous()
-    learns_phi = bool(parameters) and settings.phi_learning_rate > 0
+    phi_rate = settings.phi_learning_rate if parameters else 0.0
+    learns_phi = phi_rate > 0
     steps, averaged = settings.steps, settings.averaged_share
     adam = Adam(network.values, steps, settings.learning_rate, settings.final_rate_share, averaged)
     phi_adam = Adam(
         raw,
         steps,
-        settings.phi_learning_rate,
+        phi_rate,
         _PHI_FINAL_RATE_SHARE,
         averaged,
-        _PHI_MEMORY,
+        _PHI_BETA2,
         _PHI_EPSILON,
         one_scale_a_row=project is not None,
     )

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Days, Floats, Quotes
-from skinns_cli.models.settings import ModelSettings
+from skinns_cli.models.settings import ModelSettings, restricted
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 
@@ -18,11 +20,38 @@ Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "ba
 Information = Literal["training", "previous_close", "today"]
 
 
-class Vix(NamedTuple):
-    """Daily closes in points. Empty if the data has none."""
+class DailySeries(NamedTuple):
+    """A value for each date, such as VIX's closes in points. Empty if the data has none."""
 
     dates: Days
-    closes: Floats
+    values: Floats
+
+    def before(self, end: np.datetime64) -> "DailySeries":
+        earlier = self.dates < end
+        return DailySeries(self.dates[earlier], self.values[earlier])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """All that a model depends on besides the quotes. It is given nothing else."""
+
+    settings: tuple[str, ...] = ()  # sections or dotted fields of `ModelSettings`
+    series: tuple[str, ...] = ()  # daily inputs, such as "vix"
+    parents: tuple[str, ...] = ()  # models whose fits of the same window it starts from
+    surrogates: tuple[str, ...] = ()  # pre-trained networks
+    information: Information = "training"  # the latest quotes that a prediction may use
+    history_months: int | None = None  # thinned months to fit on, if not the training months
+    lookback_days: int = 0  # earlier days of quotes that a prediction reads
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a model runs with: the side that is quoted, the device and the pre-trained weights."""
+
+    side: Side = "call"
+    device: str = "cpu"
+    weights: Mapping[str, dict[str, Tensor]] = field(default_factory=dict)  # by surrogate
+    shared: dict[type, Any] = field(default_factory=dict)  # caches that outlive a task, by class
 
 
 @dataclass(frozen=True)
@@ -37,23 +66,23 @@ class Fit:
 
 @dataclass(frozen=True)
 class History:
-    """All that a fit may see. It ends with the training months, next-day prices included."""
+    """All that a fit may see. Nothing in it, not even a next-day price, is from a test month."""
 
     window: int
     quotes: Quotes
-    vix: Vix
+    series: Mapping[str, DailySeries] = field(default_factory=dict)
     parents: Mapping[str, Fit] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Known:
-    """What a better-informed model sees when it predicts one day."""
+class Snapshot:
+    """The market on one test day, for a model whose information goes beyond the training months."""
 
     date: Any  # numpy datetime64[D]
     spot: float
-    past: Sequence[Quotes]  # the model's `lookback_days` trading days, the latest last
-    vix: Vix  # up to the previous close, or today's for `information = "today"`
-    mid: Tensor | None  # the contracts' own prices over spot, for `information = "today"` only
+    past: Sequence[Quotes]  # the last `lookback_days` trading days, the latest last
+    series: Mapping[str, DailySeries]  # up to the previous close, or to today's under "today"
+    mid: Tensor | None  # the contracts' own prices over spot, under "today" only
 
 
 class Prediction(NamedTuple):
@@ -63,65 +92,63 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
-    """A declaration. The runner fills in the last four fields with `dataclasses.replace`."""
+    """A declaration of what to fit. It holds no data, weights or device."""
 
     name: str
     summary: str
     family: Family
-    information: Information = "training"
-    history_months: int | None = None  # if not the study's training months
-    lookback_days: int = 0
-    prices: bool = True
-    hedges: bool = True
-    surrogates: tuple[str, ...] = ()
-    cost: float = 1.0  # of a fit, against NN's; balances shards
-    version: int = 1  # raise it when a fit would differ; earlier fits must predict as they did
-
+    knowledge: Knowledge | None = None
+    cost: float = 1.0  # of a fit, relative to NN's; it balances shards
     settings: ModelSettings = field(default_factory=ModelSettings)
-    side: Side = "call"
-    device: str = "cpu"
-    weights: Mapping[str, dict[str, Tensor]] = field(default_factory=dict)  # by surrogate
+
+    prices: ClassVar[bool] = True
+    hedges: ClassVar[bool] = True
+    version: ClassVar[int] = 1  # raise it when the same settings would give another fit
 
     @property
-    def needs(self) -> tuple[str, ...]:
-        """Models whose fits of the same window come in `History.parents`."""
-        return ()
+    def needs(self) -> Needs:
+        """What the model depends on under `self.settings`. The key of its fits hashes this."""
+        return Needs()
 
-    @property
-    def batched(self) -> bool:
-        """Whether `fit` takes a whole block. The runner then keeps each window in its place."""
-        return False
-
-    @property
-    def knowledge_name(self) -> str:
-        return ""
-
-    @property
-    def parameter_count(self) -> int:
-        """The length of phi."""
-        return 0
-
-    @property
-    def has_gamma(self) -> bool:
-        """Whether the price is smooth enough in spot for a second derivative to mean anything."""
-        return True
+    def configured(self, settings: ModelSettings) -> Self:
+        """The model with those of `settings` that it needs. Reading any other is an error."""
+        names = replace(self, settings=settings).needs.settings
+        return replace(self, settings=restricted(settings, names))
 
     @property
     def network(self) -> dict[str, str | float]:
         """The network's configuration, as Tables 1 and 6 print it; empty without a network."""
         return {}
 
-    @abstractmethod
-    def identity(self) -> object:
-        """The settings that this model's numbers depend on. They go into the key of its fits."""
+    @property
+    def batched(self) -> bool:
+        """Whether `fit` trains a block's windows together, each in a fixed place."""
+        # Full batches differ in length, and padding them would tie a window to its neighbours.
+        samples_rows = "training.batch_size" in self.needs.settings
+        return samples_rows and self.settings.training.batch_size != "full"
+
+    @property
+    def parameter_count(self) -> int:
+        """The length of phi."""
+        return self.knowledge.parameter_count if self.knowledge else 0
+
+    @property
+    def has_gamma(self) -> bool:
+        """Whether the price has a useful second derivative in spot. A ReLU network's has none."""
+        return self.prices and self.hedges and self.network.get("activation") != "relu"
 
     @abstractmethod
-    def fit(self, histories: Sequence[History]) -> list[Fit]:
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         """One fit for each history."""
 
     @abstractmethod
-    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
-        """Flat float64 contracts on the CPU. `known` is None for `information = "training"`."""
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        """Prices and deltas [rows] of flat float64 contracts on the CPU.
+
+        There is no `snapshot` if the model's information is "training".
+        """
 
 
 def contracts_of(quotes: Quotes) -> Contracts:

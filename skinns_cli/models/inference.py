@@ -13,10 +13,10 @@ from skinns_cli.estimation.inference.estimate import Inference, Verdict
 from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.models.base import Fit, History, Model, as_calls
+from skinns_cli.models.base import Fit, History, Side, as_calls
 from skinns_cli.models.calibrate import Cells, calibration_sample
 from skinns_cli.models.collocation import collocate
-from skinns_cli.models.settings import OptionTraining
+from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
 # The grid's density is compared with the quotes' in bins of moneyness and of maturity.
@@ -26,7 +26,8 @@ _DENSE_GRID = {"collocation_maturities": 24, "collocation_strikes": 48}
 
 
 def with_inference(
-    model: Model,
+    settings: ModelSettings,
+    side: Side,
     knowledge: Knowledge,
     histories: Sequence[History],
     fits: list[Fit],
@@ -38,21 +39,25 @@ def with_inference(
     Phi is `learned` with a network, or else calibrated. Without `has_profile`, the network's
     second loss is not a distance from a g that can price the quotes.
     """
-    if not model.settings.inference or not knowledge.parameters:
+    if not settings.inference or not knowledge.parameters:
         return fits
     space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
 
     def measured(history: History, fit: Fit) -> Inference:
-        weight = fit.statistics.get("lambda", model.settings.training.knowledge_weight)
+        weight = None
+        if learned:
+            weight = float(fit.statistics.get("lambda", settings.training.knowledge_weight))
         if not has_profile or fit.failure:
             return Inference.refused(space.labels, Verdict.UNAVAILABLE)
         if len(space.labels) > MOST_PARAMETERS:
             return Inference.refused(space.labels, Verdict.TOO_MANY_PARAMETERS)
         if learned and not weight:
             return Inference.refused(space.labels, Verdict.UNIDENTIFIED)
-        criterion = _criterion(model, knowledge, space, history, float(weight) if learned else None)
-        settings, phi = model.settings.standard_errors, fit.tensors["phi"]
-        found = infer(criterion, phi, settings, history.window, is_minimum=not learned)
+        criterion = _criterion(settings, side, knowledge, space, history, weight)
+        phi = fit.tensors["phi"]
+        found = infer(
+            criterion, phi, settings.standard_errors, history.window, is_minimum=not learned
+        )
         return found.transformed(knowledge.reported)
 
     done: dict[int, Fit] = {}  # a part of a block is filled up with repeats
@@ -74,16 +79,16 @@ def _with(fit: Fit, inference: Inference) -> Fit:
 
 
 def _criterion(
-    model: Model,
+    settings: ModelSettings,
+    side: Side,
     knowledge: Knowledge,
     space: ParameterSpace,
     history: History,
     knowledge_weight: float | None,
 ) -> Criterion:
     """On the rows and cells that a calibration uses, so that it measures that very estimator."""
-    settings = model.settings
     quotes = calibration_sample(history.quotes, settings.calibration, history.window)
-    contracts, calls = as_calls(quotes, model.side)
+    contracts, calls = as_calls(quotes, side)
     cells = Cells(knowledge, space, contracts)
     weights = torch.ones_like(calls)
     if knowledge_weight is not None:

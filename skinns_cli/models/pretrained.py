@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 from torch import Tensor
 
@@ -9,41 +10,41 @@ from skinns_cli.estimation.objective import Loss, Term, cycling_term, mean_squar
 from skinns_cli.knowledge.autoencoder import Autoencoder
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.surrogate import Surrogate
-from skinns_cli.models.base import Model
+from skinns_cli.models.base import Context, Model, Needs
 from skinns_cli.models.guidance import Block, agree_with_knowledge
 from skinns_cli.models.neural import Neural
+from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.contracts import Contracts
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithSurrogate(Neural):
-    knowledge: Surrogate
+    knowledge: Surrogate | Autoencoder
 
-    def theory(self) -> Knowledge:
-        return replace(self.knowledge, weights=self.weights[self.knowledge.name])
+    @property
+    def needs(self) -> Needs:
+        return replace(super().needs, surrogates=(self.knowledge.name,))
+
+    def theory(self, context: Context) -> Knowledge:
+        return replace(self.knowledge, weights=context.weights[self.knowledge.name])
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithAutoencoder(Neural):
+class WithAutoencoder(WithSurrogate):
     knowledge: Autoencoder
 
-    def theory(self) -> Knowledge:
-        return replace(self.knowledge, weights=self.weights[self.knowledge.name], whole=self.whole)
-
     @property
-    def whole(self) -> bool:
-        return self.settings.surrogates.autoencoder_form == "whole"
+    def needs(self) -> Needs:
+        needs = super().needs
+        return replace(needs, settings=(*needs.settings, "surrogates.autoencoder_form"))
 
-    @property
-    def parameter_count(self) -> int:
-        return 0 if self.whole else self.knowledge.size
-
-    def identity(self) -> object:
-        return super().identity(), self.whole
+    def configured(self, settings: ModelSettings) -> Self:
+        knowledge = replace(self.knowledge, whole=settings.surrogates.autoencoder_form == "whole")
+        return replace(super().configured(settings), knowledge=knowledge)
 
 
 def agree_with_autoencoder(block: Block, knowledge: Knowledge | None) -> Term:
-    """Equation 63 is ordinary knowledge. Under 62 the network's surface must survive encoding."""
+    """The distance from the decoded phi (equation 63), or from the reconstruction (62)."""
     assert isinstance(knowledge, Autoencoder)
     if not knowledge.whole:
         return agree_with_knowledge(block, knowledge)
@@ -67,7 +68,6 @@ def surrogate_skinn(knowledge: Surrogate, title: str) -> Model:
         family="skinn",
         guidance=agree_with_knowledge,
         knowledge=knowledge,
-        surrogates=(knowledge.name,),
         cost=5,
     )
 
@@ -79,6 +79,5 @@ def autoencoder_skinn(knowledge: Autoencoder, title: str) -> Model:
         family="skinn",
         guidance=agree_with_autoencoder,
         knowledge=knowledge,
-        surrogates=(knowledge.name,),
         cost=2,
     )

@@ -1,6 +1,7 @@
 """The settings that a model, or a named variant of one, can have."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
@@ -10,6 +11,13 @@ from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.models.frontier_settings import FrontierSettings
 from skinns_cli.surrogates.settings import SurrogateSettings
+
+# What every model that trains a network with Adam depends on.
+ADAM_SETTINGS = tuple(
+    f"training.{name}" for name in TrainingSettings.model_fields if name != "phi_learning_rate"
+)
+
+_S = TypeVar("_S", bound=Settings)
 
 
 class OptionTraining(TrainingSettings):
@@ -50,6 +58,21 @@ class ModelSettings(Settings):
     inference: bool = choice(False, "Add standard errors for the structural parameters.")
     standard_errors: StandardErrorSettings = StandardErrorSettings()
 
-    def inference_identity(self) -> object:
-        """What standard errors depend on, for the key of a fit."""
-        return self.inference and (self.standard_errors, self.calibration.max_quotes)
+    @property
+    def inference_needs(self) -> tuple[str, ...]:
+        """The settings that standard errors depend on, for `Needs.settings`."""
+        asked = ("standard_errors", "calibration.max_quotes") if self.inference else ()
+        return ("inference", *asked)
+
+
+def restricted(settings: _S, names: Sequence[str]) -> _S:
+    """A copy with only the named sections and dotted fields. Others raise `AttributeError`."""
+    copy = settings.model_copy()
+    for field, value in settings:
+        if field in names:
+            continue
+        if inner := [name.partition(".")[2] for name in names if name.startswith(f"{field}.")]:
+            vars(copy)[field] = restricted(value, inner)
+        else:
+            del vars(copy)[field]
+    return copy

@@ -7,7 +7,17 @@ import torch
 
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.models.base import Family, Fit, History, Known, Model, Prediction, for_side
+from skinns_cli.models.base import (
+    Context,
+    Family,
+    Fit,
+    History,
+    Model,
+    Needs,
+    Prediction,
+    Snapshot,
+    for_side,
+)
 from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
@@ -20,24 +30,19 @@ class Calibrated(Model):
     family: Family = "structural"
 
     @property
-    def knowledge_name(self) -> str:
-        return self.knowledge.name
+    def needs(self) -> Needs:
+        return Needs(settings=("calibration", *self.settings.inference_needs))
 
-    @property
-    def parameter_count(self) -> int:
-        return self.knowledge.parameter_count
-
-    def identity(self) -> object:
-        return self.settings.calibration, self.settings.inference_identity(), self.knowledge.version
-
-    def fit(self, histories: Sequence[History]) -> list[Fit]:
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         phi = [
-            calibrate(self.knowledge, h.quotes, self.side, self.settings.calibration, h.window)
+            calibrate(self.knowledge, h.quotes, context.side, self.settings.calibration, h.window)
             for h in histories
         ]
         fits = fits_with_phi(self.knowledge, torch.stack(phi))
-        return with_inference(self, self.knowledge, histories, fits)
+        return with_inference(self.settings, context.side, self.knowledge, histories, fits)
 
-    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
         phi = ParameterSpace(self.knowledge.parameters).split(fit.tensors["phi"][None])
-        return for_side(Prediction(*self.knowledge.quote(contracts, phi)), contracts, self.side)
+        return for_side(Prediction(*self.knowledge.quote(contracts, phi)), contracts, context.side)

@@ -1,7 +1,7 @@
 """Transfer learning: a network that has learned Heston, fine-tuned on the quotes (Table 6)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -11,6 +11,8 @@ from skinns_cli.estimation.objective import Draw, Term, mean_square
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.estimation.training import train
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.knowledge.heston import Heston
 from skinns_cli.knowledge.surrogate import (
     HESTON_BOX,
     STRIKE_FEATURES,
@@ -18,12 +20,14 @@ from skinns_cli.knowledge.surrogate import (
     surrogate_inputs,
 )
 from skinns_cli.models.base import (
+    Context,
     Family,
     Fit,
     History,
-    Known,
     Model,
+    Needs,
     Prediction,
+    Snapshot,
     as_calls,
     for_side,
 )
@@ -34,6 +38,7 @@ from skinns_cli.pricing.greeks import price_and_delta
 from skinns_cli.surrogates.volatility import HIDDEN
 
 _SOURCE, _PARENT = "TL-HSV", "SKINN+HSV"
+_TUNING_SETTINGS = ("training.batch_size", "training.averaged_share", "training.seed")
 _QUOTES_AT_ONCE = 1 << 14
 
 
@@ -45,27 +50,12 @@ class Transfer(Model):
     epochs: int
     learning_rate: float = 6e-6
     family: Family = "transfer"
-    surrogates: tuple[str, ...] = (_SOURCE,)
+    knowledge: Knowledge = field(default_factory=Heston)
 
     @property
-    def needs(self) -> tuple[str, ...]:
-        return (_PARENT,)
-
-    @property
-    def batched(self) -> bool:
-        return self.epochs > 0 and self.settings.training.batch_size != "full"
-
-    @property
-    def knowledge_name(self) -> str:
-        return "HSV"
-
-    @property
-    def parameter_count(self) -> int:
-        return len(HESTON_BOX)
-
-    @property
-    def has_gamma(self) -> bool:
-        return False
+    def needs(self) -> Needs:
+        settings = _TUNING_SETTINGS if self.epochs else ()
+        return Needs(settings=settings, parents=(_PARENT,), surrogates=(_SOURCE,))
 
     @property
     def network(self) -> dict[str, str | float]:
@@ -73,18 +63,16 @@ class Transfer(Model):
         tuning = {"learning_rate": self.learning_rate, "steps": self.epochs} if self.epochs else {}
         return {"activation": "relu", **shape, **tuning}
 
-    def identity(self) -> object:
-        return (self._tuning(), self.frozen_layers) if self.epochs else None
-
-    def fit(self, histories: Sequence[History]) -> list[Fit]:
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         box = ParameterSpace(HESTON_BOX)
         learned = torch.stack([h.parents[_PARENT].tensors["phi"] for h in histories]).float()
         phi = learned.clamp(box.lower, box.upper)
         if not self.epochs:
             return [Fit({"phi": row}) for row in phi]
-        source, settings = self.weights[_SOURCE], self._tuning()
-        network = Network([source] * len(histories), "relu", self.device)
-        term = self._data_term(histories, box.split(phi.to(self.device)), settings)
+        tuning = {"steps": self.epochs, "learning_rate": self.learning_rate}
+        settings = TrainingSettings(**tuning, **self.settings.training.model_dump())
+        network = Network([context.weights[_SOURCE]] * len(histories), "relu", context.device)
+        term = self._data_term(histories, box.split(phi.to(context.device)), context)
         trained = train(network, [term], settings, frozen_layers=self.frozen_layers)
         fits = []
         for slot, failure in enumerate(trained.failures):
@@ -92,8 +80,10 @@ class Transfer(Model):
             fits.append(Fit({"phi": phi[slot], **dict(tuned)}, failure=failure))
         return fits
 
-    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
-        network = Network([self.weights[_SOURCE] | fit.tensors], "relu")
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        network = Network([context.weights[_SOURCE] | fit.tensors], "relu")
         phi = ParameterSpace(HESTON_BOX).split(fit.tensors["phi"][None])
 
         def price(points: Contracts) -> Tensor:
@@ -109,20 +99,14 @@ class Transfer(Model):
         parts = zip(*(field[None].split(_QUOTES_AT_ONCE, 1) for field in contracts), strict=True)
         quoted = (price_and_delta(price, Contracts(*part)) for part in parts)
         call = Prediction(*(torch.cat(column, 1)[0] for column in zip(*quoted, strict=True)))
-        return for_side(call, contracts, self.side)
+        return for_side(call, contracts, context.side)
 
-    def _tuning(self) -> TrainingSettings:
-        shared = self.settings.training.model_dump(include={"batch_size", "averaged_share", "seed"})
-        return TrainingSettings(steps=self.epochs, learning_rate=self.learning_rate, **shared)
-
-    def _data_term(
-        self, histories: Sequence[History], phi: Phi, settings: TrainingSettings
-    ) -> Term:
+    def _data_term(self, histories: Sequence[History], phi: Phi, context: Context) -> Term:
         tables = []
         for history in histories:
-            contracts, calls = as_calls(history.quotes, self.side)
+            contracts, calls = as_calls(history.quotes, context.side)
             tables.append(torch.stack([*contracts, calls], dim=1).float())
-        rows = row_sampler(tables, histories, settings, self.device)
+        rows = row_sampler(tables, histories, self.settings.training, context.device)
 
         def draw() -> Draw:
             *fields, calls = rows.draw().split(1, dim=1)

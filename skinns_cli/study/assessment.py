@@ -1,32 +1,35 @@
 """Pricing and hedging a window's test months with one fit."""
 
-from functools import lru_cache
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from skinns_cli.execution.store import Columns
-from skinns_cli.models.base import Fit, History, Model, Prediction, Side, parity_gap
+from skinns_cli.models.base import Context, Fit, History, Model, Prediction, parity_gap
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, Window
+from skinns_cli.study.schedule import HORIZONS, Window
 from skinns_cli.study.scoring import ScoredMonth
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
 
 
 def assess(
-    model: Model, fit: Fit, history: History, window: Window, panel: Path, predictions: bool
+    model: Model,
+    context: Context,
+    fit: Fit,
+    history: History,
+    window: Window,
+    market: MarketView,
+    predictions: bool,
 ) -> tuple[dict[str, Columns], Columns | None]:
     """The tables to store and, if asked for, every prediction."""
     parts: dict[str, list[Columns]] = {}
     for horizon in HORIZONS:
         month = window.test_month(horizon)
-        scored = _scored_month(panel, month, model.side)
-        prediction = predict_month(model, fit, shared_market(panel), month, scored.contracts)
+        scored = market.scored_month(month)
+        prediction = predict_month(model, context, fit, market, month, scored.contracts)
         tables = scored.score(prediction)
         if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
             raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
@@ -44,12 +47,12 @@ def assess(
     if fit.statistics:
         statistics = fit.statistics
         tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
-    if model.prices and model.information == "training":
+    if model.prices and model.needs.information == "training":
 
         def call_prices(grid: Contracts) -> Tensor:
-            price = model.predict(fit, grid, None).price
+            price = model.predict(fit, grid, context).price
             assert price is not None
-            return price - parity_gap(grid, model.side)
+            return price - parity_gap(grid, context.side)
 
         tables["arbitrage"] = count_violations(call_prices, history.quotes)
     every_prediction = tables.pop("predictions", None)
@@ -57,14 +60,19 @@ def assess(
 
 
 def predict_month(
-    model: Model, fit: Fit, market: MarketView, month: np.datetime64, contracts: Contracts
+    model: Model,
+    context: Context,
+    fit: Fit,
+    market: MarketView,
+    month: np.datetime64,
+    contracts: Contracts,
 ) -> Prediction:
-    if model.information == "training":
-        prediction = model.predict(fit, contracts, None)
+    if model.needs.information == "training":
+        prediction = model.predict(fit, contracts, context)
     else:
         days = [
-            model.predict(fit, Contracts(*(field[rows] for field in contracts)), known)
-            for rows, known in market.days(month, model)
+            model.predict(fit, Contracts(*(field[rows] for field in contracts)), context, snapshot)
+            for rows, snapshot in market.days(month, model.needs)
         ]
         prediction = Prediction(
             *(None if parts[0] is None else torch.cat(parts) for parts in zip(*days, strict=True))
@@ -79,14 +87,3 @@ def _prediction_table(scored: ScoredMonth, prediction: Prediction) -> Columns:
     price, delta = scored.as_arrays(prediction)
     table = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}
     return table | {"price": price * quotes.spot, "delta": delta}
-
-
-@lru_cache(maxsize=1)
-def shared_market(panel: Path) -> MarketView:
-    """One view for all of a worker's tasks, so that a block's quotes are read once."""
-    return MarketView(panel)
-
-
-@lru_cache(maxsize=BLOCK_SIZE + len(HORIZONS))
-def _scored_month(panel: Path, month: np.datetime64, side: Side) -> ScoredMonth:
-    return ScoredMonth(shared_market(panel).month(month), side)

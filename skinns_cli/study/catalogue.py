@@ -3,20 +3,25 @@
 import inspect
 import runpy
 import traceback
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.common.files import file_hash
+from skinns_cli.common.settings import fingerprint
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.checks import check_knowledge
-from skinns_cli.models.base import Model, Side
+from skinns_cli.market.panel import PanelSummary
+from skinns_cli.models.base import Context, Model, Side
 from skinns_cli.models.registry import REGISTRY, calibrated, skinn
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.surrogates.cache import load_surrogate
+from skinns_cli.surrogates.cache import load_surrogate, surrogate_key
 
 _MODULE = "skinns_user_knowledge"
+_SCORING_VERSION = 1  # raise it when the same fit would get other scores
 
 
 @dataclass(frozen=True)
@@ -28,25 +33,42 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Enough for another process to build the same model."""
+class ModelSpec:
+    """Names a model and its settings. It is small enough to send to another process."""
 
     base: str
     settings: ModelSettings
     side: Side
     source: Source | None = None
 
-    def declared(self) -> Model:
-        """The model without its pre-trained weights, which may not exist yet."""
+    def model(self) -> Model:
+        """The model, holding only the settings that it declares."""
         models = _user_models(self.source) if self.source else REGISTRY
-        return replace(models[self.base], settings=self.settings, side=self.side)
+        return models[self.base].configured(self.settings)
 
-    def build(self, device: str = "cpu") -> Model:
-        model = self.declared()
-        weights = {
-            name: load_surrogate(name, self.settings.surrogates) for name in model.surrogates
-        }
-        return replace(model, weights=weights, device=device)
+    def context(self, device: str = "cpu", shared: dict[type, Any] | None = None) -> Context:
+        """What the model runs with. Its surrogates must have been trained."""
+        names = self.model().needs.surrogates
+        weights = {name: load_surrogate(name, self.settings.surrogates) for name in names}
+        return Context(self.side, device, weights, {} if shared is None else shared)
+
+    def key(
+        self,
+        panel: PanelSummary,
+        train_months: int,
+        parent_keys: Sequence[str],
+        version: int | None = None,
+    ) -> str:
+        """A hash of all that the model is given, at its current version unless one is named."""
+        model, series_hashes = self.model(), {"vix": panel.vix_hash}
+        versions = (version or model.version, model.knowledge and model.knowledge.version)
+        return fingerprint(
+            (self.base, self.source and self.source.hash, *versions, _SCORING_VERSION),
+            (model.settings, panel.hash, train_months),
+            [series_hashes[name] for name in model.needs.series],
+            [surrogate_key(name, self.settings.surrogates) for name in model.needs.surrogates],
+            parent_keys,
+        )
 
 
 class Catalogue:
@@ -62,10 +84,10 @@ class Catalogue:
                     raise UserError(f"{path}: there is already a model {name}. Change `name`.")
                 self.models[name], self.sources[name] = model, source
 
-    def recipe(self, base: str, settings: ModelSettings, side: Side) -> Recipe:
+    def spec(self, base: str, settings: ModelSettings, side: Side) -> ModelSpec:
         if base not in self.models:
             raise UserError(f"There is no model '{base}'. {suggestion(base, self.models)}")
-        return Recipe(base, settings, side, self.sources.get(base))
+        return ModelSpec(base, settings, side, self.sources.get(base))
 
 
 @cache

@@ -12,7 +12,7 @@ from skinns_cli.estimation.training import train
 from skinns_cli.execution.store import Record, Unit
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models import penalties
-from skinns_cli.models.base import History, Vix, contracts_of
+from skinns_cli.models.base import Context, History, contracts_of
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings, OptionTraining
@@ -35,8 +35,8 @@ def _histograms(kind: str, guidance: str) -> list[dict[str, np.ndarray]]:
     assert isinstance(declared, Neural) and declared.knowledge
     training = OptionTraining(steps=_STEPS, batch_size="full")
     # The same activation in both, so that only the loss differs.
-    model = replace(declared, activation="silu", settings=ModelSettings(training=training))
-    block, network, terms = model.problem([_noisy_cross_section()])
+    model = replace(declared, activation="silu").configured(ModelSettings(training=training))
+    block, network, terms = model.problem([_noisy_cross_section()], Context())
     terms.append(penalties.boundary(block, None))
     parameters = declared.knowledge.parameters
     phi = ParameterSpace(parameters).split(train(network, terms, training, parameters).phi)
@@ -62,4 +62,4 @@ def _noisy_cross_section() -> History:
     quotes = Quotes(date, date + days, strike, ones, days / 365, ones * 0.03, ones * 0, *unknown)
     exact = black_scholes_call(contracts_of(quotes), torch.tensor(_VOLATILITY)).numpy()
     quotes = replace(quotes, mid=exact + random.normal(0, _NOISE, _QUOTES))
-    return History(1, quotes, Vix(date[:0], ones[:0]))
+    return History(1, quotes)

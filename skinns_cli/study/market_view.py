@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import History, Known, Model, Vix, prices_of
-from skinns_cli.models.frontier.chain import day_rows, thinned
-from skinns_cli.study.schedule import Window
+from skinns_cli.market.thinning import day_rows, thinned
+from skinns_cli.models.base import DailySeries, History, Needs, Snapshot, prices_of
+from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, Window
+from skinns_cli.study.scoring import ScoredMonth
 
 
 class MarketView:
@@ -18,9 +21,11 @@ class MarketView:
 
     def __init__(self, panel: Path) -> None:
         self._panel = Panel(panel)
-        self._vix = Vix(*self._panel.vix())
+        self._series = {"vix": DailySeries(*self._panel.vix())}
         self._months: dict[np.datetime64, Quotes] = {}
         self._thinned: dict[np.datetime64, Quotes] = {}  # small enough to keep them all
+        self.scored_month = lru_cache(BLOCK_SIZE + len(HORIZONS))(self._scored_month)
+        self.shared: dict[type, Any] = {}  # the models' own caches, for `Context.shared`
 
     def month(self, month: np.datetime64) -> Quotes:
         if month not in self._months:
@@ -30,34 +35,38 @@ class MarketView:
     def keep_only(self, first: np.datetime64, last: np.datetime64) -> None:
         self._months = {m: quotes for m, quotes in self._months.items() if first <= m <= last}
 
-    def history(self, window: Window, months: int | None) -> History:
+    def history(self, window: Window, needs: Needs) -> History:
         """The window's own months whole, or a model's choice of months with large days thinned."""
+        months = needs.history_months
         first = window.first_month if months is None else window.last_month - (months - 1)
         read = self.month if months is None else self._thinned_month
         parts = [read(month) for month in np.arange(first, window.last_month + 1)]
         end = (window.last_month + 1).astype("datetime64[D]")
         quotes = Quotes.join([*parts[:-1], _known_before(parts[-1], end)])
-        return History(window.number, quotes, self._vix_before(end))
+        return History(window.number, quotes, self._series_before(end, needs))
 
-    def days(self, month: np.datetime64, model: Model) -> Iterator[tuple[slice, Known]]:
-        """The rows of each day of `month`, and what `model` may know on that day."""
+    def days(self, month: np.datetime64, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:
+        """The rows of each day of `month`, and what a model with these needs may know then."""
         past: list[Quotes] = []
         earlier = month
-        while len(past) < model.lookback_days and earlier > self._first_month:
+        while len(past) < needs.lookback_days and earlier > self._first_month:
             earlier -= 1
             quotes = self.month(earlier)
             past = [quotes[rows] for rows in day_rows(quotes)] + past
         quotes = self.month(month)
-        sees_today = model.information == "today"
+        sees_today = needs.information == "today"
         for rows in day_rows(quotes):
             today = quotes[rows]
             date = today.date[0]
             end = date + 1 if sees_today else date
-            recent = past[max(len(past) - model.lookback_days, 0) :]
+            recent = past[max(len(past) - needs.lookback_days, 0) :]
             recent[-1:] = [_known_before(day, end) for day in recent[-1:]]
             mid = prices_of(today) if sees_today else None
-            yield rows, Known(date, today.spot[0], recent, self._vix_before(end), mid)
+            yield rows, Snapshot(date, today.spot[0], recent, self._series_before(end, needs), mid)
             past.append(today)
+
+    def _scored_month(self, month: np.datetime64) -> ScoredMonth:
+        return ScoredMonth(self.month(month), self._panel.summary.side)
 
     def _thinned_month(self, month: np.datetime64) -> Quotes:
         if month not in self._thinned:
@@ -68,9 +77,8 @@ class MarketView:
     def _first_month(self) -> np.datetime64:
         return np.datetime64(self._panel.summary.first_date, "M")
 
-    def _vix_before(self, end: np.datetime64) -> Vix:
-        count = np.searchsorted(self._vix.dates, end)
-        return Vix(self._vix.dates[:count].copy(), self._vix.closes[:count].copy())
+    def _series_before(self, end: np.datetime64, needs: Needs) -> dict[str, DailySeries]:
+        return {name: self._series[name].before(end) for name in needs.series}
 
 
 def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:

@@ -6,16 +6,12 @@ from pathlib import Path
 
 from skinns_cli.common.config import as_text, overridden, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.settings import fingerprint
 from skinns_cli.market.panel import PanelSummary
 from skinns_cli.models.base import Side
-from skinns_cli.study.catalogue import Catalogue, Recipe
+from skinns_cli.study.catalogue import Catalogue, ModelSpec
 from skinns_cli.study.folder import Entry
 from skinns_cli.study.schedule import Window, as_ranges, rolling_windows
 from skinns_cli.study.settings import StudySettings, Variant, parse_windows
-from skinns_cli.surrogates.cache import surrogate_key
-
-_SCORING_VERSION = 1
 
 Sweep = tuple[str, str] | None
 PanelSource = Callable[[StudySettings], tuple[Path, PanelSummary]]
@@ -24,7 +20,7 @@ PanelSource = Callable[[StudySettings], tuple[Path, PanelSummary]]
 @dataclass(frozen=True)
 class Planned:
     entry: Entry
-    recipe: Recipe
+    spec: ModelSpec
     panel: Path
     panel_hash: str
     windows: Mapping[int, Window]
@@ -46,34 +42,34 @@ def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings
             yield (key, as_text(value)), with_absolute_paths(point)
 
 
-def chosen_recipes(
+def chosen_specs(
     settings: StudySettings, names: Sequence[str] | None, side: Side = "call"
-) -> dict[str, Recipe]:
+) -> dict[str, ModelSpec]:
     """The named models, or the config's, each after the models that it needs."""
     catalogue = Catalogue(settings.knowledge)
     variants = {variant.name: variant for variant in settings.models}
     for variant in variants.values():
         if variant.name in catalogue.models and variant.name != variant.base:
             raise UserError(f"models: '{variant.name}' is a model's name. Rename the variant.")
-    recipes: dict[str, Recipe] = {}
+    specs: dict[str, ModelSpec] = {}
 
     def add(name: str) -> None:
         variant = variants.get(name) or Variant(name=name, base=name)
-        recipe = catalogue.recipe(variant.base, settings.settings_of(variant), side)
-        for parent in recipe.declared().needs:
+        spec = catalogue.spec(variant.base, settings.settings_of(variant), side)
+        for parent in spec.model().needs.parents:
             if parent not in catalogue.models:
                 raise UserError(
                     f"{name}: training.phi is 'calibrated', but {parent} has no calibrated model. "
                     "Set it in a variant of the models that have one."
                 )
             add(parent)
-        recipes[name] = recipe
+        specs[name] = spec
 
     for name in names or [*variants, *catalogue.sources]:
         add(name)
-    if not recipes:
+    if not specs:
         raise UserError("No models are named. List them under `models`, or give --models.")
-    return recipes
+    return specs
 
 
 def plan(
@@ -91,27 +87,22 @@ def plan(
         schedule = rolling_windows(summary, point.schedule)
         numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
         fits: dict[str, Planned] = {}
-        for name, recipe in chosen_recipes(point, names, summary.side).items():
-            model = recipe.declared()
-            parents = {parent: fits[parent] for parent in model.needs}
-            knowledge_hash = recipe.source.hash if recipe.source else ""
+        for name, spec in chosen_specs(point, names, summary.side).items():
+            model = spec.model()
+            parents = {parent: fits[parent] for parent in model.needs.parents}
+            knowledge_hash = spec.source.hash if spec.source else ""
             version = min(versions.get((name, sweep), model.version), model.version)
-            key = fingerprint(
-                (recipe.base, version, model.identity(), knowledge_hash, _SCORING_VERSION),
-                (summary.hash, point.schedule.train_months),
-                summary.vix_hash if model.family in ("frontier", "baseline") else None,
-                [surrogate_key(name, recipe.settings.surrogates) for name in model.surrogates],
-                [parent.entry.key for parent in parents.values()],
-            )
+            parent_keys = [parent.entry.key for parent in parents.values()]
+            key = spec.key(summary, point.schedule.train_months, parent_keys, version)
             entry = Entry(
                 model=name,
-                base=recipe.base,
+                base=spec.base,
                 family=model.family,
-                custom=name != recipe.base or recipe.source is not None,
-                information=model.information,
+                custom=name != spec.base or spec.source is not None,
+                information=model.needs.information,
                 prices=model.prices,
                 hedges=model.hedges,
-                knowledge=model.knowledge_name,
+                knowledge=model.knowledge.name if model.knowledge else "",
                 network=model.network,
                 cost=model.cost,
                 key=key,
@@ -120,7 +111,7 @@ def plan(
                 sweep=sweep,
                 knowledge_hash=knowledge_hash,
             )
-            fits[name] = Planned(entry, recipe, folder, summary.hash, schedule, parents)
+            fits[name] = Planned(entry, spec, folder, summary.hash, schedule, parents)
         planned += fits.values()
     return planned
 

@@ -42,10 +42,10 @@ def prepare_fits(
     progress: Progress,
 ) -> "list[Planned]":
     """As `prepare_panel`, and add these models and windows to what the folder should hold."""
-    from skinns_cli.study.plan import chosen_recipes, plan, sweep_points  # imports torch
+    from skinns_cli.study.plan import chosen_specs, plan, sweep_points  # imports torch
 
     for _, point in sweep_points(settings):
-        chosen_recipes(point, models)  # a misspelt model should not wait for the data
+        chosen_specs(point, models)  # a misspelt model should not wait for the data
     with lock(folder.root / ".prepare.lock"):
         summary = _ingest(settings, folder, overwrite)
         planned = plan(settings, models, windows, partial(_panel_of, settings, folder, summary))

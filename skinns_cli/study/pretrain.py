@@ -6,18 +6,18 @@ from functools import partial
 from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.tasks import Task
-from skinns_cli.study.catalogue import Recipe
+from skinns_cli.study.catalogue import ModelSpec
 from skinns_cli.surrogates.cache import is_trained, surrogate_key, train_surrogate
 
 
 def pretrain(
-    recipes: Iterable[Recipe], jobs: int | None, progress: Progress
+    specs: Iterable[ModelSpec], jobs: int | None, progress: Progress
 ) -> list[tuple[str, dict[str, float]]]:
     """Train those that are not cached, and return each one's errors on fresh draws."""
     needed = {
-        surrogate_key(name, recipe.settings.surrogates): (name, recipe.settings.surrogates)
-        for recipe in recipes
-        for name in recipe.declared().surrogates
+        surrogate_key(name, spec.settings.surrogates): (name, spec.settings.surrogates)
+        for spec in specs
+        for name in spec.model().needs.surrogates
     }
     tasks = [
         Task(key, partial(train_surrogate, *surrogate))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Fit, Known, Model, contracts_of, quoted_volatility
+from skinns_cli.models.base import Context, Fit, Model, Snapshot, contracts_of, quoted_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.contract_list import MARKET, read_contracts
 from skinns_cli.study.market_view import MarketView
@@ -29,25 +29,26 @@ def price_contracts(
 ) -> pd.DataFrame:
     """A row for each contract in the file. `attrs["notes"]` says why a column is empty."""
     stored = stored_fit(Path(output), model, window)
-    fitted, panel = stored.model(), stored.planned.panel
+    spec, panel = stored.planned.spec, stored.planned.panel
+    fitted, context = spec.model(), spec.context()
     table = read_contracts(Path(contracts), Panel(panel), stored.settings.data.date_order)
     columns = (table["strike"] / table["spot"], *(table[name] for name in Contracts._fields[1:]))
     points = Contracts(*(torch.tensor(column.to_numpy()) for column in columns))
     spot, is_put = (torch.tensor(c.to_numpy()) for c in (table["spot"], table["side"] == "put"))
     # Parity turns the side that was fitted into the other: a call is a put plus a forward.
-    forwards = float(fitted.side == "put") - is_put.double()
-    if fitted.information == "training":
-        price, delta, curvature = _predicted(fitted, stored.fit, points, None)
+    forwards = float(context.side == "put") - is_put.double()
+    if fitted.needs.information == "training":
+        price, delta, curvature = _predicted(fitted, context, stored.fit, points, None)
     else:
         mid = torch.tensor(table["mid"].to_numpy()) / spot - forwards * points.forward_value()
         asked = torch.stack([*points, mid])
         price, delta, curvature = _day_by_day(
-            fitted, stored.fit, panel, table, asked, Path(contracts)
+            fitted, context, stored.fit, panel, table, asked, Path(contracts)
         )
     outside = _outside(fitted, stored.fit, points)
     priced = table[_ECHOED].assign(
         price=((price + forwards * points.forward_value()) * spot).numpy(),
-        implied_volatility=quoted_volatility(points, price, fitted.side).numpy(),
+        implied_volatility=quoted_volatility(points, price, context.side).numpy(),
         delta=(delta + forwards * points.discounted_spot()).numpy(),
         gamma=(curvature / spot).numpy(),
         out_of_range=outside != "",
@@ -57,19 +58,21 @@ def price_contracts(
     return priced
 
 
-def _has_gamma(model: Model) -> bool:
-    return model.has_gamma and model.prices and model.hedges
-
-
-def _predicted(model: Model, fit: Fit, points: Contracts, known: Known | None) -> Tensor:
+def _predicted(
+    model: Model, context: Context, fit: Fit, points: Contracts, snapshot: Snapshot | None
+) -> Tensor:
     """[3, contracts]: price over spot, delta, and gamma times spot; NaN where there is none."""
     nothing = torch.full_like(points.moneyness, torch.nan)
-    price, delta = (nothing if part is None else part for part in model.predict(fit, points, known))
-    if not _has_gamma(model):
+    price, delta = (
+        nothing if part is None else part for part in model.predict(fit, points, context, snapshot)
+    )
+    if not model.has_gamma:
         return torch.stack([price, delta, nothing])
     step = (_GAMMA_STEP * points.maturity.sqrt()).clamp(min=_LEAST_GAMMA_STEP)
     up, down = (
-        model.predict(fit, points._replace(moneyness=points.moneyness / factor), known).delta
+        model.predict(
+            fit, points._replace(moneyness=points.moneyness / factor), context, snapshot
+        ).delta
         for factor in (1 + step, 1 - step)
     )
     assert up is not None and down is not None
@@ -77,29 +80,39 @@ def _predicted(model: Model, fit: Fit, points: Contracts, known: Known | None) -
 
 
 def _day_by_day(
-    model: Model, fit: Fit, panel: Path, table: pd.DataFrame, asked: Tensor, path: Path
+    model: Model,
+    context: Context,
+    fit: Fit,
+    panel: Path,
+    table: pd.DataFrame,
+    asked: Tensor,
+    path: Path,
 ) -> Tensor:
     """`_predicted` with each day's market. `asked` is [5, contracts]: their fields, then mid."""
     market, dates = MarketView(panel), table["date"].to_numpy("M8[D]")
-    if model.information == "today" and (unquoted := asked[-1].isnan().nonzero()).numel():
+    if model.needs.information == "today" and (unquoted := asked[-1].isnan().nonzero()).numel():
         raise UserError(
             f"{path}, contract {int(unquoted[0]) + 1}: mid is missing. {model.name} starts from "
             "each option's own price. Add a column 'mid', in index points."
         )
     results, is_done = asked.new_empty(3, len(table)), np.zeros(len(table), bool)
     for month in np.unique(dates[~np.isnat(dates)].astype("M8[M]")):
-        for day, known in market.days(month, model):
-            rows = np.flatnonzero(dates == known.date)
+        for day, snapshot in market.days(month, model.needs):
+            rows = np.flatnonzero(dates == snapshot.date)
             is_done[rows] = True
-            if known.mid is None:
+            if snapshot.mid is None:
                 for spot in table["spot"][rows].unique():
                     same = rows[table["spot"][rows] == spot]
                     points = Contracts(*asked[:-1, same])
-                    results[:, same] = _predicted(model, fit, points, replace(known, spot=spot))
+                    results[:, same] = _predicted(
+                        model, context, fit, points, replace(snapshot, spot=spot)
+                    )
             elif len(rows):
-                chain = torch.stack([*contracts_of(market.month(month)[day]), known.mid])
+                chain = torch.stack([*contracts_of(market.month(month)[day]), snapshot.mid])
                 places = table["panel_row"][rows].fillna(day.start).to_numpy(int) - day.start
-                results[:, rows] = _beside(model, fit, known, chain, asked[:, rows], places)
+                results[:, rows] = _beside(
+                    model, context, fit, snapshot, chain, asked[:, rows], places
+                )
     if not is_done.all():
         row = int(is_done.argmin())
         raise UserError(
@@ -110,12 +123,20 @@ def _day_by_day(
 
 
 def _beside(
-    model: Model, fit: Fit, known: Known, chain: Tensor, asked: Tensor, places: np.ndarray
+    model: Model,
+    context: Context,
+    fit: Fit,
+    snapshot: Snapshot,
+    chain: Tensor,
+    asked: Tensor,
+    places: np.ndarray,
 ) -> Tensor:
     """For a model that reads today's market from the options it is given: the whole `chain`."""
 
     def predicted(options: Tensor) -> Tensor:
-        return _predicted(model, fit, Contracts(*options[:-1]), replace(known, mid=options[-1]))
+        return _predicted(
+            model, context, fit, Contracts(*options[:-1]), replace(snapshot, mid=options[-1])
+        )
 
     results = predicted(chain)[:, places]
     is_new = ~torch.isclose(chain[:, places], asked, rtol=1e-7).all(0)
@@ -126,7 +147,9 @@ def _beside(
 
 def _outside(model: Model, fit: Fit, points: Contracts) -> np.ndarray:
     """For each contract, the names of the inputs that lie beyond the training quotes'."""
-    is_standardised = bool(model.network) and model.settings.training.scaling == "window"
+    is_standardised = (
+        "training.scaling" in model.needs.settings and model.settings.training.scaling == "window"
+    )
     margins = (0, 0, 0 if is_standardised else _RATE_MARGIN)
     ranges = zip(points, fit.tensors["training_range"], margins, strict=False)
     code = sum(
@@ -147,9 +170,10 @@ def _notes(name: str, model: Model, priced: pd.DataFrame) -> list[str]:
     elif not model.hedges:
         notes.append(f"Delta and gamma are empty: {name} gives prices only.")
     elif not model.has_gamma:
-        is_relu = model.network.get("activation") == "relu"
-        cause = "is a ReLU network, whose price is piecewise linear" if is_relu else "is not smooth"
-        notes.append(f"Gamma is empty: {name} {cause} in spot, so it has no useful gamma.")
+        notes.append(
+            f"Gamma is empty: {name} is a ReLU network, whose price is piecewise linear in spot, "
+            "so it has no useful gamma."
+        )
     if model.prices and (count := priced["implied_volatility"].isna().sum()):
         notes.append(
             f"{count} of {len(priced)} prices are at or beyond a no-arbitrage bound, "

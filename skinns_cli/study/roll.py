@@ -39,7 +39,7 @@ def prepare(
     planned = prepare_fits(
         settings, folder, request.models, request.windows, request.overwrite, progress
     )
-    pretrain((item.recipe for item in planned), request.jobs, progress)
+    pretrain((item.spec for item in planned), request.jobs, progress)
     return planned
 
 

@@ -1,6 +1,6 @@
 """One fit out of a study's output folder, ready to use again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from skinns_cli.common.config import validated
@@ -8,7 +8,7 @@ from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.execution.store import Unit
 from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Fit, Model
+from skinns_cli.models.base import Fit
 from skinns_cli.study.folder import StudyFolder
 from skinns_cli.study.plan import Planned, plan
 from skinns_cli.study.schedule import as_ranges, block_of
@@ -22,10 +22,6 @@ class StoredFit:
     planned: Planned
     unit: Unit
     fit: Fit
-
-    def model(self) -> Model:
-        """At the version that made the fit."""
-        return replace(self.planned.recipe.build(), version=self.planned.entry.version)
 
 
 def stored_fit(output: Path, model: str, window: int) -> StoredFit:
@@ -49,7 +45,7 @@ def stored_fit(output: Path, model: str, window: int) -> StoredFit:
     panel = (folder.panel, Panel(folder.panel).summary)
     planned = plan(settings, [model], str(window), lambda _: panel, list(entries.values()))[-1]
     if planned.entry.key != entry.key:
-        changed = planned.recipe.source.path if planned.recipe.source else "skinns"
+        changed = planned.spec.source.path if planned.spec.source else "skinns"
         raise UserError(f"{changed} has changed since {model} was fitted. {again}")
     return StoredFit(settings, planned, unit, restored(unit.arrays()[window]))
 
@@ -59,7 +55,7 @@ def stored_inference(output: Path | str, model: str, window: int) -> Inference:
     stored = stored_fit(Path(output), model, window)
     if not (table := stored.unit.tables().get("parameters")):
         raise UserError(f"{model} has no structural parameters. Choose a model that has.")
-    if "inference" not in table.column_names and stored.planned.recipe.settings.inference:
+    if "inference" not in table.column_names and stored.planned.spec.settings.inference:
         raise UserError(f"Standard errors are unavailable for {model}. Choose another model.")
     if "inference" not in table.column_names:
         raise UserError(

@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -11,9 +13,10 @@ from torch import Tensor
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.store import Arrays, Record, Status
 from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Fit, History, Model
-from skinns_cli.study.assessment import assess, shared_market
+from skinns_cli.models.base import Context, Fit, History, Model
+from skinns_cli.study.assessment import assess
 from skinns_cli.study.folder import StudyFolder
+from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import Planned
 from skinns_cli.study.schedule import HORIZONS, Window, block_windows
 
@@ -25,6 +28,12 @@ def is_finished(status: Status | None, predictions: bool) -> bool:
 
 def restored(arrays: Arrays) -> Fit:
     return Fit({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+@lru_cache(maxsize=1)
+def _worker_market(panel: Path) -> MarketView:
+    """One view for all of a worker's tasks, so that a block's quotes are read once."""
+    return MarketView(panel)
 
 
 @dataclass(frozen=True)
@@ -53,11 +62,10 @@ class Work:
                 units[block].add([records[window] for window in windows])
 
     def _compute(self, blocks: Mapping[int, list[int]]) -> dict[int, Record]:
-        model = self.planned.recipe.build(self.device)
+        spec, market = self.planned.spec, _worker_market(self.planned.panel)
+        model, context = spec.model(), spec.context(self.device, market.shared)
         windows = [self.planned.windows[number] for block in blocks.values() for number in block]
-        market = shared_market(self.planned.panel)
-        first = min(windows[0].first_month, windows[0].last_month - (model.history_months or 0))
-        market.keep_only(first, windows[-1].test_month(HORIZONS[-1]))
+        market.keep_only(windows[0].first_month, windows[-1].test_month(HORIZONS[-1]))
         parents = self._parents(blocks)
         records = {}
         for window in windows:
@@ -72,16 +80,16 @@ class Work:
             started = time.perf_counter()
             histories = {
                 window.number: replace(
-                    market.history(window, model.history_months),
+                    market.history(window, model.needs),
                     parents={name: fits[window.number] for name, fits in parents.items()},
                 )
                 for window in group
             }
-            fits = _fit(model, histories, places if model.batched else list(histories))
+            fits = _fit(model, context, histories, places if model.batched else list(histories))
             seconds = (time.perf_counter() - started) / len(group)
             for window in group:
                 fit, history = fits[window.number], histories[window.number]
-                records[window.number] = self._record(model, fit, history, window, seconds)
+                records[window.number] = self._record(model, context, fit, history, window, seconds)
         return records
 
     def _parents(self, blocks: Mapping[int, list[int]]) -> dict[str, dict[int, Fit]]:
@@ -95,14 +103,20 @@ class Work:
         }
 
     def _record(
-        self, model: Model, fit: Fit, history: History, window: Window, seconds: float
+        self,
+        model: Model,
+        context: Context,
+        fit: Fit,
+        history: History,
+        window: Window,
+        seconds: float,
     ) -> Record:
         if fit.failure:
             return Record(window.number, seconds, fit.failure)
-        started = time.perf_counter()
+        started, market = time.perf_counter(), _worker_market(self.planned.panel)
         try:
             tables, predictions = assess(
-                model, fit, history, window, self.planned.panel, self.predictions
+                model, context, fit, history, window, market, self.predictions
             )
         except (UserError, OSError):
             raise
@@ -114,10 +128,12 @@ class Work:
         return Record(window.number, seconds, "", arrays, tables, predictions)
 
 
-def _fit(model: Model, histories: dict[int, History], places: list[int]) -> dict[int, Fit]:
+def _fit(
+    model: Model, context: Context, histories: dict[int, History], places: list[int]
+) -> dict[int, Fit]:
     filler = next(iter(histories.values()))
     try:
-        fits = model.fit([histories.get(place, filler) for place in places])
+        fits = model.fit([histories.get(place, filler) for place in places], context)
     except (UserError, OSError):
         raise
     except Exception as error:

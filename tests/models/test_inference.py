@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from benchmarks.coverage import coverage, replications, sample
-from skinns_cli.models.base import contracts_of
+from skinns_cli.models.base import Context, contracts_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 
 
 def fitted(name, history, inference=True, side="call", **training):
     settings = ModelSettings(inference=inference, training={"steps": 20} | training)
-    return replace(REGISTRY[name], settings=settings, side=side).fit([history])[0]
+    return REGISTRY[name].configured(settings).fit([history], Context(side))[0]
 
 
 @pytest.mark.parametrize("name", ["HSV", "SKINN+HSV", "SKINN+ABSM"])

@@ -11,13 +11,13 @@ from skinns_cli.common.config import find_config, read_config
 from skinns_cli.market.ingest import ingest
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
-from skinns_cli.models.base import contracts_of, prices_of
+from skinns_cli.models.base import Context, contracts_of, prices_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_delta
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.assessment import predict_month
-from skinns_cli.study.catalogue import Recipe
+from skinns_cli.study.catalogue import ModelSpec
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.schedule import rolling_windows
 from skinns_cli.study.settings import ScheduleSettings
@@ -53,11 +53,12 @@ def market(tmp_path_factory):
 def fitted(name, market, **training):
     view, window, side = market
     settings = ModelSettings(training=training, surrogates=SURROGATES)
-    for surrogate in REGISTRY[name].surrogates:
+    for surrogate in REGISTRY[name].needs.surrogates:
         train_surrogate(surrogate, settings.surrogates)
-    model = Recipe(name, settings, side).build()
-    parents = {parent: fitted(parent, market, **training)[1] for parent in model.needs}
-    (fit,) = model.fit([replace(view.history(window, model.history_months), parents=parents)])
+    spec = ModelSpec(name, settings, side)
+    model, context = spec.model(), spec.context()
+    parents = {parent: fitted(parent, market, **training)[1] for parent in model.needs.parents}
+    (fit,) = model.fit([replace(view.history(window, model.needs), parents=parents)], context)
     assert not fit.failure
     return model, fit
 
@@ -73,7 +74,8 @@ def test_every_model_prices_and_hedges_a_black_scholes_market(name, side, market
     model, fit = fitted(name, known, steps=200, learning_rate=0.005, batch_size=128)
     quotes = view.month(window.test_month(1))
     contracts = contracts_of(quotes)
-    price, delta = predict_month(model, fit, view, window.test_month(1), contracts)
+    context = ModelSpec(name, ModelSettings(surrogates=SURROGATES), side).context()
+    price, delta = predict_month(model, context, fit, view, window.test_month(1), contracts)
     assert (price is not None, delta is not None) == (model.prices, model.hedges)
     if model.prices:
         assert (price - prices_of(quotes)).square().mean().sqrt() < 0.012
@@ -99,10 +101,12 @@ def test_delta_is_the_slope_of_the_price_in_spot(training, market):
 
     def price(spot):
         moved = contracts._replace(moneyness=contracts.moneyness / spot)
-        return spot * model.predict(fit, moved, None).price
+        return spot * model.predict(fit, moved, Context()).price
 
     slope = (price(1.002) - price(0.998)) / 0.004
-    torch.testing.assert_close(model.predict(fit, contracts, None).delta, slope, atol=2e-3, rtol=0)
+    torch.testing.assert_close(
+        model.predict(fit, contracts, Context()).delta, slope, atol=2e-3, rtol=0
+    )
 
 
 @pytest.mark.parametrize("volatility", [0.12, 0.45])
@@ -143,8 +147,8 @@ def test_the_shape_penalty_removes_arbitrage(market):
 
     def violations(name, **training):
         model, fit = fitted(name, market(), **training)
-        quotes = view.history(window, model.history_months).quotes
-        counts = count_violations(lambda grid: model.predict(fit, grid, None).price, quotes)
+        quotes = view.history(window, model.needs).quotes
+        counts = count_violations(lambda grid: model.predict(fit, grid, Context()).price, quotes)
         return sum(counts["violations"][1:])
 
     assert violations("NN+Shape") < min(violations("NN"), violations("NN+Shape", **{"lambda": 0}))
@@ -156,6 +160,8 @@ def test_the_boundary_penalty_teaches_the_payoff_and_the_limits(market):
         points = torch.tensor([[0.95, 1.0, 1.05, 0.0, 2.0], [0, 0, 0, 0.5, 0.5]])
         contracts = contracts_of(market()[0].month(market()[1].last_month)[:5])
         contracts = contracts._replace(moneyness=points[0], maturity=points[1])
-        return (model.predict(fit, contracts, None).price - contracts.forward_value().relu()).norm()
+        return (
+            model.predict(fit, contracts, Context()).price - contracts.forward_value().relu()
+        ).norm()
 
     assert error("NN+Bnd") < error("NN") / 2

@@ -1,4 +1,4 @@
-"""One day's contracts, their Black-Scholes values, and the thinning of a large day."""
+"""One day's contracts and their Black-Scholes values."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.market.curves import DAYS_A_YEAR, runs
-from skinns_cli.market.quotes import Floats, Quotes
+from skinns_cli.market.curves import DAYS_A_YEAR
+from skinns_cli.market.quotes import Floats
 from skinns_cli.models.base import Side, parity_gap, quoted_volatility
 from skinns_cli.pricing.black_scholes import (
     black_scholes_call,
@@ -18,7 +18,6 @@ from skinns_cli.pricing.black_scholes import (
 )
 from skinns_cli.pricing.contracts import Contracts
 
-QUOTES_A_DAY = 256
 _LEAST_VOLATILITY = 1e-4  # stands in where a quote has no time value
 _WEEKEND_DAY = 0.35  # of a weekday's variance
 
@@ -87,21 +86,3 @@ def hull_white_terms(contracts: Contracts, prices: Tensor, side: Side) -> tuple[
     delta = side_delta(contracts, volatility, side)
     vega = black_scholes_vega(contracts, volatility) / contracts.maturity.sqrt()
     return delta, torch.stack([vega, vega * delta, vega * delta**2], dim=1)
-
-
-def day_rows(quotes: Quotes) -> list[slice]:
-    return runs(quotes.date)
-
-
-def spread(count: int, most: int = QUOTES_A_DAY) -> np.ndarray:
-    """At most `most` row numbers, evenly spaced, and so spread over expiries and strikes."""
-    kept = min(count, most)
-    return (2 * np.arange(kept) + 1) * count // max(2 * kept, 1)
-
-
-def thinned(quotes: Quotes) -> Quotes:
-    """At most `QUOTES_A_DAY` of each day's quotes. Thinning twice changes nothing."""
-    days = day_rows(quotes)
-    if all(rows.stop - rows.start <= QUOTES_A_DAY for rows in days):
-        return quotes
-    return quotes[np.concatenate([rows.start + spread(rows.stop - rows.start) for rows in days])]

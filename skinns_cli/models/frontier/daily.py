@@ -1,6 +1,6 @@
 """Today's prices from yesterday's surface and today's spot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -8,7 +8,15 @@ import torch
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.quotes import Floats
-from skinns_cli.models.base import Fit, History, Information, Known, Prediction, Side
+from skinns_cli.models.base import (
+    Context,
+    Fit,
+    History,
+    Needs,
+    Prediction,
+    Side,
+    Snapshot,
+)
 from skinns_cli.models.frontier import grid
 from skinns_cli.models.frontier.chain import Chain, Greeks
 from skinns_cli.models.frontier.evidence import Day, days_of, past_days
@@ -34,26 +42,22 @@ def carried(surface: Surface, chain: Chain, spot: float) -> Carried:
     return Carried(surface, chain, spot, surface.log_volatility(chain, log_return))
 
 
-def carried_to_today(contracts: Contracts, known: Known | None, side: Side) -> Carried:
-    assert known is not None
-    if not known.past:
+def carried_to_today(contracts: Contracts, snapshot: Snapshot | None, side: Side) -> Carried:
+    assert snapshot is not None
+    if not snapshot.past:
         raise UserError(
-            f"date is {known.date}, and the panel has no earlier day to take a surface from. "
+            f"date is {snapshot.date}, and the panel has no earlier day to take a surface from. "
             "Give a later date."
         )
-    surface = latest_surface(tuple(past_days(known, side)))
-    return carried(surface, Chain(contracts, side, known.date), known.spot)
+    surface = latest_surface(tuple(past_days(snapshot, side)))
+    return carried(surface, Chain(contracts, side, snapshot.date), snapshot.spot)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Daily(Corrected):
     """The theory: volatility answers the index's return, and reverts to its mean."""
 
-    information: Information = "previous_close"
-    history_months: int | None = HISTORY_MONTHS
-    lookback_days: int = LOOKBACK_DAYS
-    hedges: bool = False
-
+    hedges = False
     prior_days: ClassVar[float] = 10
     terms: ClassVar[tuple[str, ...]] = (
         *("drift", "reversion", "term_slope", "floating_smile", "shock", "shock_size"),
@@ -62,11 +66,24 @@ class Daily(Corrected):
         *("expiry_volatility", "expiry_forward"),
     )
 
-    def table(self, history: History) -> Floats:
-        return history_table(days_of(history.quotes, history.vix, self.side), _day_table)
+    @property
+    def needs(self) -> Needs:
+        return replace(
+            super().needs,
+            information="previous_close",
+            history_months=HISTORY_MONTHS,
+            lookback_days=LOOKBACK_DAYS,
+        )
 
-    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
-        start = carried_to_today(contracts, known, self.side)
+    def table(self, history: History, context: Context) -> Floats:
+        return history_table(
+            days_of(history.quotes, history.series["vix"], context.side), _day_table
+        )
+
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        start = carried_to_today(contracts, snapshot, context.side)
         move, direct = self.correction(fit, _design(start, start.greeks()))
         return Prediction(torch.from_numpy(start.greeks(move).price + direct).clamp(min=0), None)
 

@@ -9,15 +9,10 @@ import torch
 from torch import Tensor
 
 from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.models.base import Known, Side, Vix, quoted_volatility
+from skinns_cli.market.thinning import day_rows, spread, thinned
+from skinns_cli.models.base import DailySeries, Side, Snapshot, quoted_volatility
 from skinns_cli.models.frontier import grid
-from skinns_cli.models.frontier.chain import (
-    Chain,
-    Greeks,
-    day_rows,
-    spread,
-    thinned,
-)
+from skinns_cli.models.frontier.chain import Chain, Greeks
 from skinns_cli.pricing.contracts import Contracts
 
 _DAYS_KEPT = 1500  # more than a block's histories and test months span
@@ -91,7 +86,7 @@ def quote_weights(greeks: Greeks, error: Floats, scale: float) -> Floats:
     return 1 / (noise + error**2 / _TAIL_WEIGHT)
 
 
-def days_of(quotes: Quotes, vix: Vix, side: Side) -> list[Day]:
+def days_of(quotes: Quotes, vix: DailySeries, side: Side) -> list[Day]:
     """Their chains, joined, are the rows of `thinned(quotes)`."""
     quotes = thinned(quotes)
     columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield)
@@ -102,20 +97,22 @@ def days_of(quotes: Quotes, vix: Vix, side: Side) -> list[Day]:
     ]
 
 
-def past_days(known: Known, side: Side) -> list[Day]:
-    kept = [day[spread(len(day))] for day in known.past]
-    return days_of(Quotes.join(kept), known.vix, side) if kept else []
+def past_days(snapshot: Snapshot, side: Side) -> list[Day]:
+    kept = [day[spread(len(day))] for day in snapshot.past]
+    return days_of(Quotes.join(kept), snapshot.series["vix"], side) if kept else []
 
 
-def today(contracts: Contracts, prices: Tensor, known: Known, side: Side) -> Day:
+def today(contracts: Contracts, prices: Tensor, snapshot: Snapshot, side: Side) -> Day:
     table = torch.stack([*contracts, prices], dim=1).numpy()
-    return _day(table[spread(len(table))], known.date, known.spot, known.vix, side)
+    return _day(
+        table[spread(len(table))], snapshot.date, snapshot.spot, snapshot.series["vix"], side
+    )
 
 
-def _day(table: Floats, date: Any, spot: float, vix: Vix, side: Side) -> Day:
+def _day(table: Floats, date: Any, spot: float, vix: DailySeries, side: Side) -> Day:
     place = vix.dates.searchsorted(date)
-    is_quoted = place < len(vix.dates) and vix.dates[place] == date and vix.closes[place] > 0
-    return _shared_day(table.tobytes(), date, spot, vix.closes[place] if is_quoted else None, side)
+    is_quoted = place < len(vix.dates) and vix.dates[place] == date and vix.values[place] > 0
+    return _shared_day(table.tobytes(), date, spot, vix.values[place] if is_quoted else None, side)
 
 
 @lru_cache(maxsize=_DAYS_KEPT)

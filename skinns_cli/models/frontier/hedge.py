@@ -1,6 +1,6 @@
 """The delta with the least squared hedging error, learned on that error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from skinns_cli.market.quotes import Floats
-from skinns_cli.models.base import Fit, History, Information, Known, Prediction
+from skinns_cli.market.thinning import thinned
+from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
 from skinns_cli.models.frontier import grid
-from skinns_cli.models.frontier.chain import Chain, Greeks, bounded_delta, hull_white_terms, thinned
+from skinns_cli.models.frontier.chain import Chain, Greeks, bounded_delta, hull_white_terms
 from skinns_cli.models.frontier.evidence import Day, days_of, past_days, today
 from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, history_table
 from skinns_cli.models.frontier.surface import LOOKBACK_DAYS, Surface, latest_surface
@@ -26,16 +27,23 @@ class Hedge(Corrected):
     so its recent departure from the usual is added.
     """
 
-    information: Information = "today"
-    history_months: int | None = HISTORY_MONTHS
-    lookback_days: int = LOOKBACK_DAYS
-    prices: bool = False
-    version: int = 2
-
+    prices = False
+    version = 2
     terms: ClassVar[tuple[str, ...]] = ("a", "b", "c")
 
-    def table(self, history: History) -> Floats:
-        table = history_table(days_of(history.quotes, history.vix, self.side), _day_table)
+    @property
+    def needs(self) -> Needs:
+        return replace(
+            super().needs,
+            information="today",
+            history_months=HISTORY_MONTHS,
+            lookback_days=LOOKBACK_DAYS,
+        )
+
+    def table(self, history: History, context: Context) -> Floats:
+        table = history_table(
+            days_of(history.quotes, history.series["vix"], context.side), _day_table
+        )
         gains = scaled_gains(thinned(history.quotes))
         hedged = np.isfinite(gains.option + gains.index)
         table, index, option = table[hedged], gains.index[hedged], gains.option[hedged]
@@ -44,17 +52,21 @@ class Hedge(Corrected):
         table[:, -1] = option - table[:, -1]
         return table
 
-    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
-        assert known is not None and known.mid is not None
-        days = (*past_days(known, self.side), today(contracts, known.mid, known, self.side))
-        surface, chain = latest_surface(days), Chain(contracts, self.side, known.date)
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        assert snapshot is not None and snapshot.mid is not None
+        days = (
+            *past_days(snapshot, context.side),
+            today(contracts, snapshot.mid, snapshot, context.side),
+        )
+        surface, chain = latest_surface(days), Chain(contracts, context.side, snapshot.date)
         greeks = surface.greeks(chain)
-        design = _design(surface, chain, greeks, known.mid)
+        design = _design(surface, chain, greeks, snapshot.mid)
         move, direct = self.correction(fit, design)
         delta = greeks.delta + design.exposure * move + direct
-        if self.version > 1:  # stored fits of version 1 were trained without it
-            delta += _recent_response(surface, chain, greeks)
-        return Prediction(None, bounded_delta(delta, self.side))
+        delta += _recent_response(surface, chain, greeks)
+        return Prediction(None, bounded_delta(delta, context.side))
 
 
 def _day_table(_: Surface, surface: Surface, day: Day) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from skinns_cli.market.quotes import Floats
-from skinns_cli.models.base import Fit, History, Known, Prediction
+from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
 from skinns_cli.models.frontier import grid
 from skinns_cli.models.frontier.chain import Chain, Greeks, bounded_delta
 from skinns_cli.models.frontier.evidence import days_of
@@ -24,22 +24,20 @@ _FLATTENING = 0.15  # the share of its gap to the longest maturity's volatility 
 class Latest(Corrected):
     """The theory: each day has its own term structure, and all share a smile that it shapes."""
 
-    version: int = 2
-
+    version = 2
+    weight_setting = "latest_knowledge_weight"
     terms: ClassVar[tuple[str, ...]] = (
         *("level", "skew", "curvature", "skew_by_maturity", "curvature_by_maturity"),
         *("skew_by_level", "forward", "forward_by_maturity"),
     )
 
     @property
-    def knowledge_weight(self) -> float:
-        return self.settings.frontier.latest_knowledge_weight
+    def needs(self) -> Needs:
+        needs = super().needs
+        return replace(needs, settings=(*needs.settings, "frontier.reversion", "frontier.drift"))
 
-    def identity(self) -> object:
-        return super().identity(), self.settings.frontier.reversion, self.settings.frontier.drift
-
-    def table(self, history: History) -> Floats:
-        closes = self._closes(history)
+    def table(self, history: History, context: Context) -> Floats:
+        closes = self._closes(history, context)
         curves = _curves(closes)
         mean = curves.mean(axis=0)
         tables = []
@@ -52,28 +50,33 @@ class Latest(Corrected):
             tables.append(_design(chain, curve, mean, greeks).table(1 / surface.deviation, target))
         return np.concatenate(tables)
 
-    def fit(self, histories: Sequence[History]) -> list[Fit]:
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         return [
-            replace(fit, tensors=fit.tensors | {"curves": torch.from_numpy(self._outlook(history))})
-            for fit, history in zip(super().fit(histories), histories, strict=True)
+            replace(
+                fit,
+                tensors=fit.tensors | {"curves": torch.from_numpy(self._outlook(history, context))},
+            )
+            for fit, history in zip(super().fit(histories, context), histories, strict=True)
         ]
 
-    def predict(self, fit: Fit, contracts: Contracts, known: Known | None) -> Prediction:
-        chain, (curve, mean) = Chain(contracts, self.side), fit.tensors["curves"].numpy()
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        chain, (curve, mean) = Chain(contracts, context.side), fit.tensors["curves"].numpy()
         log_volatility, unmoved = _usual(chain, curve), np.zeros_like(chain.maturity)
         # With a delta of one, the direct terms come out as the change in the log forward.
         design = _design(chain, curve, mean, Greeks(unmoved, unmoved + 1, unmoved))
         move, gap = self.correction(fit, design)
         greeks = chain.greeks(log_volatility + move, unmoved + gap)
         price = torch.from_numpy(greeks.price).clamp(min=0)
-        return Prediction(price, bounded_delta(greeks.delta, self.side))
+        return Prediction(price, bounded_delta(greeks.delta, context.side))
 
-    def _closes(self, history: History) -> list[Surface]:
-        return surfaces(days_of(history.quotes, history.vix, self.side))
+    def _closes(self, history: History, context: Context) -> list[Surface]:
+        return surfaces(days_of(history.quotes, history.series["vix"], context.side))
 
-    def _outlook(self, history: History) -> Floats:
+    def _outlook(self, history: History, context: Context) -> Floats:
         """[2, maturities]: the term structure expected in the test months, and the window's."""
-        curves, settings = _curves(self._closes(history)), self.settings.frontier
+        curves, settings = _curves(self._closes(history, context)), self.settings.frontier
         last = np.average(curves, axis=0, weights=_MEMORY ** np.arange(len(curves))[::-1])
         mean = curves.mean(axis=0)
         # A sloping term structure says where the market expects volatility to go.

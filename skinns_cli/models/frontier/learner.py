@@ -23,10 +23,11 @@ from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.estimation.training import train
 from skinns_cli.market.quotes import Floats
-from skinns_cli.models.base import Family, Fit, History, Model
-from skinns_cli.models.frontier.chain import spread
+from skinns_cli.market.thinning import spread
+from skinns_cli.models.base import Context, Family, Fit, History, Model, Needs
 from skinns_cli.models.frontier.evidence import Day
 from skinns_cli.models.frontier.surface import LOOKBACK_DAYS, Surface, surfaces
+from skinns_cli.models.settings import ADAM_SETTINGS
 
 HISTORY_MONTHS = 36
 
@@ -71,15 +72,17 @@ class Corrected(Model):
     cost: float = 4
 
     terms: ClassVar[tuple[str, ...]]  # the names of phi, in the order of the design's terms
+    weight_setting: ClassVar[str] = "knowledge_weight"  # the field of `frontier` that is lambda
     prior_days: ClassVar[float] = 0  # phi is drawn to zero as by this many days of data
 
     @abstractmethod
-    def table(self, history: History) -> Floats:
+    def table(self, history: History, context: Context) -> Floats:
         """The rows to train on, as `Design.table` lays them out."""
 
     @property
-    def knowledge_weight(self) -> float:
-        return self.settings.frontier.knowledge_weight
+    def needs(self) -> Needs:
+        theory = ("training.phi_learning_rate", f"frontier.{self.weight_setting}")
+        return Needs(settings=ADAM_SETTINGS + (theory if self.structured else ()), series=("vix",))
 
     @property
     def training(self) -> TrainingSettings:
@@ -88,34 +91,29 @@ class Corrected(Model):
         return training.model_copy(update={"steps": steps})
 
     @property
-    def batched(self) -> bool:
-        return self.settings.training.batch_size != "full"
-
-    @property
     def parameter_count(self) -> int:
         return len(self.terms) * self.structured
-
-    @property
-    def has_gamma(self) -> bool:
-        return False
 
     @property
     def network(self) -> dict[str, str | float]:
         shown = self.training.model_dump(include={"layers", "learning_rate", "steps"})
         return shown | {"activation": "relu", "frozen_layers": 0}
 
-    def identity(self) -> object:
-        training = self.training.model_dump(include=set(TrainingSettings.model_fields))
-        return training, self.structured and self.knowledge_weight
-
-    def fit(self, histories: Sequence[History]) -> list[Fit]:
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         settings, count = self.training, len(self.terms)
-        tables, units = zip(*(_standardised(self.table(h), count) for h in histories), strict=True)
+        tables, units = zip(
+            *(_standardised(self.table(h, context), count) for h in histories), strict=True
+        )
         inputs = tables[0].shape[1] - count - 2
         state = quick_start_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
-        network = Network([state] * len(histories), device=self.device)
+        network = Network([state] * len(histories), device=context.device)
         parameters = [Parameter("phi", [0.0] * count)] if self.structured else []
-        trained = train(network, self._objective(histories, tables, inputs), settings, parameters)
+        trained = train(
+            network,
+            self._objective(histories, tables, inputs, context.device),
+            settings,
+            parameters,
+        )
         fits = []
         for slot, unit in enumerate(units):
             phi = trained.phi[slot] * unit[1:] if self.structured else torch.zeros(count)
@@ -124,11 +122,11 @@ class Corrected(Model):
         return fits
 
     def _objective(
-        self, histories: Sequence[History], tables: Sequence[Tensor], inputs: int
+        self, histories: Sequence[History], tables: Sequence[Tensor], inputs: int, device: str
     ) -> list[Term]:
         settings = self.settings.training
         seeds = [(settings.seed, history.window) for history in histories]
-        rows = RowSampler(tables, settings.batch_size, seeds, self.device)
+        rows = RowSampler(tables, settings.batch_size, seeds, device)
 
         def data() -> Draw:
             x, exposure, terms, target = rows.draw().split([inputs, 1, len(self.terms), 1], dim=1)
@@ -142,10 +140,10 @@ class Corrected(Model):
         if not self.structured:
             return [Term(data)]
         located = [table[:, : inputs + 1] for table in tables]
-        points = RowSampler(located, _COLLOCATION_ROWS, [(*s, 1) for s in seeds], self.device)
-        weight = self.knowledge_weight
+        points = RowSampler(located, _COLLOCATION_ROWS, [(*s, 1) for s in seeds], device)
+        weight = getattr(self.settings.frontier, self.weight_setting)
         days = [np.count_nonzero(np.diff(history.quotes.date)) + 1 for history in histories]
-        ridge = (self.prior_days / torch.tensor(days)).to(self.device)
+        ridge = (self.prior_days / torch.tensor(days)).to(device)
 
         def knowledge() -> Draw:
             x, exposure = points.draw().split([inputs, 1], dim=1)

@@ -7,12 +7,13 @@ import torch
 from scipy.special import ndtr
 
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import History, Known, Vix, contracts_of, prices_of
-from skinns_cli.models.frontier.chain import day_rows, variance_years
+from skinns_cli.market.thinning import day_rows
+from skinns_cli.models.base import Context, DailySeries, History, Snapshot, contracts_of, prices_of
+from skinns_cli.models.frontier.chain import variance_years
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 
-NO_VIX = Vix(np.empty(0, "M8[D]"), np.empty(0))
+NO_VIX = DailySeries(np.empty(0, "M8[D]"), np.empty(0))
 RATE, YIELD = 0.03, 0.01
 
 
@@ -59,19 +60,24 @@ def responsive_market(count, response, side="call"):
     return days
 
 
+def history_of(days):
+    return History(1, Quotes.join(days), {"vix": NO_VIX})
+
+
 def fitted(name, days, side="call", **settings):
-    model = replace(REGISTRY[name], side=side, settings=ModelSettings(**settings))
-    (fit,) = model.fit([History(1, Quotes.join(days), NO_VIX)])
+    model, context = REGISTRY[name].configured(ModelSettings(**settings)), Context(side)
+    (fit,) = model.fit([history_of(days)], context)
     assert not fit.failure
-    return model, fit
+    return model, (fit, context)
 
 
-def predicted(model, fit, past, today):
+def predicted(model, fitted, past, today):
     """Price over spot and delta, as arrays or None."""
     assert len(day_rows(today)) == 1
-    mid = prices_of(today) if model.information == "today" else None
-    known = Known(today.date[0], today.spot[0], past[-20:], NO_VIX, mid)
+    (fit, context), information = fitted, model.needs.information
+    mid = prices_of(today) if information == "today" else None
+    snapshot = Snapshot(today.date[0], today.spot[0], past[-20:], {"vix": NO_VIX}, mid)
     parts = model.predict(
-        fit, contracts_of(today), known if model.information != "training" else None
+        fit, contracts_of(today), context, None if information == "training" else snapshot
     )
     return [part.numpy() if torch.is_tensor(part) else None for part in parts]

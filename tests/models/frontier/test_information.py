@@ -66,7 +66,7 @@ def first_change(runs, alteration, model):
 
 
 def with_information(information):
-    chosen = [model for model in MODELS if model.information == information]
+    chosen = [model for model in MODELS if model.needs.information == information]
     return pytest.mark.parametrize("model", chosen, ids=lambda model: model.name)
 
 

@@ -7,18 +7,17 @@ import QuantLib as ql
 import torch
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import History, contracts_of
+from skinns_cli.models.base import Context, contracts_of
 from skinns_cli.models.frontier.catalogue import FRONTIER
 from skinns_cli.models.hedging import scaled_gains
 from skinns_cli.pricing import heston_call
 from tests.command import skinns
 from tests.models.frontier.markets import (
-    NO_VIX,
     RATE,
     YIELD,
     day,
     fitted,
+    history_of,
     predicted,
     responsive_market,
     value,
@@ -163,8 +162,8 @@ def test_without_next_day_prices_a_hedge_is_black_scholes(name):
 def test_a_fit_does_not_depend_on_its_neighbours(markets, name):
     days = markets["call"]
     model, _ = fitted(name, days[:30], training={"steps": 10})
-    mine, *others = (History(1, Quotes.join(days[i : i + 30 + i]), NO_VIX) for i in (5, 0, 20))
-    first, second = (model.fit([mine, other])[0].tensors for other in others)
+    mine, *others = (history_of(days[i : i + 30 + i]) for i in (5, 0, 20))
+    first, second = (model.fit([mine, other], Context())[0].tensors for other in others)
     assert all(torch.equal(first[key], second[key]) for key in first)
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import Vix
-from skinns_cli.models.frontier.chain import QUOTES_A_DAY, day_rows, thinned, variance_years
+from skinns_cli.market.thinning import QUOTES_A_DAY, day_rows, thinned
+from skinns_cli.models.base import DailySeries
+from skinns_cli.models.frontier.chain import variance_years
 from skinns_cli.models.frontier.evidence import days_of
 from skinns_cli.models.frontier.surface import surfaces
 from tests.models.frontier.markets import NO_VIX, day, responsive_market
@@ -42,13 +43,15 @@ def test_a_day_without_time_value_leaves_the_surface_as_it_was():
 
 def test_vix_shows_the_level_on_a_thin_day():
     days = [*CALM, day(DATES[-1], 1000, 0.23)[-1:]]
-    vix = Vix(DATES, np.append(np.full(len(CALM), 21.0), 21 * 1.15))
+    vix = DailySeries(DATES, np.append(np.full(len(CALM), 21.0), 21 * 1.15))
     told, untold = (np.exp(last_surface(days, v).level) for v in (vix, NO_VIX))
     assert abs(told - 0.23) < abs(untold - 0.23)
 
 
 def test_another_markets_vix_is_ignored():
-    vix = Vix(DATES, 20 * np.exp(0.2 * np.random.default_rng(0).standard_normal(len(DATES))))
+    vix = DailySeries(
+        DATES, 20 * np.exp(0.2 * np.random.default_rng(0).standard_normal(len(DATES)))
+    )
     assert np.exp(last_surface(CALM, vix).level) == pytest.approx(0.2, abs=0.002)
 
 
