@@ -12,7 +12,7 @@ Residuals = Callable[[Tensor], Tensor]
 """From candidates [count, size] in natural units, to their residuals [count, rows]."""
 
 OwnResiduals = Callable[[Tensor, Tensor], Tensor]
-"""The same, given also the start [count] that each came from, so that starts can differ in data."""
+"""The same, given also each candidate's start number [count], so starts can differ in data."""
 
 _MARGIN = 1e-4  # the share of its range by which a parameter stays inside a bound
 _DIFFERENCE = 1e-7  # the step of the Jacobian's forward differences
@@ -122,7 +122,7 @@ def _linearise(
 def _step(
     box: _Box, position: Tensor, gradient: Tensor, curvature: Tensor, damping: Tensor
 ) -> Tensor:
-    """The damped Gauss-Newton step in the parameters that no bound holds back."""
+    """The damped Gauss-Newton step [count, size], zero for parameters at an active bound."""
     is_held = torch.where(
         gradient > 0, position <= box.lower + 1e-12, position >= box.upper - 1e-12
     )

@@ -13,10 +13,10 @@ from skinns_cli.estimation.parameters import Phi
 from skinns_cli.estimation.sampling import RowSampler
 
 Loss = Callable[[Tensor, Phi], Tensor]
-"""From the network's outputs [windows, outputs, rows] and phi, to a loss a window."""
+"""From the network's outputs [windows, outputs, rows] and phi, to the loss [windows]."""
 
 Draw = tuple[Tensor, Loss]
-"""Where to evaluate the network, [windows, features, rows], and what to make of the result."""
+"""The network's inputs [windows, features, rows], and the loss on its outputs there."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Term:
 
     draw: Callable[[], Draw]
     weight: float | Tensor = 1.0  # a tensor gives each window its own
-    period: int = 1  # calls after which `draw` repeats its Python, so that a GPU can replay it
+    period: int = 1  # steps after which the draws repeat; a CUDA graph records this many
 
 
 def mean_square(residuals: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ def common_period(terms: Sequence[Term]) -> int:
 def backpropagate(
     terms: Sequence[Term], network: Network, phi: Phi, frozen_layers: int = 0
 ) -> Tensor:
-    """The objective by window. Fills the network's gradient, and that of whatever made phi."""
+    """The objective [windows]. It fills `network.gradient`, and backpropagates into phi."""
     inputs, losses = zip(*(term.draw() for term in terms), strict=True)
     outputs = network.buffered_forward(torch.cat(inputs, dim=2)).requires_grad_()
     pieces = outputs.split([points.shape[2] for points in inputs], dim=2)

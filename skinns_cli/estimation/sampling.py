@@ -1,4 +1,4 @@
-"""Drawing each step's rows, for every window from a random stream of its own."""
+"""Drawing each step's minibatch. Every window has its own random stream."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -40,7 +40,7 @@ class RowSampler:
         self._position = torch.from_numpy(np.stack(positions)).to(device)
 
     def draw(self) -> Tensor:
-        """[windows, columns, rows]"""
+        """The next minibatch [windows, columns, rows]."""
         if self._everything is not None:
             return self._everything
         self._position.add_(_GOLDEN_STEP).frac_()

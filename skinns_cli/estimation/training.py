@@ -36,7 +36,7 @@ def train(
     frozen_layers: int = 0,
     project: Callable[[Tensor], Tensor] | None = None,
 ) -> Trained:
-    """Train `network` in place. Windows share no number, so one's NaN cannot reach another.
+    """Train `network` in place. Windows are independent, so a NaN in one spares the others.
 
     `phi_start` [windows, size] replaces the declared starts. `project` maps the unconstrained
     phi back onto a feasible set after each step.
@@ -86,7 +86,7 @@ def train(
 
 
 def _replay(step: Callable[[], None], count: int, period: int) -> None:
-    """Record `period` steps as a CUDA graph and replay it: launches would outlast the kernels."""
+    """Run `count` steps by replaying a CUDA graph, as launching kernels takes most time."""
     replays, single = divmod(count - period, period)
     if replays < 2:
         replays, single = 0, count - period

@@ -11,7 +11,7 @@ from skinns_cli.estimation.parameters import Phi
 
 CANDIDATES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
 VALIDATION_SHARE = 1 / 3
-# Too small to bend the network, yet phi follows it, as Adam ignores the size of a gradient.
+# The network hardly feels this weight. Phi is still learned, as Adam ignores a gradient's size.
 PILOT_WEIGHT = 1e-3
 
 _RATIO_LIMITS = (0.01, 100.0)

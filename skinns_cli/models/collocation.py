@@ -1,4 +1,4 @@
-"""Where the network is asked to agree with the theory."""
+"""Collocation points: the contracts at which the network is compared with the theory."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def collocate(
 ) -> list[Contracts]:
     """Sets of points [windows, maturities, strikes], with one maturity for each row of strikes.
 
-    A given axis is used as it is, for knowledge that exists nowhere else.
+    Give `maturities` or `moneyness` for knowledge that is defined only at those values.
     """
     sets = _SETS[settings.collocation]
     rows = len(maturities) if maturities is not None else settings.collocation_maturities
@@ -72,7 +72,7 @@ def _on_grid(
 def _at_quotes(
     quotes: Quotes, shape: tuple[int, int, int], _: OptionTraining, random: np.random.Generator
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """Quotes drawn a day's expiry at a time, which leaves every quote equally likely."""
+    """Sampled quotes. A row shares one date and expiry, and every quote is equally likely."""
     sets, rows, columns = shape
     changes = (np.diff(quotes.maturity) != 0) | (quotes.date[1:] != quotes.date[:-1])
     edges = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(quotes)]])

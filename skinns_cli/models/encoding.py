@@ -1,4 +1,4 @@
-"""How contracts and prices are presented to a network."""
+"""The scaling of contracts into a network's inputs, and of prices into its outputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Encoding:
         return torch.cat([own.features(points), own.target(prices.float()[None], points)], 1)[0].T
 
     def features(self, points: Contracts) -> Tensor:
-        """[windows, 3, rows]"""
+        """Scaled moneyness, maturity and rate [windows, 3, rows]."""
         columns = torch.stack(torch.broadcast_tensors(*points[:3]), dim=1).flatten(2)
         return (columns - self.centre[:, :3]) / self.scale[:, :3]
 

@@ -1,4 +1,4 @@
-"""What a network is told besides the quotes, and the knowledge loss of a SKINN."""
+"""The second loss of a guided network, and the knowledge loss of a SKINN."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from skinns_cli.pricing.contracts import Contracts
 
 @dataclass(frozen=True)
 class Block:
-    """The windows that train together, as a loss term needs them."""
+    """The windows that train together, with what is needed to build a loss term for them."""
 
     histories: Sequence[History]
     encoding: Encoding  # on the training device
@@ -36,7 +36,7 @@ class Block:
         return [points.to(like.device, like.dtype) for points in sets]
 
     def target(self, call_prices: Tensor, points: Contracts) -> Tensor:
-        """The network's outputs that agree with these calls."""
+        """The network's outputs [windows, 1, rows] that match these call prices, on its side."""
         if self.side == "put":
             call_prices = call_prices + parity_gap(points, self.side)
         return self.encoding.target(call_prices, points)

@@ -22,7 +22,7 @@ _FAR_STRIKE = 2.0
 
 
 class Derivatives(NamedTuple):
-    """Of the call price over spot, in moneyness and maturity."""
+    """A call's price over spot, its two derivatives in moneyness, and that in maturity."""
 
     price: Tensor
     slope: Tensor
@@ -31,7 +31,7 @@ class Derivatives(NamedTuple):
 
 
 def boundary(block: Block, _: Knowledge | None) -> Term:
-    """The payoff at expiry, the discounted index at a zero strike, and nothing at a far one."""
+    """The distance from a call's limits: at expiry, at a zero strike and at a far strike."""
 
     def draw(grid: Contracts) -> Draw:
         moneyness, maturity, rate, dividend_yield = torch.broadcast_tensors(*grid)
@@ -62,7 +62,7 @@ def shape(block: Block, _: Knowledge | None) -> Term:
             (-call.curvature).relu() * _TYPICAL_MONEYNESS**2,
             (-call.growth).relu() * _TYPICAL_MATURITY,
         ]
-        # A norm, unlike its square, keeps pushing when little violation is left.
+        # The gradient of a norm, unlike that of its square, stays large for small violations.
         norms = [(mean_square(amount / block.unit) + 1e-12).sqrt() for amount in amounts]
         return _SHAPE_WEIGHT * torch.stack(norms).sum(0)
 
@@ -84,7 +84,7 @@ def black_scholes_equation(block: Block, _: Knowledge | None) -> Term:
 def _derivative_term(
     block: Block, penalty: Callable[[Derivatives, Contracts, Phi], Tensor]
 ) -> Term:
-    """Derivatives come from four nearby points, so they need one ordinary pass of the network."""
+    """A penalty on finite differences at four nearby points, which need no second autograd."""
 
     def loss(points: Contracts, stencil: Contracts, outputs: Tensor, phi: Phi) -> Tensor:
         middle, below, above, later = block.call_prices(outputs, stencil).unbind(1)
