@@ -8,7 +8,7 @@ from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.evaluation import comparisons, illustrations, levels, parameters, sample
 from skinns_cli.evaluation.regressions import vix_regressions
 from skinns_cli.evaluation.results import Results, write_results
-from skinns_cli.evaluation.scorecard import Evidence, scorecard
+from skinns_cli.evaluation.scorecard import Scorecard, scorecard
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.sweep import sweep_summary
 from skinns_cli.study.results import StudyResults
@@ -20,15 +20,18 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
     models, windows = study.models, _windows_reached(study)
     fitted = study.parameters.astype({"model": "category", "parameter": "category"})
     metrics = sample.PRICING_METRICS + sample.HEDGING_METRICS
-    matrices = list(sample.loss_matrices(study.losses, models, metrics))
+    matrices = list(
+        sample.loss_matrices(study.losses, models, windows, metrics, settings.era_starts)
+    )
     tested = [losses for losses in matrices if losses.metric in sample.TESTED_METRICS]
 
     pairwise = comparisons.compare_all(tested, models, settings.lags)
-    paths = parameters.parameter_paths(fitted)
+    dimensions = fitted.groupby("model", observed=True)["parameter"].nunique()
+    listed = fitted["model"].isin(dimensions.index[dimensions <= parameters.MOST_LISTED])
+    paths = parameters.parameter_paths(fitted, listed)
     steps = parameters.parameter_steps(paths, models)
     variances = illustrations.tenor_variances(study.statistics)
     regressions = vix_regressions(tested, paths, variances, windows, settings)
-    dimensions = parameters.dimensions(fitted).to_dict()
     results = Results(
         panel=study.panel.model_dump(mode="json"),
         evaluation=settings,
@@ -37,17 +40,17 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         fits=study.fits,
         settings=study.settings.rename(columns={"value": "choice"}),
         losses=study.losses,
-        levels=levels.mean_levels(matrices, models, windows, settings),
+        levels=levels.mean_levels(matrices, models, settings),
         bucket_levels=levels.bucket_levels(study.buckets, matrices),
         comparisons=pairwise,
         comparisons_by_lag=comparisons.compare_at_lags(tested, settings),
-        comparisons_by_era=comparisons.compare_by_era(tested, models, windows, settings),
+        comparisons_by_era=comparisons.compare_by_era(tested, models, settings.lags),
         regressions=regressions,
-        scorecard=scorecard(Evidence(tested, pairwise, regressions, steps, settings)),
-        sweep=sweep_summary(study.sweep, study.losses, models, settings),
+        scorecard=scorecard(Scorecard(tested, pairwise, regressions, steps, settings)),
+        sweep=sweep_summary(study, settings),
         arbitrage=levels.arbitrage_shares(study.arbitrage),
         parameter_paths=paths,
-        parameter_summary=parameters.parameter_summary(fitted),
+        parameter_summary=parameters.parameter_summary(fitted, listed),
         parameter_steps=steps,
         statistics=study.statistics,
         densities=illustrations.chosen_densities(fitted, variances, windows),

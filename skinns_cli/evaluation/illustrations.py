@@ -10,7 +10,7 @@ STATE_RANGE = (0.5, 1.5)
 
 
 def _by_volatility(windows: pd.DataFrame, available: pd.Series, vix: str) -> pd.DataFrame:
-    """Calmest first; in order of time where there is no VIX."""
+    """The available windows from the lowest VIX up, or in order of time without VIX."""
     return windows[windows["window"].isin(available.unique())].sort_values([vix, "window"])
 
 
@@ -30,7 +30,7 @@ def tenor_variances(statistics: pd.DataFrame) -> pd.DataFrame:
 def chosen_densities(
     parameters: pd.DataFrame, variances: pd.DataFrame, windows: pd.DataFrame
 ) -> pd.DataFrame:
-    """MOPA's probabilities in the paper's two crises, or else the wildest and calmest windows."""
+    """MOPA's probabilities in the paper's two crises, or else the extremes of volatility."""
     parts = []
     for model, tenors in variances.groupby("model", sort=False)["parameter"].nunique().items():
         fitted = parameters[parameters["model"] == model]

@@ -1,22 +1,14 @@
-"""How large the errors are: means, ranks and confidence sets, buckets and arbitrage."""
+"""Mean errors, their ranks and confidence sets, errors by bucket, and arbitrage violations."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from skinns_cli.evaluation.confidence_set import confidence_p_values, stationary_bootstrap
-from skinns_cli.evaluation.sample import (
-    TESTED_METRICS,
-    WHOLE_SAMPLE,
-    LossMatrix,
-    by_era,
-    eras,
-    shared,
-    stack,
-)
+from skinns_cli.evaluation import sample
+from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
+from skinns_cli.evaluation.significance import confidence_p_values
 
 # metric: (sum of squares, count)
 BUCKET_SUMS = {
@@ -28,35 +20,29 @@ BUCKET_SUMS = {
 
 
 def mean_levels(
-    matrices: Sequence[LossMatrix],
-    models: pd.DataFrame,
-    windows: pd.DataFrame,
-    settings: EvaluationSettings,
+    matrices: Sequence[LossMatrix], models: pd.DataFrame, settings: EvaluationSettings
 ) -> pd.DataFrame:
     """Mean loss over the shared windows, ranked within each information set.
 
     A model that lacks too many windows to be ranked gets the mean of its own, and no rank.
     """
     information = models.set_index("model")["information"]
-    draws = cache(lambda size: stationary_bootstrap(size, settings.replications, settings.seed))
     parts = []
     for losses in matrices:
-        complete = shared(losses.values)
-        era = eras(windows, losses.horizon, settings.era_starts)
-        for label, values in by_era(complete, era):
-            known = information.reindex(values.columns)
-            level = _means(values).assign(**losses.labels, era=label)
+        complete = replace(losses, values=shared(losses.values))
+        known = information.reindex(complete.values.columns)
+        for era, part in sample.by_era(complete):
+            level = _means(part.values, **losses.labels, era=era)
             level["rank"] = level["mean"].groupby(known).rank(method="min")
-            enough = len(values) >= settings.verdict_windows
-            if label == WHOLE_SAMPLE and losses.metric in TESTED_METRICS and enough:
-                level["confidence_p"] = np.nan
+            enough = len(part.values) >= settings.verdict_windows
+            if era == WHOLE_SAMPLE and losses.metric in sample.TESTED_METRICS and enough:
                 for rivals in known.groupby(known).groups.values():
-                    tested = losses.tested.loc[values.index, rivals].to_numpy()
-                    p_values = confidence_p_values(tested, draws(len(values)))
-                    level.loc[rivals, "confidence_p"] = p_values
+                    level.loc[rivals, "confidence_p"] = confidence_p_values(
+                        part.tested[rivals].to_numpy(), settings.replications, settings.seed
+                    )
             parts.append(level)
-        unranked = losses.values.drop(columns=complete.columns)
-        parts.append(_means(unranked).assign(**losses.labels, era=WHOLE_SAMPLE))
+        unranked = losses.values.drop(columns=complete.values.columns)
+        parts.append(_means(unranked, **losses.labels, era=WHOLE_SAMPLE))
     levels = stack(parts, "model information metric horizon era mean windows rank confidence_p")
     return levels.assign(
         information=levels["model"].map(information),
@@ -64,8 +50,9 @@ def mean_levels(
     ).dropna(subset="mean")
 
 
-def _means(values: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({"model": values.columns, "mean": values.mean(), "windows": values.count()})
+def _means(values: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    means = {"model": values.columns, "mean": values.mean(), "windows": values.count()}
+    return pd.DataFrame(means | labels)
 
 
 def bucket_levels(buckets: pd.DataFrame, matrices: Sequence[LossMatrix]) -> pd.DataFrame:
@@ -83,16 +70,19 @@ def bucket_levels(buckets: pd.DataFrame, matrices: Sequence[LossMatrix]) -> pd.D
             & buckets["model"].isin(complete.columns),
             ["model", "moneyness", "maturity", squares, count],
         ]
+        cells = rows.groupby(["moneyness", "maturity", "model"], observed=True).sum()
         for dimension in ("moneyness", "maturity"):
-            sums = rows.groupby([dimension, "model"], observed=True)[[squares, count]].sum()
+            sums = cells.groupby([dimension, "model"], observed=True).sum()
             sums = sums[sums[count] > 0].astype(float)
             mean = sums[squares] / sums[count]
-            level = pd.DataFrame(
-                {"value": mean if losses.metric == "mshe" else mean**0.5, "quotes": sums[count]}
-            )
-            level = level.rename_axis(["bucket", "model"]).reset_index()
-            level = level.astype({"bucket": str, "model": str, "quotes": int})
-            parts.append(level.assign(**losses.labels, dimension=dimension, windows=len(complete)))
+            level = {
+                "bucket": sums.index.get_level_values(0).astype(str),
+                "model": sums.index.get_level_values(1).astype(str),
+                "value": (mean if losses.metric == "mshe" else mean**0.5).to_numpy(),
+                "quotes": sums[count].to_numpy(dtype=int),
+            }
+            labels = losses.labels | {"dimension": dimension, "windows": len(complete)}
+            parts.append(pd.DataFrame(level | labels))
     return stack(parts, "model metric horizon dimension bucket value quotes windows")
 
 

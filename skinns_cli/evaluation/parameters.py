@@ -1,4 +1,4 @@
-"""What the fitted parameters did: their paths, bounds, distance from the start and steadiness."""
+"""Fitted parameters through time: paths, bounds, distance from the start and steadiness."""
 
 import numpy as np
 import pandas as pd
@@ -11,25 +11,13 @@ ALL_PARAMETERS = "(all)"
 PATH_COLUMNS = "model window parameter value interval_lower interval_upper"
 
 
-def dimensions(parameters: pd.DataFrame) -> pd.Series:
-    """The number of parameters, indexed by model."""
-    return parameters.groupby("model", observed=True)["parameter"].nunique()
+def parameter_paths(parameters: pd.DataFrame, listed: pd.Series) -> pd.DataFrame:
+    """The `listed` rows: those of models with few enough parameters to draw and regress."""
+    return stack([parameters[listed]], PATH_COLUMNS).astype({"model": str, "parameter": str})
 
 
-def _listed(parameters: pd.DataFrame) -> pd.Series:
-    counts = dimensions(parameters)
-    return parameters["model"].isin(counts.index[counts <= MOST_LISTED])
-
-
-def parameter_paths(parameters: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the models whose parameters are few enough to draw and regress."""
-    paths = stack([parameters[_listed(parameters)]], PATH_COLUMNS)
-    return paths.astype({"model": str, "parameter": str})
-
-
-def parameter_summary(parameters: pd.DataFrame) -> pd.DataFrame:
+def parameter_summary(parameters: pd.DataFrame, listed: pd.Series) -> pd.DataFrame:
     """Medians over windows. `moved` is the distance from the start, in the parameter's units."""
-    listed = _listed(parameters)
     rows = parameters.assign(moved=(parameters["value"] - parameters["start"]).abs())
     common = {
         "windows": ("window", "nunique"),
@@ -48,7 +36,7 @@ def parameter_summary(parameters: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def calibrated_twins(models: pd.DataFrame) -> dict[str, str]:
+def calibrated_counterparts(models: pd.DataFrame) -> dict[str, str]:
     """For each SKINN, the calibrated model of the same knowledge, if the study has one."""
     structural = models[models["family"] == "structural"].sort_values("custom", kind="stable")
     calibrated = structural.drop_duplicates("knowledge").set_index("knowledge")["model"]
@@ -57,7 +45,7 @@ def calibrated_twins(models: pd.DataFrame) -> dict[str, str]:
 
 
 def parameter_steps(paths: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
-    """The l2 change of phi between consecutive windows that a SKINN and its twin both have.
+    """The l2 change of phi between consecutive windows that a SKINN and its counterpart share.
 
     `scaled_step` measures each parameter in its own standard deviations across windows, so that
     neither large units nor a parameter that hardly leaves its start decides the comparison.
@@ -67,10 +55,10 @@ def parameter_steps(paths: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:
         for model, path in paths.groupby("model")
     }
     parts = []
-    for skinn, twin in calibrated_twins(models).items():
-        if skinn not in wide or twin not in wide:
+    for skinn, counterpart in calibrated_counterparts(models).items():
+        if skinn not in wide or counterpart not in wide:
             continue
-        learned, calibrated = wide[skinn].align(wide[twin], join="inner")
+        learned, calibrated = wide[skinn].align(wide[counterpart], join="inner")
         consecutive = learned.index.diff() == 1
         for method, values in {"learned": learned, "calibrated": calibrated}.items():
             change = values.diff()[consecutive]

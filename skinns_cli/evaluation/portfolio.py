@@ -42,8 +42,7 @@ def evaluate_portfolio(
         seeds="size", sharpe_seed_sd="std", sharpe_lowest="min", sharpe_highest="max"
     )
     tests = pd.DataFrame(_tests(books))
-    families = tests.groupby(["group", "against"])["p_value"]
-    tests["p_holm"] = families.transform(lambda family: holm(family.to_numpy()))
+    tests["p_holm"] = tests.groupby(["group", "against"])["p_value"].transform(holm)
     tables = {
         "portfolio": overall.join(spread, on=list(_KEYS)),
         "portfolio_seeds": by_seed,

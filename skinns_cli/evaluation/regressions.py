@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from statsmodels.regression.linear_model import OLS
 
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix
 from skinns_cli.evaluation.settings import EvaluationSettings
-from skinns_cli.evaluation.significance import bartlett_lags, variance_of_sum
+from skinns_cli.evaluation.significance import bartlett_lags
 
 TERMS = ("intercept", "slope", "current_vix")
 COLUMNS = [
@@ -16,13 +16,15 @@ COLUMNS = [
     *("std_error", "p_value", "std_error_newey_west", "p_value_newey_west"),
     *("lags", "windows", "adjusted_r2"),
 ]
-SPARE_WINDOWS = 2
-CONSTANT = 1e-9
+FEWEST_DEGREES_OF_FREEDOM = 2
+COLLINEAR = 1e-9
 
-Row = dict[str, object]
+Coefficient = dict[str, object]
 
 
-def least_squares(response: np.ndarray, regressors: np.ndarray, lags: int | None) -> list[Row]:
+def least_squares(
+    response: np.ndarray, regressors: np.ndarray, lags: int | None
+) -> list[Coefficient]:
     """One row per coefficient of `response` [windows] on 1 and `regressors` [windows, k].
 
     Incomplete windows are dropped. There are no rows if the coefficients are not identified.
@@ -31,36 +33,25 @@ def least_squares(response: np.ndarray, regressors: np.ndarray, lags: int | None
     response = response[complete]
     design = np.column_stack([np.ones(len(response)), regressors[complete]])
     windows, terms = design.shape
-    if windows < terms + SPARE_WINDOWS or np.ptp(response) == 0:
+    if windows < terms + FEWEST_DEGREES_OF_FREEDOM or np.ptp(response) == 0:
         return []
     # Unit columns make the rank test indifferent to a parameter's units.
     scale = np.linalg.norm(design, axis=0)
-    if not scale.all() or np.linalg.svd(design / scale, compute_uv=False)[-1] < CONSTANT:
+    if not scale.all() or np.linalg.svd(design / scale, compute_uv=False)[-1] < COLLINEAR:
         return []
-    influence = np.linalg.pinv(design / scale).T / scale
-    coefficient = response @ influence
-    residual = response - design @ coefficient
-    freedom = windows - terms
-    noise = residual @ residual / freedom
-    used_lags = bartlett_lags(windows, lags)
-    ordinary = np.sqrt(noise * np.square(influence).sum(axis=0))
-    robust = np.sqrt(variance_of_sum(influence * residual[:, None], used_lags))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p_values = 2 * stdtr(freedom, -np.abs(coefficient / np.stack([ordinary, robust])))
-    return [
-        {
-            "term": TERMS[term],
-            "coefficient": coefficient[term],
-            "std_error": ordinary[term],
-            "p_value": p_values[0, term],
-            "std_error_newey_west": robust[term],
-            "p_value_newey_west": p_values[1, term],
-            "lags": int(used_lags),
-            "windows": windows,
-            "adjusted_r2": 1 - noise / response.var(ddof=1),
-        }
-        for term in range(terms)
-    ]
+    ordinary = OLS(response, design / scale, hasconst=True).fit()
+    lags = bartlett_lags(windows, lags)
+    robust = ordinary.get_robustcov_results("HAC", maxlags=lags, use_t=True)
+    columns = {
+        "term": TERMS,
+        "coefficient": ordinary.params / scale,
+        "std_error": ordinary.bse / scale,
+        "p_value": ordinary.pvalues,
+        "std_error_newey_west": robust.bse / scale,
+        "p_value_newey_west": robust.pvalues,
+    }
+    fit = {"lags": lags, "windows": windows, "adjusted_r2": ordinary.rsquared_adj}
+    return [{name: values[k] for name, values in columns.items()} | fit for k in range(terms)]
 
 
 def volatility_groups(vix: pd.Series, quantiles: tuple[float, float]) -> dict[str, np.ndarray]:
@@ -88,7 +79,7 @@ def vix_regressions(
 
 def _gains_on_vix(
     matrices: Sequence[LossMatrix], vix: pd.DataFrame, settings: EvaluationSettings
-) -> Iterator[Row]:
+) -> Iterator[Coefficient]:
     for losses in matrices:
         if losses.metric != "rmse" or settings.baseline not in losses.values:
             continue
@@ -105,7 +96,7 @@ def _gains_on_vix(
 
 def _vix_on_parameters(
     equation: int, paths: pd.DataFrame, vix: pd.DataFrame, lags: int | None
-) -> Iterator[Row]:
+) -> Iterator[Coefficient]:
     joined = paths.join(vix, on="window")
     for (model, parameter), path in joined.groupby(["model", "parameter"], sort=False):
         values = path.sort_values("window")[["vix_1", "value", "vix_last"]].to_numpy(dtype=float)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.csv
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.evaluation.illustrations import tenor_variances
@@ -76,31 +77,28 @@ def data_label(simulated: bool) -> str:
 
 
 def write_results(results: Results, parameters: pd.DataFrame, folder: Path) -> None:
-    """`parameters` stands apart because it is large and the report never reads it."""
-    # DuckDB writes a million rows several times faster than pandas; reading needs none of it.
-    import duckdb
-    import pyarrow
-
+    """Writes each frame as CSV. `parameters` is no part of `results`: the report never reads it."""
     frames = {name: getattr(results, name) for name in FRAMES} | {"parameters": parameters}
     about = {"panel": results.panel, "evaluation": results.evaluation.model_dump(mode="json")}
     folder.mkdir(parents=True, exist_ok=True)
-    with duckdb.connect() as database:
-        for name, frame in frames.items():
-            plain = _for_spreadsheets(frame).assign(data=data_label(results.simulated))
-            rows = database.from_arrow(pyarrow.Table.from_pandas(plain, preserve_index=False))
-            rows.write_csv(str(folder.absolute() / f"{name}.csv"), header=True, use_tmp_file=False)
+    for name, frame in frames.items():
+        _write_frame(frame.assign(data=data_label(results.simulated)), folder / f"{name}.csv")
     (folder / ABOUT).write_text(json.dumps(about, indent=2), "utf-8")
 
 
-def _for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:
-    changed = {}
+def _write_frame(frame: pd.DataFrame, path: Path) -> None:
+    columns, quoting = dict(frame.items()), "none"
     for name in TEXT.intersection(frame):
         codes, texts = pd.factorize(frame[name])
         safe = pd.array([as_spreadsheet_text(str(text)) or None for text in texts], dtype="string")
-        changed[name] = safe.take(codes, allow_fill=True)
+        columns[name] = safe.take(codes, allow_fill=True)
+        # Arrow writes many times faster than pandas, but quotes either all text or none.
+        quoting = "needed" if pd.Series(safe).str.contains('[",\r\n]').any() else quoting
     for name in DATES.intersection(frame):
-        changed[name] = pd.to_datetime(frame[name]).dt.strftime("%Y-%m-%d")
-    return frame.assign(**changed)
+        columns[name] = pd.to_datetime(frame[name]).dt.strftime("%Y-%m-%d")
+    table = pyarrow.table({name: pyarrow.array(c, from_pandas=True) for name, c in columns.items()})
+    options = pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header="none")
+    pyarrow.csv.write_csv(table, path, options)
 
 
 def read_results(folder: Path) -> Results:

@@ -1,7 +1,8 @@
-"""Losses as window-by-model matrices, and which windows a summary may use."""
+"""Losses as window-by-model matrices, their eras, and the windows that models share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,40 +13,52 @@ TESTED_METRICS = ("rmse", "hedge_error", "mshe")
 PRICING_METRICS = ("rmse", "rmse_points", "rmse_volatility")
 HEDGING_METRICS = ("hedge_error", "mshe")
 WHOLE_SAMPLE = "all"
+FEWEST_WINDOWS = 3  # for a test
 
 
 @dataclass(frozen=True)
 class LossMatrix:
-    """`values` has a row per window and a column per model, with NaN for a missing fit."""
+    """`values` has a row per window and a column per model, with NaN for a missing fit.
+
+    `eras` gives each window's era, such as '2008-2010'.
+    """
 
     metric: str
     horizon: int
     values: pd.DataFrame
+    eras: pd.Series
 
     @property
     def labels(self) -> dict[str, object]:
         return {"metric": self.metric, "horizon": self.horizon}
 
-    @property
+    @cached_property
     def tested(self) -> pd.DataFrame:
-        """The paper squares each window's error before testing; mshe is a square already."""
+        """The losses that tests compare: each window's squared error. MSHE is a square already."""
         return self.values if self.metric == "mshe" else self.values**2
 
 
 def loss_matrices(
-    losses: pd.DataFrame, models: pd.DataFrame, metrics: Sequence[str]
+    losses: pd.DataFrame,
+    models: pd.DataFrame,
+    windows: pd.DataFrame,
+    metrics: Sequence[str],
+    era_starts: Sequence[int],
 ) -> Iterator[LossMatrix]:
+    """A matrix for each horizon and metric, of the models that price or that hedge."""
     for horizon in HORIZONS:
-        scored = losses[losses["horizon"] == horizon]
+        scored = losses[losses["horizon"] == horizon].set_index(["window", "model"])
+        eras = _eras(windows.set_index("window")[f"test{horizon}_start"], era_starts)
         for metric in metrics:
             able = models["prices" if metric in PRICING_METRICS else "hedges"].astype(bool)
-            values = scored.pivot(index="window", columns="model", values=metric)
-            values = values.reindex(columns=list(models.loc[able, "model"])).astype(float)
-            yield LossMatrix(metric, horizon, values.where(np.isfinite(values)).dropna(how="all"))
+            values = scored[metric].astype(float).unstack()
+            values = values.reindex(columns=list(models.loc[able, "model"]))
+            values = values.where(np.isfinite(values)).dropna(how="all")
+            yield LossMatrix(metric, horizon, values, eras)
 
 
 def shared(values: pd.DataFrame) -> pd.DataFrame:
-    """The complete part of a loss matrix, so that failing in a hard month flatters no model.
+    """The windows that every model has, so that failing in a hard month flatters no model.
 
     A model with at most half the windows of the fullest is left out, rather than cutting
     everyone's sample down to its own.
@@ -54,19 +67,19 @@ def shared(values: pd.DataFrame) -> pd.DataFrame:
     return values.loc[:, counts > counts.max() / 2].dropna()
 
 
-def eras(windows: pd.DataFrame, horizon: int, starts: Sequence[int]) -> pd.Series:
-    """Each window's era, such as '2008-2010', by its test month. Indexed by window."""
-    years = pd.to_datetime(windows.set_index("window")[f"test{horizon}_start"]).dt.year
+def _eras(months: pd.Series, starts: Sequence[int]) -> pd.Series:
+    years = pd.to_datetime(months).dt.year
     spans = years.groupby(np.searchsorted(sorted(starts), years, side="right"))
     first, last = (spans.transform(end).astype(str) for end in ("min", "max"))
     return first.where(first == last, first + "-" + last)
 
 
-def by_era(values: pd.DataFrame, era: pd.Series) -> Iterator[tuple[str, pd.DataFrame]]:
+def by_era(losses: LossMatrix) -> Iterator[tuple[str, LossMatrix]]:
     """The whole sample, then each era if there are several."""
-    yield WHOLE_SAMPLE, values
-    if era.nunique() > 1:
-        yield from values.groupby(era.reindex(values.index))
+    yield WHOLE_SAMPLE, losses
+    if losses.eras.nunique() > 1:
+        for era, values in losses.values.groupby(losses.eras.reindex(losses.values.index)):
+            yield era, replace(losses, values=values)
 
 
 def stack(parts: Sequence[pd.DataFrame], columns: str) -> pd.DataFrame:

@@ -17,7 +17,7 @@ SHARE_RULE = "Holds if at least 3/4 of them do, partly if at least 1/4."
 
 @dataclass(frozen=True)
 class Finding:
-    """`measure` is the number that the rule is applied to."""
+    """This study's figure for a claim, its verdict, and the `measure` that the rule judged."""
 
     ours: str
     verdict: str = NOT_TESTED
@@ -38,7 +38,9 @@ def _count(passed: pd.Series) -> str:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Scorecard:
+    """Each method judges one of the paper's claims from a study's results."""
+
     matrices: Sequence[LossMatrix]
     comparisons: pd.DataFrame
     regressions: pd.DataFrame
@@ -163,55 +165,55 @@ class Evidence:
         return Finding(ours, _verdict(share > MOST, share >= SOME), share)
 
 
-def scorecard(evidence: Evidence) -> pd.DataFrame:
-    level = f"{100 * evidence.settings.significance:g}%"
+def scorecard(study: Scorecard) -> pd.DataFrame:
+    level = f"{100 * study.settings.significance:g}%"
     wins = f"Counts one-sided Diebold-Mariano tests that favour the SKINN at {level}. {SHARE_RULE}"
     networks, skinns = paper.LEADING_NETWORKS, paper.MAIN_SKINNS
     claims = [
         (
             "SKINNs price better than the leading networks",
             "RMSE roughly 10-15% lower.",
-            evidence.lower_errors(),
+            study.lower_errors(),
             "Takes the median over SKINNs of the fall in mean RMSE from the better of NN and "
             "NN+Bnd, at horizon 2. Holds at 10% or more, partly above zero.",
         ),
         (
             "The gain is significant at horizon 2",
             "16 of 16 tests against NN and NN+Bnd at 5%; statistics from -4.02 to -2.28 (Table 3).",
-            evidence.wins("rmse", [2], networks, skinns),
+            study.wins("rmse", [2], networks, skinns),
             wins,
         ),
         (
             "SKINNs hedge better than the networks",
             "32 of 32 tests against NN and NN+Bnd at 5%; statistics from -5.12 to -2.25 "
             "(Tables 4 and 5).",
-            evidence.wins("hedge_error", [1, 2], networks, skinns),
+            study.wins("hedge_error", [1, 2], networks, skinns),
             wins,
         ),
         (
             "The gain grows with VIX",
             "8 of 8 slopes negative at 1%, from -0.1369 to -0.0868 (Table 9).",
-            evidence.gains_with_vix(),
+            study.gains_with_vix(),
             f"Counts slopes of equation 80 at horizon 2 that are negative at {level}, two-sided, "
             f"by ordinary and Newey-West errors. {SHARE_RULE}",
         ),
         (
             "SKINN+HSV beats transfer learning",
             "5 of 5 tests at 1% (Table 7).",
-            evidence.wins("rmse", [2], paper.TRANSFER, [paper.TRANSFER_RIVAL]),
+            study.wins("rmse", [2], paper.TRANSFER, [paper.TRANSFER_RIVAL]),
             wins,
         ),
         (
             "Learned parameters are steadier than calibrated ones",
             "Smaller changes between windows for HSV and HSVJ (Figure 13; no number given).",
-            evidence.steadier(),
+            study.steadier(),
             "Compares median changes between windows, as an l2 norm and scaled by each "
             "parameter's own spread. Holds if all are smaller, partly if any is.",
         ),
         (
             "Learned parameters predict VIX",
             "13 of 21 parameters at 5%; best adjusted R² 49.1% (Table 14).",
-            evidence.predict_vix(),
+            study.predict_vix(),
             f"Counts slopes of equation 81 that are significant at {level}, two-sided, by "
             "ordinary and Newey-West errors. Holds if more than half are, partly if at least 1/4.",
         ),

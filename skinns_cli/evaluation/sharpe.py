@@ -6,8 +6,9 @@ deviation, with no risk-free rate, as in the paper's Table 17.
 
 import numpy as np
 from scipy.special import ndtr
+from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-from skinns_cli.evaluation.significance import bartlett_lags, variance_of_sum
+from skinns_cli.evaluation.significance import bartlett_lags
 
 DAYS_A_YEAR = 252
 
@@ -21,7 +22,7 @@ def annualised(returns: np.ndarray) -> dict[str, float]:
 
 
 def sharpe_difference(returns: np.ndarray, rival: np.ndarray | None) -> dict[str, float]:
-    """Against zero if there is no `rival`. The p-value is two-sided.
+    """The ratio less the rival's, or less zero, with its standard error. The p-value is two-sided.
 
     The delta method with a Newey-West variance (Ledoit and Wolf's, with a Bartlett kernel)
     allows for fat tails, for dependence through time, and for days that all seeds share.
@@ -31,20 +32,20 @@ def sharpe_difference(returns: np.ndarray, rival: np.ndarray | None) -> dict[str
         difference -= annualised(rival)["sharpe"]
         influence -= _influence(rival)
     days = len(influence)
-    lags = bartlett_lags(np.array([days]), None)
-    error = (DAYS_A_YEAR * variance_of_sum(influence[:, None], lags)[0]) ** 0.5 / days
+    lags = bartlett_lags(days, None)
+    error = (DAYS_A_YEAR * S_hac_simple(influence, lags).item()) ** 0.5 / days
     statistic = difference / error if error > 0 else np.nan
     return {
         "difference": difference,
         "std_error": error,
         "statistic": statistic,
         "p_value": 2 * ndtr(-abs(statistic)),
-        "lags": lags[0],
+        "lags": lags,
     }
 
 
 def _influence(returns: np.ndarray) -> np.ndarray:
-    """[days]: each day's first-order effect on the daily ratio."""
+    """The influence function [days]: each day's first-order effect on the daily ratio."""
     centred = returns - returns.mean(axis=1, keepdims=True)
     sd = returns.std(axis=1, keepdims=True)
     sd[sd == 0] = np.nan

@@ -1,96 +1,108 @@
-"""Tests of equal accuracy, for many pairs of models at once.
+"""Tests of equal predictive accuracy, and the model confidence set.
 
 `differences` is always [windows, pairs]: the column model's loss less the row model's, and NaN
-where either has none. One-sided p-values are for the direction in which the data point.
+where either has none. A test returns columns of [pairs]. Its `p_value` is one-sided, in the
+direction of the data, and `favours` names that direction: "column" or "row".
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+import gc
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from arch.bootstrap import MCS
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-FEWEST_WINDOWS = 3
+from skinns_cli.evaluation.sample import FEWEST_WINDOWS
+
 LARGEST_EXACT_SAMPLE = 50
 ROUNDING = 1e-13
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """Each field is [pairs]. `direction` is negative where the column model did better."""
-
-    statistic: np.ndarray
-    p_value: np.ndarray
-    direction: np.ndarray
-    windows: np.ndarray
-    lags: np.ndarray
-
-    @property
-    def p_two_sided(self) -> np.ndarray:
-        return np.minimum(2 * self.p_value, 1)
+Tests = dict[str, Any]
 
 
-def bartlett_lags(windows: np.ndarray | int, lags: int | None) -> np.ndarray:
+def bartlett_lags(windows: int, lags: int | None) -> int:
     """The lags asked for, or the cube root of the sample rounded up; fewer than the sample."""
-    wanted = np.ceil(np.cbrt(windows) - 1e-9) if lags is None else lags
-    return np.maximum(np.minimum(wanted, np.subtract(windows, 1)), 0).astype(int)
+    wanted = int(np.ceil(np.cbrt(windows) - 1e-9)) if lags is None else lags
+    return max(min(wanted, windows - 1), 0)
 
 
-def variance_of_sum(scores: np.ndarray, lags: np.ndarray) -> np.ndarray:
-    """Newey-West variance [series] of the sum of `scores` [windows, series], of mean zero."""
-    variance = np.square(scores).sum(axis=0)
-    for lag in range(1, int(lags.max(initial=0)) + 1):
-        weight = np.maximum(1 - lag / (lags + 1), 0)
-        variance += 2 * weight * (scores[lag:] * scores[:-lag]).sum(axis=0)
-    return variance
-
-
-def diebold_mariano(differences: np.ndarray, lags: int | None = None) -> Outcome:
+def diebold_mariano(differences: np.ndarray, lags: int | None = None) -> Tests:
     """Undefined (NaN) where the differences do not vary. Missing windows are closed up."""
-    present_first = np.argsort(np.isnan(differences), axis=0, kind="stable")
-    differences = np.take_along_axis(differences, present_first, axis=0)
-    windows = np.isfinite(differences).sum(axis=0)
-    total = np.nansum(differences, axis=0)
-    used_lags = bartlett_lags(windows, lags)
-    centred = np.nan_to_num(differences - total / np.maximum(windows, 1))
-    variance = variance_of_sum(centred, used_lags)
-    defined = (windows >= FEWEST_WINDOWS) & (variance > (ROUNDING * total) ** 2)
-    statistic = total / np.sqrt(np.where(defined, variance, np.nan))
-    return Outcome(statistic, ndtr(-np.abs(statistic)), np.sign(statistic), windows, used_lags)
+    series = [pair[np.isfinite(pair)] for pair in differences.T]
+    used_lags = [bartlett_lags(len(pair), lags) for pair in series]
+    statistic = np.array(list(map(_mean_over_standard_error, series, used_lags)))
+    return _tests(differences, statistic, stats.norm.sf(abs(statistic)), statistic, used_lags)
 
 
-def wilcoxon(differences: np.ndarray) -> Outcome:
-    """W+, the rank sum of the positive differences. Zeros are dropped and ties share a rank."""
-    windows = np.isfinite(differences).sum(axis=0)
-    sizes = np.where(differences == 0, np.nan, np.abs(differences))
-    ranks = pd.DataFrame(sizes).rank().fillna(0).to_numpy(dtype=float)
-    ranked = (ranks > 0).sum(axis=0)
-    defined = (windows >= FEWEST_WINDOWS) & (ranked > 0)
-    statistic = np.where(defined, (ranks * (differences > 0)).sum(axis=0), np.nan)
-    expected = ranks.sum(axis=0) / 2
-    excess = statistic - expected
-    p_value = ndtr(-np.abs(excess) / np.sqrt(np.square(ranks).sum(axis=0) / 4))
-    for pair in np.flatnonzero(defined & (ranked <= LARGEST_EXACT_SAMPLE)):
-        doubled = np.sort(2 * ranks[ranks[:, pair] > 0, pair]).astype(int)
-        smaller_sum = expected[pair] - abs(excess[pair])
-        p_value[pair] = _exact_distribution(tuple(doubled.tolist()))[round(2 * smaller_sum)]
-    return Outcome(statistic, p_value, np.sign(excess), windows, np.full(len(windows), np.nan))
+def _mean_over_standard_error(series: np.ndarray, lags: int) -> float:
+    if len(series) < FEWEST_WINDOWS:
+        return np.nan
+    total = series.sum()
+    variance = S_hac_simple(series - total / len(series), lags).item()
+    return total / variance**0.5 if variance > (ROUNDING * total) ** 2 else np.nan
 
 
-@lru_cache(maxsize=256)
-def _exact_distribution(ranks: tuple[int, ...]) -> np.ndarray:
-    """P(sum <= s) for s = 0, 1, ... when each rank is counted with probability one half."""
-    mass = np.ones(1)
-    for rank in ranks:
-        mass = (np.pad(mass, (0, rank)) + np.pad(mass, (rank, 0))) / 2
-    return mass.cumsum()
+def wilcoxon(differences: np.ndarray) -> Tests:
+    """The statistic is W+, the rank sum of the positive differences. Zeros are dropped."""
+    signed = np.nan_to_num(differences)
+    ranked = np.count_nonzero(signed, axis=0)
+    defined = (np.isfinite(differences).sum(axis=0) >= FEWEST_WINDOWS) & (ranked > 0)
+    statistic, p_value = np.full((2, len(ranked)), np.nan)
+    exact = ranked <= LARGEST_EXACT_SAMPLE
+    for method, pairs in {"exact": defined & exact, "asymptotic": defined & ~exact}.items():
+        if pairs.any():
+            less, greater = (
+                stats.wilcoxon(signed[:, pairs], alternative=side, method=method)
+                for side in ("less", "greater")
+            )
+            statistic[pairs], p_value[pairs] = less.statistic, np.fmin(less.pvalue, greater.pvalue)
+    return _tests(differences, statistic, p_value, statistic - ranked * (ranked + 1) / 4, None)
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
+def _tests(
+    differences: np.ndarray,
+    statistic: np.ndarray,
+    p_value: np.ndarray,
+    excess: np.ndarray,
+    lags: list[int] | None,
+) -> Tests:
+    """`excess` is the statistic less its mean under the null."""
+    return {
+        "statistic": statistic,
+        "p_value": p_value,
+        "lags": pd.array(lags or [None] * len(statistic), dtype="Int64"),
+        "p_two_sided": np.minimum(2 * p_value, 1),
+        "favours": np.select([excess < 0, excess > 0], ["column", "row"], ""),
+        "windows": np.isfinite(differences).sum(axis=0),
+    }
+
+
+def holm(p_values: pd.Series) -> pd.Series:
     """Holm's step-down adjustment. An undefined test is no member of the family."""
-    tests = int(np.isfinite(p_values).sum())
-    ascending = np.argsort(p_values)[:tests]
-    adjusted = np.full(len(p_values), np.nan)
-    adjusted[ascending] = np.maximum.accumulate(p_values[ascending] * np.arange(tests, 0, -1))
-    return np.minimum(adjusted, 1)
+    defined = p_values.dropna()
+    # statsmodels collects garbage on every call, which is slow unless the heap is frozen.
+    gc.freeze()
+    adjusted = multipletests(defined.to_numpy(), method="holm")[1] if len(defined) else []
+    gc.unfreeze()
+    return pd.Series(adjusted, defined.index, dtype=float).reindex(p_values.index)
+
+
+def confidence_p_values(losses: np.ndarray, replications: int, seed: int) -> np.ndarray:
+    """Model confidence set p-values [models] of `losses` [windows, models].
+
+    This is Hansen, Lunde and Nason's (2011) range statistic. The set of coverage c holds the
+    models whose p-value is above 1 - c.
+    """
+    # Models with identical losses cannot be told apart, so they stay or go together.
+    distinct, original = np.unique(losses, axis=1, return_inverse=True)
+    if distinct.shape[1] == 1:
+        return np.ones(losses.shape[1])
+    # The size only decides which models arch lists as included; the p-values do not depend on it.
+    confidence_set = MCS(distinct, size=0.1, reps=replications, seed=seed)
+    # Losses that differ by a constant have no variance, and the worse model gets a p-value of 0.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        confidence_set.compute()
+    return confidence_set.pvalues["Pvalue"].sort_index().to_numpy()[original.ravel()]

@@ -1,7 +1,6 @@
-"""What the page opens on: which model is best, by how much, and how surely."""
+"""The page's headline results: the best model, its margin, and the significance of that."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -9,6 +8,7 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import lineup
 from skinns_cli.report.lineup import UNITS
+from skinns_cli.report.lookup import Record
 
 QUESTIONS = {
     ("rmse", 2): "Pricing, horizon 2",
@@ -21,22 +21,14 @@ MOST_BARS = 6
 
 
 @dataclass(frozen=True)
-class Bar:
-    rank: int
-    model: str
-    level: str
-    length: float
-    contender: bool
-
-
-@dataclass(frozen=True)
 class Answer:
+    """`bars` are the leading rows of the levels, with the best model first."""
+
     question: str
-    unit: str
-    best: str
+    unit: lineup.MetricFormat
     margins: list[str]
-    sureness: str
-    bars: list[Bar]
+    confidence: str
+    bars: list[Record]
     headline: str
 
 
@@ -55,32 +47,21 @@ def _answer(results: Results, ranking: pd.DataFrame) -> Answer:
     ranked = ranking.to_dict("records")
     best, baseline = ranked[0], results.evaluation.baseline
     metric, horizon = best["metric"], best["horizon"]
-    unit = UNITS[metric]
     rivals = ranked[1:2] + [one for one in ranked[2:] if one["model"] == baseline]
     shown = ranked[: MOST_BARS - 1] + [o for o in ranked[MOST_BARS - 1 :] if o["model"] == baseline]
     shown = ranked[:MOST_BARS] if len(shown) < MOST_BARS else shown
-    bars = [
-        Bar(
-            int(one["rank"]),
-            one["model"],
-            unit.pattern.format(one["mean"] * unit.scale),
-            one["mean"] / (shown[-1]["mean"] or 1),
-            one["in_confidence_set"],
-        )
-        for one in shown
-    ]
     margins = [_margin(results, best, rival) for rival in rivals]
     verb = "prices" if metric == "rmse" else "hedges"
     if rivals:
         headline = f"{best['model']} {verb} best at horizon {horizon}: error {margins[-1]}"
     else:
         headline = f"{best['model']} has no rival in this study, so nothing is compared."
-    sureness = _sureness(results, ranking)
+    confidence = _confidence(results, ranking)
     question = QUESTIONS[metric, horizon]
-    return Answer(question, unit.name, best["model"], margins, sureness, bars, headline)
+    return Answer(question, UNITS[metric], margins, confidence, shown, headline)
 
 
-def _margin(results: Results, best: dict[str, Any], rival: dict[str, Any]) -> str:
+def _margin(results: Results, best: Record, rival: Record) -> str:
     if rival["mean"] == best["mean"]:
         return f"level with {rival['model']}."
     margin = f"{1 - best['mean'] / rival['mean']:.1%} below {rival['model']}"
@@ -103,7 +84,7 @@ def _margin(results: Results, best: dict[str, Any], rival: dict[str, Any]) -> st
     return f"{margin}, {sure} ({evidence})."
 
 
-def _sureness(results: Results, ranking: pd.DataFrame) -> str:
+def _confidence(results: Results, ranking: pd.DataFrame) -> str:
     settings, best = results.evaluation, ranking.iloc[0]
     if len(ranking) == 1:
         return "No other model to compare with."

@@ -13,11 +13,11 @@ from skinns_cli.report.answer import answers
 from skinns_cli.report.drawing import Drawing
 from skinns_cli.report.figures import design, errors, parameters
 from skinns_cli.report.publish import Publisher
-from skinns_cli.report.table import Table
+from skinns_cli.report.table import ReportTable
 from skinns_cli.report.tables import levels, models, pairwise, regressions
 from skinns_cli.study.schedule import as_ranges
 
-TableEntry = tuple[str, Callable[[Results], Table]]
+TableEntry = tuple[str, Callable[[Results], ReportTable]]
 
 
 def _matrix(test: str, metric: str, horizon: int) -> TableEntry:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from skinns_cli.report.table import Cell, Column, Panel, Row, Table
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable
 
 MOST_COLUMNS = 10
 LINES_A_PAGE = 50
@@ -59,7 +59,7 @@ def _letter(letter: str) -> str:
     return f"(U+{ord(letter):04X})"
 
 
-def to_latex(table: Table, name: str, title: str) -> str:
+def to_latex(table: ReportTable, name: str, title: str) -> str:
     """One float, or several if the table is longer than a page."""
     room = LINES_A_PAGE - len(table.note) // NOTE_LETTERS_A_LINE
     pages = _pages([part for panel in table.panels for part in _narrow(panel)], max(room, 20))
@@ -99,55 +99,55 @@ def document(numbers: Mapping[str, str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _narrow(panel: Panel) -> Iterator[Panel]:
+def _narrow(panel: Subtable) -> Iterator[Subtable]:
     """The panel, in equal parts if it has too many columns."""
     parts = -(-len(panel.columns) // MOST_COLUMNS)
     size = -(-len(panel.columns) // parts)
     for start in range(0, len(panel.columns), size):
         span = slice(start, start + size)
-        rows = [Row(row.label, row.cells[span]) for row in panel.rows]
+        rows = {label: cells[span] for label, cells in panel.rows.items()}
         part = replace(panel, columns=panel.columns[span], rows=rows)
         yield _continued(part) if start else part
 
 
-def _continued(panel: Panel) -> Panel:
+def _continued(panel: Subtable) -> Subtable:
     return replace(panel, title=panel.title and f"{panel.title} (continued)")
 
 
-def _height(panel: Panel, row: Row) -> float:
+def _height(panel: Subtable, cells: Sequence[Cell]) -> float:
     wrapped = [
         len(textwrap.wrap(cell.text, int(column.width * LETTERS_AN_EM))) + 0.5
-        for column, cell in zip(panel.columns, row.cells, strict=True)
+        for column, cell in zip(panel.columns, cells, strict=True)
         if column.width
     ]
     return max([1, *wrapped])
 
 
-def _pages(panels: Sequence[Panel], room: float) -> list[list[Panel]]:
+def _pages(panels: Sequence[Subtable], room: float) -> list[list[Subtable]]:
     """Breaks between panels where it can, and within one that is taller than a page."""
-    pages: list[list[Panel]] = [[]]
+    pages: list[list[Subtable]] = [[]]
     used = 0.0
     for panel in panels:
         heading = max(len(_heading_lines(column)) for column in panel.columns)
         heading += 1 + bool(panel.title) + bool(panel.groups)
-        heights = [_height(panel, row) for row in panel.rows]
+        heights = [_height(panel, row) for row in panel.rows.values()]
         if pages[-1] and used + heading + sum(heights) > room:
             pages.append([])
             used = 0
         used += heading
-        part, rows = panel, list[Row]()
-        for row, height in zip(panel.rows, heights, strict=True):
+        part, rows = panel, dict[str, Sequence[Cell]]()
+        for label, height in zip(panel.rows, heights, strict=True):
             if rows and used + height > room:
                 pages[-1].append(replace(part, rows=rows))
                 pages.append([])
-                part, rows, used = _continued(panel), [], heading
-            rows.append(row)
+                part, rows, used = _continued(panel), {}, heading
+            rows[label] = panel.rows[label]
             used += height
         pages[-1].append(replace(part, rows=rows))
     return pages
 
 
-def _heading_lines(column: Column) -> list[str]:
+def _heading_lines(column: Header) -> list[str]:
     if column.width:
         return [column.name]
     words = re.sub(r"(?<=\w)\+(?=\w)", "\n+", column.heading, count=1).split("\n")
@@ -160,9 +160,9 @@ def _heading_lines(column: Column) -> list[str]:
     ] or [""]
 
 
-def _tabular(panels: Sequence[Panel]) -> Iterator[str]:
+def _tabular(panels: Sequence[Subtable]) -> Iterator[str]:
     count = max(len(panel.columns) for panel in panels)
-    marks = [cell.mark for panel in panels for row in panel.rows for cell in row.cells]
+    marks = [cell.mark for panel in panels for cell in panel.cells]
     # Marks hang in a gap of fixed width, which keeps the digits in line.
     gap = max(0.7 + 0.45 * max(map(len, marks), default=0), 1.3)
     yield rf"\begin{{tabular}}{{@{{}}l*{{{count}}}{{r@{{\hspace{{{gap:.2f}em}}}}}}}}"
@@ -173,9 +173,8 @@ def _tabular(panels: Sequence[Panel]) -> Iterator[str]:
         yield from _group_headings(panel)
         yield _line(panel.corner, [_heading(column) for column in panel.columns])
         yield r"\midrule"
-        for row in panel.rows:
-            cells = zip(panel.columns, row.cells, strict=True)
-            yield _line(row.label, [_cell(column, cell) for column, cell in cells])
+        for label, cells in panel.rows.items():
+            yield _line(label, list(map(_cell, panel.columns, cells)))
     yield r"\bottomrule"
 
 
@@ -184,7 +183,7 @@ def _line(label: str, cells: Sequence[str]) -> str:
     return " & ".join([f"{{{escape(label)}}}", *cells]) + r" \\"
 
 
-def _group_headings(panel: Panel) -> Iterator[str]:
+def _group_headings(panel: Subtable) -> Iterator[str]:
     if not panel.groups:
         return
     yield _line("", [rf"\multicolumn{{{span}}}{{c}}{{{escape(g)}}}" for g, span in panel.groups])
@@ -195,7 +194,7 @@ def _group_headings(panel: Panel) -> Iterator[str]:
         first += span
 
 
-def _heading(column: Column) -> str:
+def _heading(column: Header) -> str:
     if column.width:
         return _paragraph(column.name, column.width)
     lines = [escape(line) for line in _heading_lines(column)]
@@ -208,7 +207,7 @@ def _paragraph(text: str, width: int) -> str:
     return rf"\parbox[t]{{{width}em}}{{\raggedright\strut {escape(text)}\strut}}"
 
 
-def _cell(column: Column, cell: Cell) -> str:
+def _cell(column: Header, cell: Cell) -> str:
     if column.width:
         return _paragraph(cell.text, column.width)
     text = escape(cell.text)

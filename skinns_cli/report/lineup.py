@@ -1,4 +1,4 @@
-"""Which models go where, and the words and units that the report uses for them."""
+"""The order and grouping of models in the report, and the units and phrases of its notes."""
 
 import re
 import unicodedata
@@ -16,6 +16,7 @@ INFORMATION = {
     "today": "today's quotes included",
 }
 SMALL_SAMPLE = 30
+KNOWLEDGE = {False: "a SKINN with parametric knowledge", True: "a SKINN with DSNN or AE knowledge"}
 GREEK = {
     name: unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}")
     for name in ("alpha", "gamma", "eta", "theta", "kappa", "lambda", "rho", "sigma")
@@ -23,18 +24,18 @@ GREEK = {
 
 
 @dataclass(frozen=True)
-class Unit:
+class MetricFormat:
     name: str
     scale: float
     pattern: str
 
 
 UNITS = {
-    "rmse": Unit("RMSE, bp of spot", 1e4, "{:.1f}"),
-    "rmse_points": Unit("RMSE, index points", 1, "{:.2f}"),
-    "rmse_volatility": Unit("RMSE, vol. points", 100, "{:.2f}"),
-    "hedge_error": Unit("HE, index points", 1, "{:.3f}"),
-    "mshe": Unit("MSHE", 1, "{:.4f}"),
+    "rmse": MetricFormat("RMSE, bp of spot", 1e4, "{:.1f}"),
+    "rmse_points": MetricFormat("RMSE, index points", 1, "{:.2f}"),
+    "rmse_volatility": MetricFormat("RMSE, vol. points", 100, "{:.2f}"),
+    "hedge_error": MetricFormat("HE, index points", 1, "{:.3f}"),
+    "mshe": MetricFormat("MSHE", 1, "{:.4f}"),
 }
 
 
@@ -53,7 +54,7 @@ def ordered(results: Results) -> pd.DataFrame:
 
 
 def appended(results: Results) -> list[str]:
-    """Models from outside the paper that know no more than its own, and so join its tables."""
+    """The models that join the paper's tables: others that use the training months only."""
     models = ordered(results)
     others = ~models.index.isin(paper.ALL_MODELS) & (models["information"] == "training")
     return list(models.index[others])
@@ -69,11 +70,17 @@ def information_sets(results: Results) -> dict[str, list[str]]:
     }
 
 
-def learners(results: Results, through_network: bool) -> list[str]:
+def skinns(results: Results, through_network: bool) -> list[str]:
     """The SKINNs whose knowledge is a pre-trained network, or else those with a formula."""
     models = ordered(results)
     network = models["knowledge"].str.startswith(("DSNN-", "AE-"))
     return list(models.index[(models["family"] == "skinn") & (network == through_network)])
+
+
+def transfer_models(results: Results) -> list[str]:
+    """The transfer-learning models and the SKINN that they are compared with, or none."""
+    transfer = list(ordered(results).query("family == 'transfer'").index)
+    return transfer and [*transfer, *present(results, [paper.TRANSFER_RIVAL])]
 
 
 def symbol(parameter: str) -> str:
@@ -85,7 +92,7 @@ def symbol(parameter: str) -> str:
 
 
 def span(values: Iterable[float]) -> str:
-    """'317', or '315 to 317'."""
+    """The range of some counts as text: '317', or '315 to 317'."""
     numbers = sorted({int(value) for value in values}) or [0]
     return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
 

@@ -11,7 +11,15 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from skinns_cli.report.drawing import GREY, Drawing, grid, legend, time_axis, years
 from skinns_cli.report.publish import Publisher
-from skinns_cli.report.table import STAR_RULE, Cell, Column, Panel, Row, Table, stars, table_of
+from skinns_cli.report.table import (
+    STAR_RULE,
+    Cell,
+    Header,
+    ReportTable,
+    Subtable,
+    stars,
+    table_of,
+)
 
 _GROUPS = {"H": "top group", "L": "bottom group", "H-L": "long-short", "EW": "equal weight"}
 _PERCENT = {"mean", "sd", "turnover", "mean_net"}
@@ -93,40 +101,41 @@ def _headline(tests: pd.DataFrame) -> str:
 
 def _performance(
     overall: pd.DataFrame, width: int, columns: Mapping[str, str], groups: list[str], note: str
-) -> Table:
+) -> ReportTable:
     models, depths = overall["model"].unique(), overall["layers"].unique()
     indexed = overall.set_index(["layers", "group", "model"])
 
-    def row(label: str, layers: int, group: str) -> Row:
+    def row(layers: int, group: str) -> list[Cell]:
         found = indexed.reindex([(layers, group, model) for model in models])
-        cells = [
+        return [
             Cell(values[name] * (100 if name in _PERCENT else 1))
             for _, values in found.iterrows()
             for name in columns.values()
         ]
-        return Row(label, cells)
 
     sorted_groups = [group for group in groups if group != "EW"]
-    rows = [row(f"{n}-{width} {group}", n, group) for n in depths for group in sorted_groups]
+    rows = {f"{n}-{width} {group}": row(n, group) for n in depths for group in sorted_groups}
     if "EW" in groups:
-        rows.append(row("EW", depths[0], "EW"))
-    headings = [Column(name, model) for model in models for name in columns]
-    return table_of([Panel("", headings, rows, "Layers-width, group")], note, "a finished network")
+        rows["EW"] = row(depths[0], "EW")
+    headers = [Header(name, model) for model in models for name in columns]
+    return table_of(
+        [Subtable("", headers, rows, "Layers-width, group")], note, "a finished network"
+    )
 
 
-def _tests(tests: pd.DataFrame, width: int) -> Table:
+def _tests(tests: pd.DataFrame, width: int) -> ReportTable:
     panels = []
     for (group, against), title in _TESTS.items():
         chosen = tests[(tests["group"] == group) & (tests["against"] == against)]
-        models, rows = chosen["model"].unique(), []
+        models, rows = chosen["model"].unique(), {}
         for layers, of_depth in chosen.groupby("layers"):
             cells = []
             for test in of_depth.set_index("model").reindex(models).itertuples():
                 marked = Cell(test.difference, mark=stars(test.p_holm), details={"p": test.p_value})
                 cells += [marked, Cell(test.std_error), Cell(test.p_holm, "{:.3f}")]
-            rows.append(Row(f"{layers}-{width}", cells))
-        columns = [Column(name, model) for model in models for name in ("SR gain", "SE", "Holm p")]
-        panels.append(Panel(title, columns, rows, "Layers-width"))
+            rows[f"{layers}-{width}"] = cells
+        columns = [Header(name, model) for model in models for name in ("SR gain", "SE", "Holm p")]
+        panels.append(Subtable(title, columns, rows, "Layers-width"))
     note = (
         "Annualised, before costs. Standard errors are by the delta method with a Newey-West "
         "variance of the daily returns. P-values are two-sided, and adjusted by Holm's method for "

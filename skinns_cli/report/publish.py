@@ -1,4 +1,4 @@
-"""Writes tables, figures and a self-contained page, and remembers what could not be made."""
+"""Writes tables, figures and a self-contained page, which lists any that could not be made."""
 
 import base64
 import io
@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from skinns_cli.evaluation.results import data_label
 from skinns_cli.report.drawing import GREY, STYLE, Drawing
 from skinns_cli.report.latex import document, to_latex
-from skinns_cli.report.table import Missing, Table, to_csv
+from skinns_cli.report.table import ReportTable, Unavailable, to_csv
 
 PAGE = "index.html"
 
@@ -26,7 +26,7 @@ class Exhibit:
     name: str
     title: str
     note: str = ""
-    table: Table | None = None
+    table: ReportTable | None = None
     png: str = ""
     needs: str = ""
 
@@ -43,7 +43,7 @@ class Exhibit:
 
 
 class Publisher:
-    """Each `build` returns what is to be written, or raises Missing."""
+    """Writes exhibits to the report folder. Each `build` returns one, or raises Unavailable."""
 
     def __init__(self, folder: Path, simulated: bool) -> None:
         for part in ("tables", "figures"):
@@ -52,7 +52,7 @@ class Publisher:
         self.simulated = simulated
         self.exhibits: dict[str, Exhibit] = {}
 
-    def table(self, name: str, title: str, build: Callable[[], Table]) -> None:
+    def table(self, name: str, title: str, build: Callable[[], ReportTable]) -> None:
         """Writes tables/NAME.csv and tables/NAME.tex."""
         if (table := self._attempt(name, title, build)) is not None:
             title = self._marked(title)
@@ -101,7 +101,7 @@ class Publisher:
     def _attempt(self, name: str, title: str, build: Callable[[], Any]) -> Any:
         try:
             return build()
-        except Missing as missing:
+        except Unavailable as missing:
             self.exhibits[name] = Exhibit(name, title, needs=str(missing))
             return None
 

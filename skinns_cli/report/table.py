@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 from skinns_cli.evaluation.spreadsheet import as_spreadsheet_text
 
@@ -14,7 +15,7 @@ STAR_LEVELS = (0.1, 0.05, 0.01)
 STAR_RULE = "*, ** and *** mark p-values below 10%, 5% and 1%"
 
 
-class Missing(Exception):
+class Unavailable(Exception):
     """The study lacks what a table or figure needs. The message says what that is."""
 
 
@@ -24,13 +25,17 @@ def stars(p_value: float) -> str:
 
 @dataclass(frozen=True)
 class Cell:
-    """A number or text; NaN shows as a dash. `details` go to the CSV file and the tooltip."""
+    """A number or text; NaN shows as a dash. `details` go to the CSV file and the tooltip.
+
+    `source` is the row of results behind the value, from which a note can describe its sample.
+    """
 
     value: float | str = math.nan
     pattern: str = "{:.2f}"
     mark: str = ""
     mark_on_left: bool = False
     details: Mapping[str, float | str] = field(default_factory=dict)
+    source: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_text(self) -> bool:
@@ -44,8 +49,8 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
-    """Neighbours of one `group` share a heading. A column with a `width`, in ems, wraps text.
+class Header:
+    """A column's header. Neighbours of one `group` share a heading; a `width` in ems wraps text.
 
     A `symbol` stands for the name everywhere but in the CSV file.
     """
@@ -65,19 +70,17 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Row:
-    label: str
-    cells: Sequence[Cell]
-
-
-@dataclass(frozen=True)
-class Panel:
-    """`corner` heads the row labels."""
+class Subtable:
+    """One panel of a table. `corner` is the heading of the row labels."""
 
     title: str
-    columns: Sequence[Column]
-    rows: Sequence[Row]
+    columns: Sequence[Header]
+    rows: Mapping[str, Sequence[Cell]]
     corner: str = "Model"
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows.values() for cell in row]
 
     @property
     def groups(self) -> list[tuple[str, int]]:
@@ -87,24 +90,20 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Table:
-    panels: Sequence[Panel]
+class ReportTable:
+    panels: Sequence[Subtable]
     note: str
 
 
-def table_of(panels: Sequence[Panel], note: str, needs: str) -> Table:
-    """The panels that hold anything. If none does, raises Missing to say what it `needs`."""
-    filled = [
-        panel
-        for panel in panels
-        if any(cell.text != DASH for row in panel.rows for cell in row.cells)
-    ]
+def table_of(panels: Sequence[Subtable], note: str, needs: str) -> ReportTable:
+    """The panels that hold anything. If none does, raises Unavailable to say what it `needs`."""
+    filled = [panel for panel in panels if any(cell.text != DASH for cell in panel.cells)]
     if not filled:
-        raise Missing(needs)
-    return Table(filled, note)
+        raise Unavailable(needs)
+    return ReportTable(filled, note)
 
 
-def to_csv(table: Table, data: str) -> str:
+def to_csv(table: ReportTable, data: str) -> str:
     """One rectangle: values unrounded, then stars and details, the note and `data`."""
     records = []
     values: dict[tuple[str, str], None] = {}
@@ -114,14 +113,14 @@ def to_csv(table: Table, data: str) -> str:
         names = [column.full_name if repeated else column.name for column in panel.columns]
         # Keyed by kind too, so that a model named "row" or "note" overwrites nothing.
         values |= dict.fromkeys(("value", name) for name in names)
-        for row in panel.rows:
+        for label, cells in panel.rows.items():
             record: dict[tuple[str, str], float | str] = {}
-            for name, cell in zip(names, row.cells, strict=True):
+            for name, cell in zip(names, cells, strict=True):
                 details = {**({"stars": cell.mark} if cell.mark else {}), **cell.details}
                 more = {("extra", f"{name} {key}"): value for key, value in details.items()}
                 extras |= dict.fromkeys(more)
                 record |= {("value", name): cell.value, **more}
-            records.append((panel.title, row.label, record))
+            records.append((panel.title, label, record))
 
     keys = [*values, *extras]
     lines: list[list[float | str]] = [["panel", "row", *(name for _, name in keys), "note", "data"]]

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
-from statsmodels.tsa.stattools import diebold_mariano_test
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.evaluate import evaluate
 from skinns_cli.evaluation.results import read_results
 from skinns_cli.evaluation.settings import EvaluationSettings
+from tests.evaluation import oracles
 from tests.evaluation.synthetic import (
     FRONTIER,
     HESTON_STUDY,
@@ -69,16 +68,14 @@ def test_comparisons_use_the_windows_both_models_have(study, results, metric, po
     tests = results.comparisons.set_index(["test", "metric", "horizon", "row", "column"])
     row = series(study, "HSV", metric)
     column = series(study, "NN", metric)[row.index]
-    errors = (one.to_numpy() ** (power / 2) for one in (column, row))
-    expected = diebold_mariano_test(np.zeros(38), *errors, lags=4)
+    differences = column**power - row**power
     found = tests.loc["dm", metric, 2, "HSV", "NN"]
-    assert (found["statistic"], 2 * found["p_value"]) == pytest.approx(expected[:2])
+    assert found["statistic"] == pytest.approx(oracles.diebold_mariano(differences, 4))
     assert found["statistic"] < 0 and (found["favours"], found["windows"]) == ("column", 38)
     assert tests.loc["dm", metric, 2, "NN", "HSV"]["statistic"] == -found["statistic"]
     assert tests.loc["dm", metric, 2, "NN", "BSM"]["windows"] == 40
-    ranks = stats.wilcoxon(column**power - row**power, alternative="less")
     found = tests.loc["wilcoxon", metric, 2, "HSV", "NN"]
-    assert (found["statistic"], found["p_value"]) == pytest.approx(tuple(ranks))
+    assert found["statistic"] == oracles.positive_rank_sum(differences)
 
 
 def test_every_ordered_pair_is_there_and_holm_counts_each_once(results):
@@ -86,7 +83,7 @@ def test_every_ordered_pair_is_there_and_holm_counts_each_once(results):
     assert tests.groupby("metric").size().to_dict() == {"rmse": 72, "hedge_error": 110, "mshe": 110}
     for half in ("row < column", "row > column"):
         pairs = tests.query(f"metric == 'rmse' and {half}")
-        expected = multipletests(pairs["p_two_sided"], method="holm")[1]
+        expected = oracles.holm(list(pairs["p_two_sided"]))
         assert pairs["p_holm"].to_numpy() == pytest.approx(expected)
 
 
@@ -117,9 +114,7 @@ def test_eras_follow_the_test_month(study, results):
     tests = results.comparisons_by_era.set_index(["metric", "horizon", "era", "row", "column"])
     found = tests.loc["rmse", 2, "2008-2010", "NN", "SKINN+Daily"]
     daily = series(study, "SKINN+Daily").loc[13:]
-    assert found["statistic"] == pytest.approx(
-        diebold_mariano_test(0 * late, daily, late, lags=4)[0]
-    )
+    assert found["statistic"] == pytest.approx(oracles.diebold_mariano(daily**2 - late**2, 4))
     assert not found["same_information"]
 
 

@@ -1,27 +1,33 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
+from scipy import stats
 
 from skinns_cli.evaluation.regressions import least_squares, volatility_groups
+from tests.evaluation.oracles import bartlett_weights
 
 
 @pytest.mark.parametrize("regressors", [1, 2])
-def test_least_squares_matches_statsmodels(regressors):
+def test_least_squares_matches_the_normal_equations(regressors):
     random = np.random.default_rng(0)
     x = random.normal(size=(93, regressors)).cumsum(axis=0) * 1e-4
     y = 300 * x.sum(axis=1) + random.normal(size=93).cumsum()
     y[7] = np.nan
     ours = pd.DataFrame(least_squares(y, x, None))
-    model = sm.OLS(y, sm.add_constant(x), missing="drop")
-    plain, robust = model.fit(), model.fit(cov_type="HAC", cov_kwds={"maxlags": 5}, use_t=True)
+    y, x = np.delete(y, 7), np.delete(np.column_stack([np.ones(93), x]), 7, axis=0)
+    bread, freedom = np.linalg.inv(x.T @ x), 91 - regressors
+    coefficient = bread @ x.T @ y
+    residual = y - x @ coefficient
+    scores = x * residual[:, None]
+    plain = np.sqrt(np.diag(bread) * (residual @ residual) / freedom)
+    robust = np.sqrt(np.diag(bread @ scores.T @ bartlett_weights(92, 5) @ scores @ bread))
     expected = {
-        "coefficient": plain.params,
-        "std_error": plain.bse,
-        "p_value": plain.pvalues,
-        "std_error_newey_west": robust.bse,
-        "p_value_newey_west": robust.pvalues,
-        "adjusted_r2": plain.rsquared_adj,
+        "coefficient": coefficient,
+        "std_error": plain,
+        "p_value": 2 * stats.t.sf(abs(coefficient) / plain, freedom),
+        "std_error_newey_west": robust,
+        "p_value_newey_west": 2 * stats.t.sf(abs(coefficient) / robust, freedom),
+        "adjusted_r2": 1 - residual @ residual / freedom / y.var(ddof=1),
         "windows": 92,
         "lags": 5,
     }

@@ -86,7 +86,7 @@ def test_table_3_is_the_papers_layout_filled_from_the_comparisons(folder):
 
 def test_wilcoxon_stars_stand_on_the_winners_side(folder):
     table = pairwise.main_matrix(read_results(folder / "results"), "wilcoxon", "rmse", 1)
-    rows = {row.label: row.cells for row in table.panels[2].rows}
+    rows = table.panels[2].rows
     beaten, beating = rows["NN"][0], rows["SKINN+Latest"][1]
     assert (beaten.value, beaten.mark, beaten.mark_on_left) == (0, "***", False)
     assert (beating.value, beating.mark, beating.mark_on_left) == (0.465, "***", True)

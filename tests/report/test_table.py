@@ -5,7 +5,7 @@ import pytest
 
 from skinns_cli.report.latex import escape, to_latex
 from skinns_cli.report.lineup import symbol
-from skinns_cli.report.table import Cell, Column, Panel, Row, Table, stars, to_csv
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, to_csv
 
 
 def test_stars():
@@ -27,8 +27,8 @@ def test_text_stays_text_in_latex(text, latex):
 
 
 def test_csv_has_plain_numbers_with_stars_beside_them():
-    rows = [Row("=1+1", [Cell(-2.163456, mark="**", details={"p": 0.03}), Cell()])]
-    table = Table([Panel("A", [Column("NN"), Column("=1+1")], rows)], "The note.")
+    rows = {"=1+1": [Cell(-2.163456, mark="**", details={"p": 0.03}), Cell()]}
+    table = ReportTable([Subtable("A", [Header("NN"), Header("=1+1")], rows)], "The note.")
     assert to_csv(table, "simulated").splitlines() == [
         "panel,row,NN,'=1+1,NN stars,NN p,note,data",
         "A,'=1+1,-2.163456,,**,0.03,The note.,simulated",
@@ -36,11 +36,11 @@ def test_csv_has_plain_numbers_with_stars_beside_them():
 
 
 def test_a_wide_and_long_table_is_split_without_losing_a_cell():
-    rows = [Row("r", [Cell(100 * i + j, "<{:.0f}>") for j in range(23)]) for i in range(70)]
-    table = Table([Panel("", [Column(f"c{j}") for j in range(23)], rows)], "")
+    rows = {f"r{i}": [Cell(100 * i + j, "<{:.0f}>") for j in range(23)] for i in range(70)}
+    table = ReportTable([Subtable("", [Header(f"c{j}") for j in range(23)], rows)], "")
     latex = to_latex(table, "big", "Title")
     assert latex.count(r"\caption") == 1 < latex.count(r"\begin{table}")
-    assert all(latex.count(f"$<${cell.value}$>$") == 1 for row in rows for cell in row.cells)
+    assert all(latex.count(f"$<${cell.value}$>$") == 1 for cell in table.panels[0].cells)
     assert pd.read_csv(io.StringIO(to_csv(table, "market"))).shape == (70, 27)
 
 

@@ -5,7 +5,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report.drawing import BLUE, COLOURS, GREEN, ORANGE, Drawing, grid, legend
-from skinns_cli.report.table import Missing
+from skinns_cli.report.table import Unavailable
 
 SPANS = {"train": ("Train", BLUE), "test1": ("Test 1", ORANGE), "test2": ("Test 2", GREEN)}
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -19,7 +19,7 @@ def gradients(results: Results, model: str) -> Drawing:
     """Figures 6 and 7."""
     bins = results.gradients[results.gradients["model"] == model]
     if bins.empty:
-        raise Missing("the setting gradient_experiment: true")
+        raise Unavailable("the setting gradient_experiment: true")
     panels = bins.groupby(["kind", "layer"], sort=False)
     kinds = sorted(bins["kind"].unique(), reverse=True)
     keys = sorted(dict(iter(panels)), key=lambda key: kinds.index(key[0]))
@@ -50,7 +50,7 @@ def schedule(results: Results) -> Drawing:
     """Figure 8: the first windows and the last, on an axis of months with the middle cut out."""
     windows = results.windows
     if windows.empty:
-        raise Missing("a window")
+        raise Unavailable("a window")
     cut = len(windows) > 5
     shown = windows.iloc[[0, 1, 2, -2, -1]] if cut else windows
     figure, (axis,) = grid(1, 1, 0.32 * (len(shown) + cut), labelled=False)

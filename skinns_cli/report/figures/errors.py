@@ -12,8 +12,7 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import lineup
 from skinns_cli.report.drawing import COLOURS, GREY, Drawing, grid, legend, points, time_axis, years
-from skinns_cli.report.table import Missing
-from skinns_cli.report.tables.pairwise import transfer_models
+from skinns_cli.report.table import Unavailable
 from skinns_cli.study.schedule import HORIZONS
 
 MOST_LINES = 5
@@ -21,7 +20,7 @@ FEATURED = "the baseline and the best of each kind of model"
 
 
 def featured_models(results: Results) -> dict[str, str]:
-    """A few pricing models worth a line each, with labels that admit extra information."""
+    """The few pricing models to draw, and labels that name any extra information they use."""
     levels, models = results.levels, lineup.ordered(results)
     levels = levels[(levels["metric"] == "rmse") & (levels["era"] == WHOLE_SAMPLE)]
     means = levels.groupby("model")["mean"].mean().sort_values()
@@ -45,7 +44,7 @@ def _draw_errors(axis: Axes, results: Results, models: Sequence[str], horizon: i
     errors = losses.pivot(index="window", columns="model", values="rmse")
     errors = 1e4 * errors.reindex(index=every_window(results), columns=list(models))
     if not (errors > 0).any(axis=None):
-        raise Missing("a model that prices, with a finished fit")
+        raise Unavailable("a model that prices, with a finished fit")
     times = years(windows[f"test{horizon}_start"].reindex(errors.index))
     lines = axis.plot(times, errors.to_numpy(), **points(len(errors)))
     if errors.max(axis=None) > 5 * errors.min(axis=None):
@@ -59,7 +58,7 @@ def _draw_errors(axis: Axes, results: Results, models: Sequence[str], horizon: i
 
 
 def every_window(results: Results) -> pd.Index:
-    """First to last, so that a window without a fit breaks a line."""
+    """All window numbers from first to last, so that a window without a fit breaks a line."""
     numbers = results.windows["window"]
     return pd.RangeIndex(numbers.min(), numbers.max() + 1) if len(numbers) else pd.Index([])
 
@@ -93,9 +92,9 @@ def _legend_columns(models: dict[str, str]) -> int:
 
 def transfer_errors(results: Results) -> Drawing:
     """Figure 9."""
-    models = transfer_models(results)
+    models = lineup.transfer_models(results)
     if not models:
-        raise Missing("a transfer-learning model")
+        raise Unavailable("a transfer-learning model")
     figure, (axis,) = grid(1, 1, 2.4)
     legend(figure, dict(zip(models, _draw_errors(axis, results, models, 2), strict=True)))
     return Drawing(figure, "Each test month's pricing error at horizon 2.")
@@ -104,7 +103,7 @@ def transfer_errors(results: Results) -> Drawing:
 def smiles(results: Results) -> Drawing:
     quotes, models = results.smiles, featured_models(results)
     if quotes.empty:
-        raise Missing("a model that prices, with a finished fit")
+        raise Unavailable("a model that prices, with a finished fit")
     vix = results.windows.set_index("window").sort_values("vix_1")
     windows = vix.index.intersection(quotes["window"], sort=False)
     figure, axes = grid(2 * len(windows), len(windows), 1.45)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 
-from skinns_cli.evaluation.parameters import calibrated_twins
+from skinns_cli.evaluation.parameters import calibrated_counterparts
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup
 from skinns_cli.report.drawing import BLUE, ORANGE, Drawing, grid, legend, points, time_axis, years
 from skinns_cli.report.figures.errors import draw_vix, every_window
-from skinns_cli.report.table import Missing
+from skinns_cli.report.table import Unavailable
 
 MOST_PANELS = 30
 
@@ -24,7 +24,7 @@ def _shades(count: int) -> np.ndarray:
 def _first_model(results: Results, frame: pd.DataFrame) -> pd.DataFrame:
     """The rows of SKINN+MOPA, or else of its first variant."""
     if frame.empty:
-        raise Missing("SKINN+MOPA")
+        raise Unavailable("SKINN+MOPA")
     model = lineup.ordered(results).index.intersection(frame["model"], sort=False)[0]
     return frame[frame["model"] == model]
 
@@ -75,7 +75,7 @@ def _within_limit(sizes: pd.Series, models: Sequence[str], needs: str) -> tuple[
     """The models whose panels fit one page, and a sentence naming the rest."""
     sizes = sizes.reindex(models).dropna()
     if sizes.empty:
-        raise Missing(needs)
+        raise Unavailable(needs)
     fits = sizes.cumsum() <= MOST_PANELS
     rest = "" if fits.all() else f" No room for {', '.join(sizes.index[~fits])}."
     return list(sizes.index[fits]), rest
@@ -83,10 +83,10 @@ def _within_limit(sizes: pd.Series, models: Sequence[str], needs: str) -> tuple[
 
 def paths(results: Results, through_network: bool) -> Drawing:
     """Figures 11 and 14."""
-    frame, twins = results.parameter_paths, calibrated_twins(results.models)
-    needs = "a SKINN with " + ("DSNN or AE" if through_network else "parametric") + " knowledge"
+    frame, counterparts = results.parameter_paths, calibrated_counterparts(results.models)
+    needs = lineup.KNOWLEDGE[through_network]
     sizes = frame.groupby("model")["parameter"].nunique()
-    models, rest = _within_limit(sizes, lineup.learners(results, through_network), needs)
+    models, rest = _within_limit(sizes, lineup.skinns(results, through_network), needs)
     series = {
         key: rows.set_index("window").reindex(every_window(results))
         for key, rows in frame.groupby(["model", "parameter"], sort=False)
@@ -96,7 +96,7 @@ def paths(results: Results, through_network: bool) -> Drawing:
     times = _training_ends(results)
     entries: dict[str, Any] = {}
     for axis, (model, parameter) in zip(axes, keys, strict=True):
-        drawn = {"Calibrated": (twins.get(model), BLUE), "SKINN-learned": (model, ORANGE)}
+        drawn = {"Calibrated": (counterparts.get(model), BLUE), "SKINN-learned": (model, ORANGE)}
         bands = []
         for label, (name, colour) in drawn.items():
             if (path := series.get((name, parameter))) is None:
@@ -127,7 +127,7 @@ def stability(results: Results) -> Drawing:
     steps = results.parameter_steps
     needs = "a SKINN and its calibrated model on consecutive windows"
     sizes = pd.Series(2, index=steps["model"].unique())
-    models, rest = _within_limit(sizes, lineup.learners(results, False), needs)
+    models, rest = _within_limit(sizes, lineup.skinns(results, False), needs)
     figure, axes = grid(len(models), 2, 1.35)
     entries = {}
     for axis, model in zip(axes, models, strict=True):

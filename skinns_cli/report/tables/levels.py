@@ -1,7 +1,9 @@
-"""How large the errors are: overall, by era, by bucket, and across a sweep of settings."""
+"""Tables of mean errors: overall, by era, by bucket, and across a sweep of settings."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +11,8 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import TESTED_METRICS, WHOLE_SAMPLE
 from skinns_cli.report import lineup
 from skinns_cli.report.lineup import UNITS
-from skinns_cli.report.table import Cell, Column, Missing, Panel, Row, Table, stars, table_of
+from skinns_cli.report.lookup import keyed
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, table_of
 from skinns_cli.report.tables.pairwise import ONE_SIDED
 from skinns_cli.study.schedule import HORIZONS
 
@@ -27,17 +30,13 @@ def _level(metric: str, value: float, mark: str = "") -> Cell:
 
 
 def _by_information(
-    results: Results,
-    title: str,
-    columns: Sequence[Column],
-    cells: Callable[[str], list[Cell]],
-) -> list[Panel]:
+    results: Results, title: str, columns: Sequence[Header], cells: Callable[[str], list[Cell]]
+) -> list[Subtable]:
     """A panel per information set, without the models that have nothing to show."""
     panels = []
     for heading, names in lineup.information_sets(results).items():
-        rows = [Row(name, cells(name)) for name in names]
-        rows = [row for row in rows if any(pd.notna(cell.value) for cell in row.cells)]
-        panels.append(Panel(". ".join(filter(None, [title, heading])), columns, rows))
+        rows = {name: cells(name) for name in names if any(pd.notna(c.value) for c in cells(name))}
+        panels.append(Subtable(". ".join(filter(None, [title, heading])), columns, rows))
     return panels
 
 
@@ -50,34 +49,35 @@ def _shared_note(results: Results, levels: pd.DataFrame) -> str:
     return note + lineup.failures(results, list(levels["model"]))
 
 
-def error_levels(results: Results) -> Table:
+def _by_metric(
+    results: Results, levels: pd.DataFrame, groups: Mapping[str, str], cell: Callable[[Any], Cell]
+) -> list[Subtable]:
+    """Panels with a column for each horizon of each metric, which `groups` gives a heading."""
+    found = {(one.model, one.metric, one.horizon): cell(one) for one in levels.itertuples()}
+    keys = list(product(groups, HORIZONS))
+    columns = [Header(f"h = {horizon}", groups[metric]) for metric, horizon in keys]
+    return _by_information(
+        results, "", columns, lambda name: [found.get((name, *key), Cell()) for key in keys]
+    )
+
+
+def error_levels(results: Results) -> ReportTable:
+    def cell(one: Any) -> Cell:
+        return _level(one.metric, one.mean, DAGGER if pd.isna(one.rank) else "")
+
     levels = results.levels[results.levels["era"] == WHOLE_SAMPLE]
-    found = {(one.model, one.metric, one.horizon): one for one in levels.itertuples()}
-    keys = [(metric, horizon) for metric in UNITS for horizon in HORIZONS]
-
-    def cell(model: str, metric: str, horizon: int) -> Cell:
-        if (one := found.get((model, metric, horizon))) is None:
-            return Cell()
-        return _level(metric, one.mean, DAGGER if pd.isna(one.rank) else "")
-
-    columns = [Column(f"h = {horizon}", UNITS[metric].name) for metric, horizon in keys]
-    panels = _by_information(results, "", columns, lambda name: [cell(name, *k) for k in keys])
+    panels = _by_metric(results, levels, {key: unit.name for key, unit in UNITS.items()}, cell)
     note = f"{UNITS_NOTE} h is the horizon. {_shared_note(results, levels)}"
     return table_of(panels, note, NEEDS)
 
 
-def confidence_sets(results: Results) -> Table:
-    settings, levels = results.evaluation, results.levels.dropna(subset="confidence_p")
-    found = {(one.model, one.metric, one.horizon): one for one in levels.itertuples()}
-    keys = [(metric, horizon) for metric in TESTED_METRICS for horizon in HORIZONS]
-
-    def cell(model: str, metric: str, horizon: int) -> Cell:
-        if (one := found.get((model, metric, horizon))) is None:
-            return Cell()
+def confidence_sets(results: Results) -> ReportTable:
+    def cell(one: Any) -> Cell:
         return Cell(one.confidence_p, "{:.3f}", "*" if one.in_confidence_set else "")
 
-    columns = [Column(f"h = {h}", UNITS[metric].name.partition(",")[0]) for metric, h in keys]
-    panels = _by_information(results, "", columns, lambda name: [cell(name, *k) for k in keys])
+    settings, levels = results.evaluation, results.levels.dropna(subset="confidence_p")
+    groups = {metric: UNITS[metric].name.partition(",")[0] for metric in TESTED_METRICS}
+    panels = _by_metric(results, levels, groups, cell)
     note = (
         f"P-values of the model confidence set; * marks a member of the {settings.confidence:.0%} "
         "set, which the data cannot tell from the best of its information set. Squared RMSE, "
@@ -88,7 +88,7 @@ def confidence_sets(results: Results) -> Table:
     return table_of(panels, note, f"{settings.verdict_windows} windows that the models share")
 
 
-def _split(results: Results, frame: pd.DataFrame, part: str, value: str, by: str) -> list[Panel]:
+def _split(results: Results, frame: pd.DataFrame, part: str, value: str, by: str) -> list[Subtable]:
     """A panel per metric and information set, with a column per horizon and `part`."""
     panels = []
     for metric, rows in frame.groupby("metric", sort=False):
@@ -98,23 +98,22 @@ def _split(results: Results, frame: pd.DataFrame, part: str, value: str, by: str
             model: [_level(metric, found.get((model, *key), math.nan)) for key in keys]
             for model in results.models["model"]
         }
-        columns = [Column(label, f"Horizon {horizon}") for horizon, label in keys]
+        columns = [Header(label, f"Horizon {horizon}") for horizon, label in keys]
         title = f"{UNITS[metric].name}, by {by}"
         panels += _by_information(results, title, columns, lines.__getitem__)
     return panels
 
 
-def by_era(results: Results) -> Table:
+def by_era(results: Results) -> ReportTable:
     levels = results.levels.dropna(subset="rank")
     sizes = levels.groupby("era", sort=False)["windows"].agg(lineup.span)
-    if len(sizes) < 2:
-        raise Missing("windows in more than one era (evaluation.era_starts)")
     counts = "; ".join(f"{era}: {size}" for era, size in sizes.items())
     note = f"{UNITS_NOTE} Means over the windows that all models share ({counts})."
-    return table_of(_split(results, levels, "era", "mean", "test month"), note, NEEDS)
+    panels = _split(results, levels, "era", "mean", "test month") if len(sizes) > 1 else []
+    return table_of(panels, note, "windows in more than one era (evaluation.era_starts)")
 
 
-def by_bucket(results: Results, dimension: str) -> Table:
+def by_bucket(results: Results, dimension: str) -> ReportTable:
     levels = results.bucket_levels[results.bucket_levels["dimension"] == dimension]
     group = "K/S" if dimension == "moneyness" else dimension
     note = (
@@ -124,34 +123,28 @@ def by_bucket(results: Results, dimension: str) -> Table:
     return table_of(_split(results, levels, "bucket", "value", group), note, NEEDS)
 
 
-def sensitivity(results: Results) -> Table:
+def sensitivity(results: Results) -> ReportTable:
     sweep, baseline = results.sweep, results.evaluation.baseline
     used = results.settings.set_index("key")["choice"]
-    found = {
-        (one.setting, one.choice, one.model, one.metric, one.horizon): one
-        for one in sweep.itertuples()
+    find = keyed(sweep, "setting", "choice", "model", "metric", "horizon")
+    runs = {
+        (setting, choice): f"{setting} = {choice}" if setting else "As configured"
+        for setting, choice in zip(sweep["setting"], sweep["choice"], strict=True)
     }
-    runs = list(dict.fromkeys(zip(sweep["setting"], sweep["choice"], strict=True)))
     swept = set(sweep.loc[sweep["setting"] != "", "model"])
     models = [name for name in lineup.ordered(results).index if name in swept]
 
-    def panel(title: str, metric: str, names: Sequence[str], relative: bool) -> Panel:
+    def panel(title: str, metric: str, names: Sequence[str], relative: bool) -> Subtable:
         def cell(setting: str, choice: str, model: str, horizon: int) -> Cell:
-            if (one := found.get((setting, choice, model, metric, horizon))) is None:
+            if not (one := find(setting, choice, model, metric, horizon)):
                 return Cell()
             if relative:
-                return Cell(100 * one.change, "{:+.1f}", stars(one.p_value))
-            return _level(metric, one.mean)
+                return Cell(100 * one["change"], "{:+.1f}", stars(one["p_value"]))
+            return _level(metric, one["mean"])
 
         keys = [(horizon, name) for horizon in HORIZONS for name in names]
-        rows = [
-            Row(
-                f"{setting} = {choice}" if setting else "As configured",
-                [cell(setting, choice, name, horizon) for horizon, name in keys],
-            )
-            for setting, choice in runs
-        ]
-        return Panel(title, [Column(name, f"Horizon {h}") for h, name in keys], rows, "Setting")
+        rows = {runs[run]: [cell(*run, name, h) for h, name in keys] for run in runs}
+        return Subtable(title, [Header(name, f"Horizon {h}") for h, name in keys], rows, "Setting")
 
     rivals = [name for name in models if name != baseline]
     panels = [
@@ -166,7 +159,7 @@ def sensitivity(results: Results) -> Table:
         f"Each row changes one setting. As configured: {configured or 'see the settings'}. Lower "
         f"is better, and a negative change favours the column over {baseline}. Means over the "
         f"{lineup.span(sweep['windows'])} windows that all runs share. Diebold-Mariano tests on "
-        f"squared RMSE with {lineup.span(sweep['lags'])} lags: {ONE_SIDED}"
+        f"squared RMSE with {lineup.span(sweep['lags'].dropna())} lags: {ONE_SIDED}"
         + lineup.caution(sweep["windows"])
     )
     return table_of(panels, note, "a config with a sweep, such as sensitivity.yaml")

@@ -8,8 +8,7 @@ from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.parameters import ALL_PARAMETERS, MOST_LISTED
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup
-from skinns_cli.report.table import Cell, Column, Panel, Row, Table, table_of
-from skinns_cli.report.tables.pairwise import transfer_models
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
 BLOCKS = {
     "Benchmark NNs": (*paper.NETWORKS, *paper.TRANSFER),
@@ -26,11 +25,11 @@ def _given_parameters(results: Results, model: pd.Series) -> int:
     return int(alike["parameters"].max())
 
 
-def model_list(results: Results) -> Table:
+def model_list(results: Results) -> ReportTable:
     """Table 1."""
     models = lineup.ordered(results)
 
-    def row(name: str) -> Row:
+    def row(name: str) -> list[Cell]:
         model = models.loc[name]
         transfer = model["family"] == "transfer"
         total = _given_parameters(results, model) if transfer else model["parameters"]
@@ -40,38 +39,40 @@ def model_list(results: Results) -> Table:
             math.nan if unknown else f"{0 if transfer else total:,} of {total:,}",
             model["activation"].title().replace("lu", "LU") or math.nan,
         ]
-        return Row(name, [Cell(cell) for cell in cells])
+        return [Cell(cell) for cell in cells]
 
     blocks = {title: lineup.present(results, names) for title, names in BLOCKS.items()}
     blocks["Other models"] = [name for name in models.index if name not in paper.ALL_MODELS]
-    columns = [Column(name) for name in ("Structured knowledge", "dim(φ) learnable", "Activation")]
-    panels = [Panel(title, columns, [row(n) for n in names]) for title, names in blocks.items()]
+    columns = [Header(name) for name in ("Structured knowledge", "dim(φ) learnable", "Activation")]
+    panels = [
+        Subtable(title, columns, {n: row(n) for n in names}) for title, names in blocks.items()
+    ]
     expected = [name for names in BLOCKS.values() for name in names]
     note = "As run; dim(φ) is counted from the stored fits." + lineup.absent(results, expected)
     return table_of(panels, note, "a neural network")
 
 
-def transfer_configurations(results: Results) -> Table:
+def transfer_configurations(results: Results) -> ReportTable:
     """Table 6."""
     models = lineup.ordered(results)
     numbers = ["frozen_layers", "layers", "learning_rate", "steps"]
-    rows = []
-    for name in transfer_models(results):
+    rows = {}
+    for name in lineup.transfer_models(results):
         frozen, layers, rate, steps = models.loc[name].reindex(numbers).astype(float)
         transfer = models.at[name, "family"] == "transfer"
         cells = [Cell(frozen, "{:.0f}"), Cell(layers - frozen, "{:.0f}"), Cell(rate, "{:g}")]
         cells += [Cell(steps, "{:.0f}"), Cell("X, φ" if transfer else "X")]
-        rows.append(Row(name, [*cells, Cell("SKINN-learned" if transfer else math.nan)]))
+        rows[name] = [*cells, Cell("SKINN-learned" if transfer else math.nan)]
     names = ("Frozen layers", "Trainable layers", "Learning rate", "Steps", "Inputs", "φ")
     note = (
         "Training on each window's quotes, as run; a step stands for one of the paper's epochs. "
         "DSNN+HSV is trained on simulated prices alone." + lineup.absent(results, paper.TRANSFER)
     )
-    panel = Panel("", [Column(name) for name in names], rows)
+    panel = Subtable("", [Header(name) for name in names], rows)
     return table_of([panel], note, "a transfer-learning model")
 
 
-def parameter_movement(results: Results) -> Table:
+def parameter_movement(results: Results) -> ReportTable:
     summary = results.parameter_summary
     headings = {
         "lower": "Lower bound",
@@ -80,55 +81,50 @@ def parameter_movement(results: Results) -> Table:
         "value": "Median value",
         "moved": "Median distance from start",
     }
-    rows = [
-        Row(
-            f"{model}: {one['parameter']}",
-            [
-                *(Cell(one[name], "{:.3g}") for name in headings),
-                Cell(100 * one["share_at_bound"], "{:.1f}"),
-            ],
-        )
+    rows = {
+        f"{model}: {one['parameter']}": [
+            *(Cell(one[name], "{:.3g}") for name in headings),
+            Cell(100 * one["share_at_bound"], "{:.1f}"),
+        ]
         for model in lineup.ordered(results).index
         for one in summary[summary["model"] == model].to_dict("records")
-    ]
-    columns = [Column(name) for name in (*headings.values(), "At a bound, %")]
+    }
+    columns = [Header(name) for name in (*headings.values(), "At a bound, %")]
     note = (
         f"Over {lineup.span(summary['windows'])} windows. A parameter that stays near its start, "
         "or at a bound, looks steady without having been estimated. Models with more than "
         f"{MOST_LISTED} parameters have one row, {ALL_PARAMETERS}."
     )
-    return table_of([Panel("", columns, rows, "Parameter")], note, "a model with parameters")
+    return table_of([Subtable("", columns, rows, "Parameter")], note, "a model with parameters")
 
 
-def arbitrage(results: Results) -> Table:
+def arbitrage(results: Results) -> ReportTable:
     counts = results.arbitrage
     checks = list(counts["check"].unique())
     found = {(one.model, one.check): one for one in counts.itertuples()}
-    rows = []
+    rows = {}
     for model in lineup.ordered(results).index.intersection(counts["model"], sort=False):
         tested = [found.get((model, check)) for check in checks]
         points = [100 * one.share if one else math.nan for one in tested]
         windows = [100 * one.windows_violated / one.windows if one else math.nan for one in tested]
-        rows.append(Row(model, [Cell(share, "{:.1f}") for share in points + windows]))
+        rows[model] = [Cell(share, "{:.1f}") for share in points + windows]
     groups = ("Grid points in violation, %", "Windows with any, %")
-    columns = [Column(check.capitalize(), group) for group in groups for check in checks]
+    columns = [Header(check.capitalize(), group) for group in groups for check in checks]
     note = (
         "Each fitted surface is checked on a grid over its training range: the price's bounds, "
         "its slope and convexity in strike, and calendar spreads. Lower is better. "
         f"{lineup.span(counts['windows'])} windows."
     )
-    return table_of([Panel("", columns, rows)], note, "a model that prices from a frozen surface")
+    return table_of([Subtable("", columns, rows)], note, "a model with a frozen price surface")
 
 
-def scorecard(results: Results) -> Table:
+def scorecard(results: Results) -> ReportTable:
     widths = {"claim": 9, "published": 11, "ours": 15, "verdict": 4, "rule": 17}
-    rows = [
-        Row(str(number), [Cell(claim[name]) for name in widths])
-        for number, claim in enumerate(results.scorecard.to_dict("records"), start=1)
-    ]
-    columns = [Column(name.capitalize(), width=width) for name, width in widths.items()]
+    claims = enumerate(results.scorecard.to_dict("records"), start=1)
+    rows = {str(number): [Cell(claim[name]) for name in widths] for number, claim in claims}
+    columns = [Header(name.capitalize(), width=width) for name, width in widths.items()]
     note = (
         f"{len(results.windows)} windows. Only the paper's own models count: those of its eight "
         "main SKINNs that this study has."
     )
-    return Table([Panel("", columns, rows, "")], note)
+    return ReportTable([Subtable("", columns, rows, "")], note)
