@@ -1,8 +1,5 @@
 """Which rows are the same contract: settlement dates, duplicates and the next day's price."""
 
-import calendar
-from datetime import timedelta
-
 import numpy as np
 
 from skinns_cli.common.errors import UserError
@@ -10,6 +7,8 @@ from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.curves import runs
 from skinns_cli.market.reading.chains import Rows, take
 from skinns_cli.market.reading.layouts import Origin
+from skinns_cli.market.reading.snapshots import refuse_snapshots
+from skinns_cli.market.settlement import is_monthly
 
 SATURDAY = 2  # days since 1970, modulo 7
 LONGEST_CLOSURE = 7  # calendar days, after 11 September 2001
@@ -76,12 +75,21 @@ def duplicates(rows: Rows, origins: list[Origin]) -> tuple[np.ndarray, np.ndarra
         differs = rows["mid"][later] != rows["mid"][later - 1]
         differs |= np.abs(rows["bid"][later] - rows["bid"][later - 1]) > 0
         if differs.any():
-            if not _are_twins(rows, later[differs], origins):
-                raise _conflict(rows, later[differs][0], origins)
+            at, are_twins = later[differs][0], _are_twins(rows, later[differs], origins)
+            if not are_twins or (chain.start == 0 and _all_repeat(rows, repeated, at)):
+                tables = [origins[rows["origin"][row]].table for row in (at - 1, at)]
+                refuse_snapshots(tables, rows["date"][at])
+            if not are_twins:
+                raise _conflict(rows, at, origins)
             # Twins may be quoted alike, but a third row shows that the file repeats itself.
             twins = later[differs] if repeated[later - 1].any() else later
             repeated[twins], twinned[twins] = False, True
     return repeated, np.isin(rows["key"], rows["key"][twinned])
+
+
+def _all_repeat(rows: Rows, repeated: np.ndarray, at: int) -> bool:
+    """Whether row `at`'s day quotes its contracts twice or more on average, as snapshots do."""
+    return bool(repeated[rows["date"] == rows["date"][at]].mean() >= 0.5)
 
 
 def _are_twins(rows: Rows, later: np.ndarray, origins: list[Origin]) -> bool:
@@ -90,14 +98,11 @@ def _are_twins(rows: Rows, later: np.ndarray, origins: list[Origin]) -> bool:
     Both are listed only for a month's third Friday, over many strikes and at nearly equal prices.
     """
     first = take(rows, later[0])
-    expiry = first["expiry"].item()
-    friday = expiry + timedelta(days=expiry.weekday() == calendar.THURSDAY)  # after a holiday
     gaps = np.abs(rows["mid"][later] - rows["mid"][later - 1])
     return bool(
         not origins[first["origin"]].used & {"optionid", "contract", "symbol", "am_settlement"}
         and first["date"] >= FIRST_TWINS
-        and friday.weekday() == calendar.FRIDAY
-        and 15 <= friday.day <= 21
+        and is_monthly(rows["expiry"][later[:1]])[0]
         and len(set(rows["key"][later])) == len(later) >= FEWEST_TWINS
         and (rows["origin"][later] == rows["origin"][later - 1]).all()
         and np.quantile(gaps, 0.9) < TWIN_GAP * first["spot"]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
+from skinns_cli.market.vocabulary import side_of
 
 Side = Literal["call", "put"]
 DateOrder = Literal["month-first", "day-first"]
@@ -132,6 +133,11 @@ class DataSettings(SourceSettings):
     dividend_unit: Unit | None = choice(
         None, "The unit of the yield files, if not plainly percent."
     )
+
+    @field_validator("side", mode="before")
+    @classmethod
+    def _spelt_as_in_files(cls, value: Any) -> Any:
+        return side_of(str(value)) or value
 
     @field_validator("rates", "dividends")
     @classmethod

@@ -12,6 +12,7 @@ TABLE_SUFFIXES = (
     *TEXT_SUFFIXES,
     *(".gz", ".bz2", ".zst", ".zip", ".parquet", ".pq", ".dta", ".sas7bdat", ".xlsx"),
 )
+_NOT_QUOTES = ("secprd", "zerocd", "idxdvd", "vix", "readme", "licen")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def locate(settings: DataSettings) -> Sources:
 
     if source and not folder and not settings.quotes:
         quotes = [source]
-    else:
+    elif not (quotes := find("quotes", "opprcd") or _other_tables(folder, settings)):
         quotes = find("quotes", "opprcd", "your quote files, or name a folder of them with --data")
     rates, dividends = settings.rates, settings.dividends
     return Sources(
@@ -62,6 +63,28 @@ def locate(settings: DataSettings) -> Sources:
         vix=find("vix", "vix"),
         simulated=any((path.parent / "simulated.json").exists() for path in quotes),
     )
+
+
+def _other_tables(folder: Path | None, settings: DataSettings) -> list[Path]:
+    """The folder's tables that are nothing else: not another input, a readme or a study's own."""
+    if folder is None:
+        return []
+    named = [getattr(settings, key) for key in settings.model_dump(exclude={"source"})]
+    paths = [path for value in named for path in (value if isinstance(value, list) else [value])]
+    taken = {path.resolve() for path in paths if isinstance(path, Path)}
+    # An output folder may lie inside the data folder, or be that folder.
+    outputs = {path.parent for path in folder.rglob("manifest.json")}
+    taken |= {path.resolve() for output in outputs for path in output.iterdir() if path.is_dir()}
+    taken |= {path.parent.resolve() for path in folder.rglob("_summary.json")}
+    return [
+        file
+        for entry in sorted(folder.iterdir())
+        if not any(stem in entry.name.lower() for stem in _NOT_QUOTES)
+        for file in _tables_in(entry)
+        if taken.isdisjoint(
+            [file.resolve(), *file.resolve().parents[: len(file.parts) - len(folder.parts) - 1]]
+        )
+    ]
 
 
 def _source(settings: DataSettings) -> Path | None:

@@ -6,22 +6,15 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.reading.series import CLOSE, DATE
-from skinns_cli.market.reading.tables import Column, Table, open_tables
+from skinns_cli.market.reading.snapshots import refuse_snapshots
+from skinns_cli.market.reading.tables import Table, open_tables
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.sources import TABLE_SUFFIXES, named_files
+from skinns_cli.market.vocabulary import optional, required
 from skinns_cli.portfolio.prices import FIELDS, Prices
 from skinns_cli.portfolio.settings import StockData
 
-_COLUMNS = {
-    "date": Column("date", (*DATE, "datetime", "timestamp")),
-    "ticker": Column("text", ("permno", "ticker", "symbol", "tic", "stock", "name"), False),
-    "open": Column("number", ("open", "open price")),
-    "high": Column("number", ("high", "high price")),
-    "low": Column("number", ("low", "low price")),
-    "close": Column("number", CLOSE),
-    "adjusted": Column("number", ("adj close*", "adjusted close*", "close adj*"), False),
-}
+_COLUMNS = required("date", "open", "high", "low", "close") | optional("ticker", "adjusted")
 _MOST_CELLS = 40_000_000  # days times stocks, at 40 bytes each
 _LONGEST_USUAL_STEP = 4  # calendar days between the rows of daily data
 _DAYS_COMPARED = 5
@@ -32,7 +25,7 @@ def read_prices(source: Path, settings: StockData) -> tuple[Prices, list[str]]:
     table = pd.concat(
         _rows(sheet, path, settings)
         for path in named_files(source, "source")
-        for sheet in open_tables(path, _COLUMNS, date_order=settings.date_order)
+        for sheet in open_tables(path, _COLUMNS, settings.date_order)
     )
     unusable = table[FIELDS] <= 0
     table[FIELDS] = table[FIELDS].mask(unusable)
@@ -51,7 +44,9 @@ def read_prices(source: Path, settings: StockData) -> tuple[Prices, list[str]]:
 
 
 def _rows(sheet: Table, path: Path, settings: StockData) -> pd.DataFrame:
-    if "adjusted" not in sheet and not settings.close_is_adjusted:
+    # yfinance's `history` has this column, and lacks Adj Close only if it has adjusted the close.
+    is_adjusted = settings.close_is_adjusted or "Stock Splits" in sheet.unread()
+    if "adjusted" not in sheet and not is_adjusted:
         raise sheet.lacking(
             "adjusted close",
             "Returns need one: add 'Adj Close' or, if the close already allows for dividends "
@@ -69,6 +64,8 @@ def _rows(sheet: Table, path: Path, settings: StockData) -> pd.DataFrame:
             raise sheet.refusal(
                 name, f"the row whose close is {close:g} has no {name}. Fill it in or remove it."
             )
+    if len(again := rows["date"][rows.duplicated(["date", "ticker"])]):
+        refuse_snapshots([sheet], np.datetime64(again.iloc[0], "D"))
     spellings = {ticker: whole(ticker).upper() for ticker in rows["ticker"].unique()}
     return rows.assign(ticker=rows["ticker"].map(spellings))[["date", "ticker", *FIELDS]]
 

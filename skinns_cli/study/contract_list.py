@@ -1,98 +1,163 @@
-"""A user's file of contracts, checked and completed from the study's panel."""
+"""A user's contracts, checked and completed from the study's panel."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from skinns_cli.common.errors import UserError
 from skinns_cli.market.contracts import settlement_dates
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.panel import Panel
-from skinns_cli.market.reading.series import DATE, EXPIRY
-from skinns_cli.market.reading.tables import Column, read_table
-from skinns_cli.market.settings import DateOrder
+from skinns_cli.market.reading.books import MARKET, Book, read_book
+from skinns_cli.market.settings import DateOrder, Side
 
-MARKET = ["spot", "rate", "dividend_yield"]
-
-_COLUMNS = {
-    "date": Column("date", DATE, required=False),
-    "expiry": Column("date", EXPIRY, required=False),
-    "strike": Column("number"),
-    "side": Column("text", ("cp_flag", "option_type", "call_put", "put_call", "type"), False),
-    **{name: Column("number", required=False) for name in ("maturity", "mid", *MARKET)},
-}
-_SIDES = {"c": "call", "call": "call", "calls": "call", "p": "put", "put": "put", "puts": "put"}
 _LONGEST, _HIGHEST_RATE, _FARTHEST = 10, 0.5, 50  # beyond these a unit is surely wrong
 _SETTLEMENT_DAYS = 3.5  # by which a maturity may fall short of its listed expiry
+_DAY = np.timedelta64(1, "D")
+
+Columns = dict[str, np.ndarray]
 
 
-def read_contracts(path: Path, panel: Panel, date_order: DateOrder | None) -> pd.DataFrame:
-    """Every column filled, but for `date`, `expiry`, `mid` and `panel_row`, in the file's order.
+def read_contracts(
+    source: Path | pd.DataFrame,
+    side: Side,
+    panel: Panel | None = None,
+    date_order: DateOrder | None = None,
+    *,
+    needs_mid: bool = False,
+) -> pd.DataFrame:
+    """The contracts in their order, with `attrs["notes"]` on how they were understood.
 
-    A contract that the panel holds takes what is missing from there, so that it is priced
-    exactly as the study priced it. Others take it from the day's curves.
+    The columns are date, expiry, strike, side, maturity, spot, rate, dividend_yield, mid and
+    panel_row. Only date, expiry, mid and panel_row may be missing. `side` is that of a table with
+    no column for it. A contract that the panel holds takes what it lacks from there, so that it is
+    priced exactly as the study priced it. Others take it from the day's curves.
     """
-    if not path.is_file():
-        raise UserError(f"{path} is not a file. Name the file of contracts.")
-    table = read_table(path, _COLUMNS, date_order=date_order)
-    for name, column in _COLUMNS.items():
-        empty = {"date": np.datetime64("NaT", "s"), "number": np.nan, "text": ""}[column.kind]
-        table[name] = table.get(name, empty)
-
-    def require(is_right: pd.Series, name: str, remedy: str) -> None:
-        if not is_right.all():
-            row = int(np.argmin(is_right))
-            value = table[name][row]
-            shown = "missing" if pd.isna(value) else f"'{str(value).removesuffix(' 00:00:00')}'"
-            raise UserError(f"{path}, contract {row + 1}: {name} is {shown}. {remedy}")
-
-    sides = table["side"].str.strip().str.lower().map(_SIDES | {"": panel.summary.side})
-    require(sides.notna(), "side", "Write call or put.")
-    require(table["strike"] > 0, "strike", "Give it in index points, above zero.")
-    table["side"] = sides
-    table["expiry"] = settlement_dates(table["expiry"].to_numpy("M8[D]"))
-    days = (table["expiry"] - table["date"]).dt.days
-    require(days.notna() | table["maturity"].notna(), "maturity", "Give it, or date and expiry.")
-    require(~(days <= 0), "expiry", "It must come after the date.")
-    is_sound = table["maturity"].isna() | table["maturity"].between(0, _LONGEST, "right")
-    require(is_sound, "maturity", f"Give it in years, above 0 and up to {_LONGEST}.")
-    gap = (days - table["maturity"] * DAYS_A_YEAR).abs()
-    require(~(gap > _SETTLEMENT_DAYS), "maturity", "It contradicts the expiry. Drop one of them.")
-
-    table = table.assign(panel_row=np.nan).fillna(_listed(table, panel))
-    table["maturity"] = table["maturity"].fillna(days / DAYS_A_YEAR)
-    lacking = table[table["date"].notna() & table[MARKET].isna().any(axis=1)].sort_values("date")
-    curves = panel.market(lacking["date"].to_numpy(), lacking["maturity"] * DAYS_A_YEAR)
-    table = table.fillna(pd.DataFrame(dict(zip(MARKET, curves, strict=True)), lacking.index))
-    span = f"{panel.summary.first_date} to {panel.summary.last_date}"
-    for name in MARKET:
-        remedy = f"Add a column '{name}', or a date that is a trading day from {span}."
-        require(table[name].notna(), name, remedy)
-    for name in ("rate", "dividend_yield"):
-        require(table[name].abs() < _HIGHEST_RATE, name, "Give a decimal, such as 0.03 for 3%.")
-    require(table["spot"] > 0, "spot", "Give it in index points, above zero.")
-    require(table["strike"] < _FARTHEST * table["spot"], "strike", "Give it in the units of spot.")
+    book = read_book(source, side, date_order)
+    columns = book.columns
+    book.require(columns["strike"] > 0, "strike", "Give it in index points, above zero.")
+    days = _days_to_expiry(book)
+    columns["panel_row"] = np.full(len(days), np.nan)
+    if book.may_be_thousandths:
+        _strikes_to_points(book, panel)
+    if panel:
+        _complete(book, panel, days, needs_mid)
+    _fill(columns["maturity"], slice(None), days / DAYS_A_YEAR)
+    _check_market(book, panel)
+    columns["side"] = pd.Series(["call", "put"]).array.take(columns["is_put"].astype(int))
+    names = ["date", "expiry", "strike", "side", "maturity", *MARKET, "mid", "panel_row"]
+    table = pd.DataFrame({name: columns[name] for name in names}, copy=False)
+    table.attrs = {"notes": book.notes, "label": book.label}
     return table
 
 
-def _listed(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """The panel's values for the rows that it holds. Of AM and PM twins, PM is the default."""
-    found = []
-    for month, rows in table.groupby(table["date"].to_numpy("M8[M]")):
-        quotes = pd.DataFrame(vars(panel.month(np.datetime64(month, "M"))))
-        quotes = quotes.assign(panel_row=quotes.index)  # within the month
-        quotes = quotes.sort_values("maturity", ascending=False, kind="stable")
-        for has_maturity, asked in rows.groupby(rows["maturity"].notna()):
-            keys = ["date", "points", "days" if has_maturity else "expiry"]
-            matches = _keyed(asked)[[*keys, "side"]].reset_index()
-            matches = matches.merge(_keyed(quotes).drop_duplicates(keys), on=keys)
-            matches.loc[matches["side"] != panel.summary.side, "mid"] = np.nan
-            found.append(matches.set_index("index")[["maturity", "mid", "panel_row", *MARKET]])
-    return pd.concat(found) if found else pd.DataFrame()
+def _days_to_expiry(book: Book) -> np.ndarray:
+    """Checks the dates and maturities, and gives a maturity where the settlement is known."""
+    columns = book.columns
+    columns["expiry"] = settlement_dates(columns["expiry"])
+    days, maturity = (columns["expiry"] - columns["date"]) / _DAY, columns["maturity"]
+    book.require(~np.isnan(days) | ~np.isnan(maturity), "maturity", "Give it, or date and expiry.")
+    book.require(~(days <= 0), "expiry", "It must come after the date.")
+    remedy = f"Give it in years, above 0 and up to {_LONGEST}."
+    book.require(~((maturity <= 0) | (maturity > _LONGEST)), "maturity", remedy)
+    is_apart = np.abs(days - maturity * DAYS_A_YEAR) > _SETTLEMENT_DAYS
+    book.require(~is_apart, "maturity", "It contradicts the expiry. Drop one of them.")
+    known = np.flatnonzero(columns["am"] >= 0)
+    _fill(maturity, known, (days - columns["am"])[known] / DAYS_A_YEAR)
+    book.require(~(maturity <= 0), "expiry", "It settles that morning, so no day is left.")
+    return days
 
 
-def _keyed(table: pd.DataFrame) -> pd.DataFrame:
-    """Rounded, as text files lose the last digits."""
-    days = (table["maturity"] * DAYS_A_YEAR).round(2)
-    return table.assign(points=table["strike"].round(3), days=days)
+def _strikes_to_points(book: Book, panel: Panel | None) -> None:
+    spot, dates = book.columns["spot"].copy(), book.columns["date"]
+    if panel and len(rows := _by_date(np.isnan(spot), dates)):
+        spot[rows] = panel.market(dates[rows], np.zeros(len(rows)))[0]
+    ratios = (book.columns["strike"] / spot)[spot > 0]
+    if len(ratios) and np.median(ratios) > _FARTHEST:
+        book.columns["strike"] = book.columns["strike"] / 1000
+        book.notes.append("Strikes are read as thousandths of a point.")
+
+
+def _complete(book: Book, panel: Panel, days: np.ndarray, needs_mid: bool) -> None:
+    """Fills the blanks from the panel's contracts and then from its curves, and notes which."""
+    columns, dates = book.columns, book.columns["date"]
+    names = [*MARKET, *["mid"] * needs_mid]
+    blanks = {name: np.isnan(columns[name]) for name in ("maturity", *names)}
+    if not needs_mid and not any(blank.any() for blank in blanks.values()):
+        return
+    months = dates.astype("M8[M]")
+    for month in np.array(list(panel.summary.month_quotes), "M8[M]"):
+        if len(rows := np.flatnonzero(months == month)):
+            _take_listed(columns, rows, vars(panel.month(month)), names, panel.summary.side)
+    is_morning = blanks.pop("maturity") & (columns["maturity"] * DAYS_A_YEAR < days - 0.5)
+    rows = _by_date(np.isnan(columns["spot"] + columns["rate"] + columns["dividend_yield"]), dates)
+    life = np.where(np.isnan(columns["maturity"]), days, columns["maturity"] * DAYS_A_YEAR)
+    for name, values in zip(MARKET, panel.market(dates[rows], life[rows]), strict=True):
+        _fill(columns[name], rows, values)
+    counts = {name: (blank & ~np.isnan(columns[name])).sum() for name, blank in blanks.items()}
+    counts["AM settlement"] = is_morning.sum()
+    if taken := [f"{name} for {n:,}" for name, n in counts.items() if n]:
+        book.notes.append(
+            f"Taken from the study's panel: {', '.join(taken)} of {len(dates):,} contracts."
+        )
+
+
+def _take_listed(
+    columns: Columns, rows: np.ndarray, quotes: Columns, names: list[str], side: Side
+) -> None:
+    """Fills `rows` from a month's quotes. Of AM and PM twins, PM is the default."""
+    has_maturity = ~np.isnan(columns["maturity"][rows])
+    for asked, by_maturity in ((rows[has_maturity], True), (rows[~has_maturity], False)):
+        if not len(asked):
+            continue
+        listed = _keys(quotes, slice(None), by_maturity)
+        order = np.lexsort([-quotes["maturity"], listed])
+        wanted = _keys(columns, asked, by_maturity)
+        places = order[np.searchsorted(listed[order], wanted).clip(max=len(order) - 1)]
+        is_listed = listed[places] == wanted
+        asked, places = asked[is_listed], places[is_listed]
+        columns["panel_row"][asked] = places  # within the month
+        for name in ("maturity", *names):
+            values = quotes[name][places]
+            if name == "mid":
+                values[columns["is_put"][asked] != (side == "put")] = np.nan
+            _fill(columns[name], asked, values)
+
+
+def _keys(columns: Columns, rows: np.ndarray | slice, by_maturity: bool) -> np.ndarray:
+    """Day of the month, life and strike in one number. Rounded, as text loses the last digits."""
+    dates = columns["date"][rows]
+    if by_maturity:
+        days = columns["maturity"][rows] * DAYS_A_YEAR
+    else:
+        days = (columns["expiry"][rows] - dates) / _DAY
+    life, strike = (
+        np.rint(values).clip(max=2**bits - 1).astype(np.int64)
+        for values, bits in ((100 * days, 24), (1000 * columns["strike"][rows], 32))
+    )
+    return (dates.view(np.int64) % 32) << 56 | life << 32 | strike
+
+
+def _check_market(book: Book, panel: Panel | None) -> None:
+    columns, otherwise = book.columns, ""
+    if panel:
+        span = f"{panel.summary.first_date} to {panel.summary.last_date}"
+        otherwise = f", or a date that is a trading day from {span}"
+    for name in MARKET:
+        book.require(~np.isnan(columns[name]), name, f"Add a column '{name}'{otherwise}.")
+    for name in ("rate", "dividend_yield"):
+        is_decimal = np.abs(columns[name]) < _HIGHEST_RATE
+        book.require(is_decimal, name, "Give a decimal, such as 0.03 for 3%.")
+    book.require(columns["spot"] > 0, "spot", "Give it in index points, above zero.")
+    is_near = columns["strike"] < _FARTHEST * columns["spot"]
+    book.require(is_near, "strike", "Give it in the units of spot.")
+
+
+def _by_date(is_wanted: np.ndarray, dates: np.ndarray) -> np.ndarray:
+    """The wanted rows that have a date, in its order, as `Panel.market` takes them."""
+    rows = np.flatnonzero(is_wanted & ~np.isnat(dates))
+    return rows[np.argsort(dates[rows], kind="stable")]
+
+
+def _fill(column: np.ndarray, rows: np.ndarray | slice, values: np.ndarray) -> None:
+    column[rows] = np.where(np.isnan(column[rows]), values, column[rows])

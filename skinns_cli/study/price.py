@@ -10,9 +10,10 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.reading.books import MARKET
 from skinns_cli.models.base import Context, Fit, Model, Snapshot, contracts_of, quoted_volatility
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.study.contract_list import MARKET, read_contracts
+from skinns_cli.study.contract_list import read_contracts
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.stored import stored_fit
 
@@ -31,7 +32,13 @@ def price_contracts(
     stored = stored_fit(Path(output), model, window)
     spec, panel = stored.planned.spec, stored.planned.panel
     fitted, context = spec.model(), spec.context()
-    table = read_contracts(Path(contracts), Panel(panel), stored.settings.data.date_order)
+    table = read_contracts(
+        Path(contracts),
+        context.side,
+        Panel(panel),
+        stored.settings.data.date_order,
+        needs_mid=fitted.needs.information == "today",
+    )
     columns = (table["strike"] / table["spot"], *(table[name] for name in Contracts._fields[1:]))
     points = Contracts(*(torch.tensor(column.to_numpy()) for column in columns))
     spot, is_put = (torch.tensor(c.to_numpy()) for c in (table["spot"], table["side"] == "put"))
@@ -54,7 +61,7 @@ def price_contracts(
         out_of_range=outside != "",
         outside=outside,
     )
-    priced.attrs["notes"] = _notes(model, fitted, priced)
+    priced.attrs["notes"] = table.attrs["notes"] + _notes(model, fitted, priced)
     return priced
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from skinns_cli.market.reading import formats
-from skinns_cli.market.reading.tables import Column, read_table
+from skinns_cli.market.reading.tables import open_tables
+from skinns_cli.market.vocabulary import required
 from tests.market.vendor_files import market, run, save
 
 LABELS = {
@@ -113,9 +114,9 @@ def test_sas(tmp_path, clean):
 def test_a_late_row_settles_the_date_order_of_earlier_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "BLOCK_BYTES", 256)
     path = tmp_path / "dates.csv"
-    path.write_text("Date;Price\n" + "01/02/2020;1,250\n" * 100 + "13/02/2020;2,5\n")
-    table = read_table(path, {"date": Column("date")}, others="number")
-    assert (table.date[0], table.Price[0], len(table)) == (pd.Timestamp("2020-02-01"), 1.25, 101)
+    path.write_text("Date;Close\n" + "01/02/2020;1,250\n" * 100 + "13/02/2020;2,5\n")
+    table = open_tables(path, required("date", "close"))[0].frame()
+    assert (table.date[0], table.close[0], len(table)) == (pd.Timestamp("2020-02-01"), 1.25, 101)
 
 
 def other_vendors():
@@ -123,7 +124,7 @@ def other_vendors():
     quotes = tables["opprcd"].merge(tables["secprd"])
     quotes["strike"] = quotes.strike_price / 1000
     calls, puts = (quotes[quotes.cp_flag == side].reset_index() for side in "CP")
-    cboe = {"underlying_symbol": "^SPX", "quote_date": quotes.date, "root": "SPX"}
+    cboe = {"underlying_symbol": "^SPX", "quote_date": quotes.date}
     cboe |= {"expiration": quotes.exdate, "strike": quotes.strike, "close": 1, "bid_1545": 1}
     cboe |= {"option_type": quotes.cp_flag.str.lower(), "bid_eod": quotes.best_bid}
     cboe |= {"ask_eod": quotes.best_offer, "underlying_bid_eod": quotes.close - 0.1}

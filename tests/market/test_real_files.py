@@ -64,6 +64,49 @@ def test_vendors_with_the_spot_in_the_file(tmp_path, layouts, name, rates, bid, 
     assert panel.rate.between(0.001, 0.02).all()
 
 
+def test_a_chain_named_by_occ_symbols(tmp_path, real_data):
+    summary, panel = run(tmp_path, source=real_data / "spx-chain-2019")
+    assert summary.next_day_share > 0.9
+    morning = pd.to_datetime(panel.expiry[panel.am_settlement]).dt
+    assert (set(morning.day_name()), set((morning.day - 1) // 7)) == ({"Friday"}, {2})
+
+
+def test_symbols_agree_with_optionmetrics_flag(tmp_path, layouts):
+    pd.read_csv(layouts / "wrds-web-opprcd.csv.gz").drop(
+        columns=["am_settlement", "optionid"]
+    ).to_parquet(tmp_path / "bare.parquet")
+    flagged, bare = (
+        one_day(tmp_path, path, "2023-02-28", 3970.15, filters=EVERY_MATURITY)[0].hash
+        for path in (layouts / "wrds-web-opprcd.csv.gz", tmp_path / "bare.parquet")
+    )
+    assert bare == flagged
+
+
+def test_datashops_old_roots_are_am(tmp_path, layouts):
+    _, panel = run(tmp_path, source=layouts / "cboe-datashop.csv", rates=0.01, dividends=0.016)
+    assert panel.am_settlement.all()
+    assert set(panel.maturity[panel.expiry == "2004-01-16"] * 365) == {13}
+
+
+def test_optionsdx_blank_volumes(tmp_path, layouts):
+    source = layouts / "optionsdx-nvda.csv.gz"
+    assert run(tmp_path, source=source, rates=0.003, dividends=0, filters="liquid")[0].quotes == 878
+
+
+def test_cboes_quote_table(tmp_path, layouts):
+    source = layouts / "cboe-quote-table.csv.gz"
+    _, panel = run(tmp_path, source=source, rates=0.04, dividends=0.017)
+    assert (set(panel.date), set(panel.spot.round(2))) == ({"2022-12-12"}, {3990.56})
+    raw = pd.read_csv(source, skiprows=3)
+    assert set(panel.mid.round(4)) <= set(((raw.Bid + raw.Ask) / 2).round(4))
+
+
+def test_nse_bhavcopy(tmp_path, layouts):
+    source, columns = layouts / "nse-bhavcopy.csv.gz", {"mid": "SttlmPric"}
+    found = counts(run(tmp_path, source=source, columns=columns, rates=0.065, dividends=0.01)[0])
+    assert (found["read"], found["puts"], found["futures"]) == (775 + 790 + 3, 790, 3)
+
+
 def test_small_tables(layouts):
     reader = SeriesReader(DataSettings(), [])
     curves = reader.rates([layouts / "wrds-sas-dates-zerocd.csv"])

@@ -150,8 +150,8 @@ def test_refusal_early_in_a_long_archive_lets_python_exit_cleanly(tmp_path):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("long.csv", "price\n1.5\nabc\n" + "2.5\n" * 10**7)
     code = (
-        "import pathlib, sys; from skinns_cli.market.reading.tables import Column, read_table; "
-        "read_table(pathlib.Path(sys.argv[1]), {'price': Column('number')})"
+        "import pathlib, sys; from skinns_cli.market.reading.tables import Column, open_tables; "
+        "open_tables(pathlib.Path(sys.argv[1]), {'price': Column('number')})[0].frame()"
     )
     ended = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
     assert (ended.returncode, "'abc' is not a number" in ended.stderr) == (1, True)

@@ -67,3 +67,9 @@ def run(folder: Path, tables=None, **settings):
 
 def counts(summary):
     return pd.DataFrame(summary.filter_counts).groupby("reason").rows.sum().to_dict()
+
+
+def yfinance_csv(table, path: Path, by_ticker=False):
+    """Saves a long table of Date, Ticker and prices as `yfinance.download(...).to_csv` does."""
+    wide = table.pivot(index="Date", columns="Ticker").rename_axis(columns=["Price", "Ticker"])
+    (wide.swaplevel(axis=1).sort_index(axis=1) if by_ticker else wide).to_csv(path)

@@ -5,6 +5,7 @@ import pytest
 from skinns_cli.common.errors import UserError
 from skinns_cli.portfolio.reading import read_prices
 from skinns_cli.portfolio.settings import StockData
+from tests.market.vendor_files import yfinance_csv
 from tests.portfolio.stocks import market, yahoo_table
 
 
@@ -31,6 +32,20 @@ def test_a_folder_of_files_equals_the_long_table(table, tmp_path):
     np.testing.assert_allclose(long.adjusted.ravel(), table["Adj Close"])
 
 
+@pytest.mark.parametrize("by_ticker", [False, True])
+@pytest.mark.parametrize("is_adjusted", [False, True])
+def test_yfinance_downloads_equal_the_long_table(table, tmp_path, by_ticker, is_adjusted):
+    table = table.drop(columns=["Adj Close"] * is_adjusted)[1:]
+    yfinance_csv(table, tmp_path / "download.csv", by_ticker)
+    long, _ = read(tmp_path / "long.csv", table, close_is_adjusted=is_adjusted)
+    assert read(tmp_path / "download.csv")[0].hash == long.hash
+
+
+def test_tickers_that_look_like_missing_values(table, tmp_path):
+    table["Ticker"] = table["Ticker"].map({"SIM0001": "NAT", "SIM0002": "NA", "SIM0003": "NULL"})
+    assert read(tmp_path / "a.csv", table)[0].tickers.tolist() == ["NA", "NAT", "NULL"]
+
+
 def test_rows_that_are_set_aside_are_counted(table, tmp_path):
     holiday = table[:1].assign(Date=pd.Timestamp("2010-01-18"))
     table.loc[4, "Open"], table.loc[8, "Adj Close"] = 0, np.nan
@@ -50,6 +65,7 @@ def test_the_close_stands_in_for_the_adjusted_close_only_when_told(table, tmp_pa
     ("spoil", "message"),
     [
         (lambda t: pd.concat([t, t[:1].assign(Close=1)]), "SIM0001 has two different rows"),
+        (lambda t: pd.concat([t, t.assign(Date=t["Date"] + pd.Timedelta("9h"), Low=1)]), "09:00"),
         (lambda t: t.drop(columns="Ticker"), "needs a 'Ticker' column"),
         (lambda t: t.assign(Ticker=t["Ticker"].shift()), "has no ticker"),
         (lambda t: t.assign(Date=t["Date"].shift()), "has no date"),

@@ -11,16 +11,18 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import runs
-from skinns_cli.market.reading.layouts import Origin, open_quotes
+from skinns_cli.market.reading.layouts import EARLIER, LEVEL, Origin, open_quotes
+from skinns_cli.market.reading.symbols import root_of
 from skinns_cli.market.reading.tables import Batch, Table, select
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.settings import DataSettings
+from skinns_cli.market.settlement import SP500, am_flags, settles_am
+from skinns_cli.market.vocabulary import FUTURES, SIDE_SPELLINGS, side_of
 
 Tally = Counter[tuple[int, str]]  # rows by year and reason
 Rows = dict[str, np.ndarray]  # columns of equal length
 
-_PUT = {"c": 0, "call": 0, "calls": 0, "p": 1, "put": 1, "puts": 1, "": -1}
-_AM = {"1": 1, "am": 1, "true": 1, "yes": 1, "0": 0, "pm": 0, "false": 0, "no": 0, "": 0}
+_PUT = {"call": 0, "put": 1, None: -1}
 _WEDNESDAY = 6  # days since 1970, modulo 7
 
 
@@ -58,7 +60,7 @@ class Chains:
                 self.origins.append(origin)
                 for batch in origin.table.batches(sorted(origin.used)):
                     for one_side in _unstack(batch):
-                        self._store(self._rows(origin.table, one_side))
+                        self._store(self._rows(origin, one_side))
         if self.securities and self.secid not in self.securities:
             raise UserError(
                 f"data.secid is {self.secid}, but {files[0]} holds "
@@ -81,15 +83,16 @@ class Chains:
             if ours.any():
                 yield month, take(rows, ours[day])
 
-    def _rows(self, table: Table, batch: Batch) -> Rows:
+    def _rows(self, origin: Origin, batch: Batch) -> Rows:
         """The batch in our terms, less the rows that no later step needs."""
+        table = origin.table
         if np.isnat(batch["date"]).any():
             raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
         self._count("read", batch["date"])
         batch = self._one_security(table, batch)
         wants_puts = self.settings.side == "put"
         if "side" in batch:
-            batch["put"] = _decode(table, batch, "side", _PUT, "C, P, call or put")
+            batch = self._options(table, batch)
         put = batch.setdefault("put", np.full(len(batch["date"]), wants_puts, np.int8))
         other = put == (not wants_puts)
         self._count("puts" if not wants_puts else "calls", batch["date"][other])
@@ -104,13 +107,15 @@ class Chains:
                     f"'{style.distinct[style.codes[american.argmax()]]}' declares American "
                     "options, and every model here is European. Use index options such as SPX.",
                 )
+        if "spot" not in batch and self.needs_spot:
+            _add_datashop_spot(origin, batch)
         if "mid" not in batch:
             batch["mid"] = ((batch["bid"] + batch["ask"]) / 2).round(9)
-        if "underlying_bid_eod" in batch:
-            low, high = batch["underlying_bid_eod"], batch["underlying_ask_eod"]
-            batch["spot"] = np.where((low > 0) & (high > 0), (low + high) / 2, np.nan).round(9)
         if "am_settlement" in batch:
-            batch["am"] = _decode(table, batch, "am_settlement", _AM, "1, 0, AM or PM")
+            batch["am"] = am_flags(table, batch["am_settlement"]) > 0
+        elif origin.roots:
+            roots = batch[origin.roots].renamed(root_of)
+            batch["am"] = settles_am(roots, batch["date"], batch["expiry"], self.secid in SP500)
         if "ss_flag" in batch:
             batch["special"] = batch["ss_flag"].map(lambda text: whole(text) not in ("", "0"), bool)
         batch["tag"] = _tags(batch)
@@ -121,6 +126,25 @@ class Chains:
             else np.full(len(batch["date"]), defaults.get(name, np.nan), dtype)
             for name, dtype in self._dtypes.items()
         }
+
+    def _options(self, table: Table, batch: Batch) -> Batch:
+        """The rows that are not futures, with `put`: 1, 0, or -1 for a blank side."""
+        sides = batch["side"]
+        batch["put"] = sides.map(lambda text: _PUT[side_of(text)], np.int8)
+        if not (sideless := batch["put"] < 0).any():
+            return batch
+        is_blank = ~sides.map(bool, bool)
+        is_future = sides.map(lambda text: text.lower() in FUTURES, bool)
+        is_future |= is_blank & ~(batch["strike"] > 0) & ~np.isnat(batch["expiry"])
+        if (unknown := sideless & ~is_blank & ~is_future).any():
+            text = sides.distinct[sides.codes[unknown.argmax()]]
+            raise table.refusal(
+                "side",
+                f"'{text}' is not {SIDE_SPELLINGS}. Respell it, or set data.columns.side if "
+                "another column holds the sides.",
+            )
+        self._count("futures", batch["date"][is_future])
+        return select(batch, ~is_future)
 
     def _one_security(self, table: Table, batch: Batch) -> Batch:
         if "security" not in batch:
@@ -183,17 +207,26 @@ def _unstack(batch: Batch) -> Iterator[Batch]:
         return
     for put, prefix in enumerate(("c_", "p_")):
         own = {name[2:]: column for name, column in batch.items() if name.startswith(prefix)}
+        if "volume" in own:  # optionsDX leaves it blank where nothing traded
+            own["volume"] = np.nan_to_num(own["volume"])
         yield batch | own | {"put": np.full(len(batch["date"]), put, np.int8)}
 
 
-def _decode(table: Table, batch: Batch, name: str, codes: dict[str, int], known: str) -> np.ndarray:
-    decoded = batch[name].map(lambda text: codes.get(whole(text).lower(), -2), np.int8)
-    if (decoded == -2).any():
-        text = batch[name].distinct[batch[name].codes[decoded.argmin()]]
-        raise table.refusal(
-            name, f"'{text}' is not {known}. Correct it, or set data.columns.{name}."
-        )
-    return decoded
+def _add_datashop_spot(origin: Origin, batch: Batch) -> None:
+    """The index at the close or, on days without one, the quotes and index of 15:45."""
+    batch["spot"] = np.full(len(batch["date"]), np.nan)
+    if LEVEL[0] in batch:
+        low, high = (batch[name] for name in LEVEL)
+        batch["spot"] = np.where((low > 0) & (high > 0), (low + high) / 2, np.nan).round(9)
+    if EARLIER["spot"] in batch and (unknown := np.isnan(batch["spot"])).any():
+        lacking = unknown & ~np.isin(batch["date"], np.unique(batch["date"][~unknown]))
+        for name in EARLIER.keys() & batch.keys():
+            batch[name] = np.where(lacking, batch[EARLIER[name]], batch[name])
+        if lacking.any():
+            origin.remarks.add(
+                "Prices and spot: on days without a closing index level, the quotes of 15:45 "
+                f"with '{origin.table.headers[EARLIER['spot']]}'."
+            )
 
 
 def _tags(batch: Batch) -> np.ndarray:
@@ -203,7 +236,7 @@ def _tags(batch: Batch) -> np.ndarray:
     if "contract" in batch:
         return batch["contract"].map(lambda text: zlib.crc32(whole(text).upper().encode()), float)
     if "symbol" in batch:
-        return batch["symbol"].map(lambda text: zlib.crc32(text.split(" ")[0].encode()), float)
+        return batch["symbol"].map(lambda text: zlib.crc32(root_of(text).encode()), float)
     return np.zeros(len(batch["date"]))
 
 

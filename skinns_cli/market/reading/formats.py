@@ -5,8 +5,9 @@ import io
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,18 +18,23 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.reading import yfinance
+from skinns_cli.market.reading.values import TEXT_TYPES
 from skinns_cli.market.sources import TABLE_SUFFIXES, TEXT_SUFFIXES
 
 BATCH_ROWS = 2**17
 BLOCK_BYTES = 2**22
-HEAD_BYTES = 2**18
+LONGEST_LINE = 500_000  # bytes
 HEAD_ROWS = 50  # the header must be among them
+FIRST_ROWS = 20  # below the header, by which a column is known whatever its name
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SNIFFED = 4000  # characters; the sniffer's time grows with the square of a line's length
 SAS_EPOCH, EXCEL_EPOCH = "1960-01-01", "1899-12-30"
 
 Score = Callable[[Sequence[str]], int]  # how many of a row's cells name a wanted column
 Batches = Iterator[Sequence[pa.Array]]
+Cells = Sequence[Sequence[str]]  # by row
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,10 @@ class Sheet:
     label: str
     header: Sequence[str]
     batches: Callable[[list[int]], Batches]  # of the columns at these positions
+    first_rows: Callable[[], Cells]
     epoch: str | None = None  # day zero, if the format stores dates as counts
+    title: Cells = ()  # the rows above the header
+    separator: str | None = None  # of a text file
 
 
 @contextmanager
@@ -72,38 +81,91 @@ def sheets(path: Path, score: Score) -> list[Sheet]:
     return [sheet for sheet in found if 2 * score(sheet.header) >= best]
 
 
-def _header_row(rows: Sequence[Sequence[str]], score: Score) -> int:
-    return max(range(len(rows)), key=lambda row: (score(rows[row]), any(rows[row])))
+def frame_sheet(frame: pd.DataFrame, label: str) -> Sheet:
+    """A DataFrame as a sheet. A named index counts among its columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(named) if named else frame
+
+    def batches(positions: list[int]) -> Batches:
+        yield [_array(frame.iloc[:, at]) for at in positions]
+
+    return Sheet(label, list(map(str, frame.columns)), batches, partial(_first_rows, frame))
+
+
+def _array(column: pd.Series) -> pa.Array:
+    if column.dtype == object:  # which may mix numbers, dates and text
+        column = column.astype("string")
+    array = pa.array(column, from_pandas=True)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _first_rows(frame: pd.DataFrame) -> Cells:
+    return frame.head(FIRST_ROWS).astype("string").fillna("").to_numpy().tolist()
+
+
+def _headed(
+    label: str, rows: Cells, score: Score, below: Callable[[int, list[int]], Batches]
+) -> Sheet:
+    """The sheet that begins with `rows`. `below(row, positions)` reads the rows after that one."""
+    if (at := yfinance.header_start(rows)) is not None:
+        last = at + yfinance.HEADER_ROWS - 1
+        header, batches = yfinance.stacked(rows[at:last], partial(below, last))
+        return Sheet(label, header, batches, list, title=rows[:at])
+    at = max(range(len(rows[:HEAD_ROWS])), key=lambda row: (score(rows[row]), any(rows[row])))
+    return Sheet(label, rows[at], partial(below, at), lambda: rows[at + 1 :], title=rows[:at])
 
 
 def _text(label: str, open_bytes: Callable[[], IO[bytes]], score: Score) -> Sheet:
     with open_bytes() as stream:
-        head = stream.read(HEAD_BYTES)
+        head = stream.read(LONGEST_LINE + 1)
+    _last_line_start(label, head)
     decoded = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1).best()
     encoding = decoded.encoding if decoded else "utf_8"
-    text = head.decode(encoding, "replace").removeprefix("\ufeff")
-    lines = [line.rstrip("\n") for line in io.StringIO(text, newline=None)][:HEAD_ROWS] or [""]
+    text = io.StringIO(head.decode(encoding, "replace").removeprefix("\ufeff"), newline=None)
+    lines = [line.rstrip("\n") for line in islice(text, HEAD_ROWS + FIRST_ROWS)] or [""]
     separators = [_separator(line) for line in lines]
     rows = [
         next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         for line, separator in zip(lines, separators, strict=True)
     ]
-    at = _header_row(rows, score)
 
-    def batches(positions: list[int]) -> Batches:
+    def below(at: int, positions: list[int]) -> Batches:
         # Whole lines are handed over a block at a time. Arrow's own streaming reader reads ahead
         # in threads that abort the interpreter if a refusal ends it first.
         with open_bytes() as stream:
             utf8: Any = stream
             if encoding != "utf_8":
                 utf8 = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
-            whole_lines, skip = io.BufferedReader(utf8), at + 1
-            while block := whole_lines.read(BLOCK_BYTES):
-                block += whole_lines.readline() + b"\n"
+            skip = at + 1
+            for block in _whole_lines(label, io.BufferedReader(utf8)):
                 yield _cells(label, block, skip, separators[at], len(rows[at]), positions)
                 skip = 0
 
-    return Sheet(label, rows[at], batches)
+    sheet = _headed(label, rows, score, below)
+    return replace(sheet, separator=separators[len(sheet.title)])
+
+
+def _whole_lines(label: str, stream: IO[bytes]) -> Iterator[bytes]:
+    rest = b""
+    while block := stream.read(BLOCK_BYTES):
+        is_last, block = len(block) < BLOCK_BYTES, rest + block
+        cut = _last_line_start(label, block)
+        lines, rest = (block + b"\n", b"") if is_last else (block[:cut], block[cut:])
+        if lines:
+            yield lines
+    if rest:
+        yield rest + b"\n"
+
+
+def _last_line_start(label: str, block: bytes) -> int:
+    newline = block.rfind(b"\n") + 1
+    start = max(newline, block.rfind(b"\r", newline) + 1)
+    if len(block) - start > LONGEST_LINE:
+        raise UserError(
+            f"{label} has a line of more than {LONGEST_LINE:,} bytes, which is the limit. "
+            "It is damaged or not a table. Download or save it again."
+        )
+    return start
 
 
 def _cells(
@@ -144,7 +206,7 @@ def _cells(
 
 def _separator(line: str) -> str:
     try:
-        return csv.Sniffer().sniff(line, SEPARATORS).delimiter
+        return csv.Sniffer().sniff(line[:_SNIFFED], SEPARATORS).delimiter
     except csv.Error:  # a title, or a single column
         return ","
 
@@ -166,7 +228,8 @@ def _archive(path: Path, score: Score) -> list[Sheet]:
 
 
 def _parquet(path: Path, _: Score) -> list[Sheet]:
-    header = pq.read_schema(path).names
+    schema = pq.read_schema(path)
+    header = schema.names
 
     def batches(positions: list[int]) -> Batches:
         wanted = [header[position] for position in positions]
@@ -174,30 +237,39 @@ def _parquet(path: Path, _: Score) -> list[Sheet]:
             for batch in file.iter_batches(BATCH_ROWS, columns=wanted):
                 yield [batch[name] for name in wanted]
 
-    return [Sheet(str(path), header, batches)]
+    def first_rows() -> Cells:
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+            texts = [field.name for field in schema if _holds_text(field.type)]
+            first = next(file.iter_batches(FIRST_ROWS, columns=texts, use_threads=False), None)
+        rows = first.to_pylist() if first else []
+        return [[row.get(name) or "" for name in header] for row in rows]
+
+    return [Sheet(str(path), header, batches, first_rows)]
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in TEXT_TYPES
 
 
 def _statistical(read: Callable[..., Any], path: Path, _: Score) -> list[Sheet]:
-    with read(path, chunksize=1) as chunks:
-        header = list(next(iter(chunks), pd.DataFrame()).columns)
+    with read(path, chunksize=FIRST_ROWS) as chunks:
+        first = next(iter(chunks), pd.DataFrame())
 
     def batches(positions: list[int]) -> Batches:
         with read(path, chunksize=BATCH_ROWS) as chunks:
             for chunk in chunks:
                 yield [pa.array(chunk.iloc[:, at], from_pandas=True) for at in positions]
 
-    return [Sheet(str(path), header, batches, SAS_EPOCH)]
+    return [Sheet(str(path), list(first.columns), batches, partial(_first_rows, first), SAS_EPOCH)]
 
 
 def _workbook(path: Path, score: Score) -> list[Sheet]:
     def sheet(label: str, cells: pd.DataFrame) -> Sheet:
-        rows = cells.head(HEAD_ROWS).to_numpy().tolist() or [[]]
-        at = _header_row(rows, score)
-
-        def batches(positions: list[int]) -> Batches:
+        def below(at: int, positions: list[int]) -> Batches:
             yield [pa.array(cells.iloc[at + 1 :, p].tolist(), pa.string()) for p in positions]
 
-        return Sheet(label, rows[at], batches, EXCEL_EPOCH)
+        rows = cells.head(HEAD_ROWS + FIRST_ROWS).to_numpy().tolist() or [[]]
+        return replace(_headed(label, rows, score, below), epoch=EXCEL_EPOCH)
 
     book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     return [

@@ -9,26 +9,32 @@ import pandas as pd
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
-from skinns_cli.market.reading.tables import Column, Table, open_tables
+from skinns_cli.market.reading.snapshots import refuse_snapshots
+from skinns_cli.market.reading.tables import Table, open_tables
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.settings import HIGHEST_RATE, DataSettings, Unit
+from skinns_cli.market.vocabulary import COLUMNS, Column, optional
 
 RATE_AGE, YIELD_AGE = 10, 100  # calendar days for which the latest row stays in use
 LOWEST_PERCENT = 0.25  # a file that never reaches it may well hold decimals
-DATE = ("date", "The Date*", "quote_date", "observation_date", "trade_date", "caldt")
-EXPIRY = ("exdate", "Expiration Date*", "expiration", "expire_date", "expiry_date", "expiry")
-SECID = ("secid", "Security ID")
-CLOSE = ("close", "Close Price*", "Closing Price*", "Close (or Bid-Ask Average*", "Close/Last")
 
-_DATED = {"date": Column("date", (*DATE, "*date")), "secid": Column("text", SECID, required=False)}
-_SPOT = Column("number", (*CLOSE, "spot", "sp500", "spx", "spindx", "price"), own_name=False)
-_VIX = Column(
-    "number",
-    ("vix", "vixcls", "vix close", "CBOE S&P500 Volatility Index - Close", *CLOSE),
-    own_name=False,
-)
-_YIELD = Column(
-    "number", ("rate", "*dividend yield*", "*dividend rate*", "yield", "*rate"), own_name=False
+
+def _small(*aliases: str, required: bool = True) -> Column:
+    return Column("number", aliases, required, own_name=False, small=True)
+
+
+_CLOSE = COLUMNS["close"].aliases
+_DATED = {"date": COLUMNS["date"].also("*date"), **optional("secid")}
+_SPOT = Column("number", (*_CLOSE, "spot", "sp500", "spx", "spindx", "price"), own_name=False)
+_VIX = _small("vix", "vixcls", "vix close", "CBOE S&P500 Volatility Index - Close", *_CLOSE)
+_RATE = _small(*COLUMNS["rate"].aliases, "*interest rate*", "*zero*rate*", required=False)
+_YIELD = _small(
+    "rate",
+    *COLUMNS["dividend_yield"].aliases,
+    "*dividend yield*",
+    "*dividend rate*",
+    "yield",
+    "*rate",
 )
 # The Treasury's and FRED's names for par yields, by days to maturity.
 _TENORS = {
@@ -67,9 +73,9 @@ class SeriesReader:
 
     def rates(self, files: list[Path]) -> Curves:
         columns = {
-            "value": Column("number", ("rate", "*interest rate*", "*zero*rate*"), False, False),
+            "value": _RATE,
             "days": Column("number", ("days", "*days to*"), required=False),
-        } | {f"{days} days": Column("number", names, False) for days, names in _TENORS.items()}
+        } | {f"{days} days": _small(*names, required=False) for days, names in _TENORS.items()}
         frames = []
         for table, frame in self._frames(files, columns, None):
             tenors = {f"{days} days": days for days in _TENORS if f"{days} days" in table}
@@ -84,7 +90,7 @@ class SeriesReader:
                     "Give OptionMetrics' zerocd, the Treasury's par yields or FRED's DGS series."
                 )
                 raise table.lacking("rate", remedy)
-            unit = self.settings.rate_unit
+            unit = "percent" if table.says_percent(name) else self.settings.rate_unit
             if doubt := _doubt(table, name, frame["value"], unit, "rate_unit"):
                 dates = frame["date"].to_numpy("M8[D]")
                 self.doubtful_rates.append((doubt, dates.min(), dates.max()))
@@ -94,10 +100,10 @@ class SeriesReader:
         return _curves(frames, RATE_AGE)
 
     def dividends(self, files: list[Path], secid: str | None) -> Curves:
-        columns = {"value": _YIELD, "expiry": Column("date", EXPIRY, required=False)}
+        columns = {"value": _YIELD, **optional("expiry")}
         frames = []
         for table, frame in self._frames(files, columns, secid):
-            unit = self.settings.dividend_unit
+            unit = "percent" if table.says_percent("value") else self.settings.dividend_unit
             if doubt := _doubt(table, "value", frame["value"], unit, "dividend_unit"):
                 raise doubt
             frame["value"] = _decimals(table, "value", frame["value"], unit, "dividend_unit")
@@ -113,14 +119,16 @@ class SeriesReader:
         self, files: list[Path], columns: Mapping[str, Column], secid: str | None
     ) -> Iterator[tuple[Table, pd.DataFrame]]:
         for path in files:
-            for table in open_tables(
-                path, {**_DATED, **columns}, date_order=self.settings.date_order
-            ):
+            for table in open_tables(path, {**_DATED, **columns}, self.settings.date_order):
                 frame = table.frame().assign(file=table.label)
                 if frame["date"].isna().any():
                     raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
                 if "secid" in table:
                     frame = _one_security(table, frame, secid)
+                keys = frame.columns.intersection(["date", "days", "expiry"])
+                distinct = frame.drop_duplicates() if frame.duplicated(keys).any() else frame[:0]
+                if len(again := distinct["date"][distinct.duplicated(keys)]):
+                    refuse_snapshots([table], np.datetime64(again.iloc[0], "D"))
                 yield table, frame
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,49 +17,25 @@ import pyarrow as pa
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading import values
-from skinns_cli.market.reading.formats import Sheet, refusing_damage, sheets
+from skinns_cli.market.reading.formats import Sheet, frame_sheet, refusing_damage, sheets
 from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.settings import DateOrder
+from skinns_cli.market.vocabulary import Column, Kind
 
-Kind = Literal["date", "number", "text"]
+_NUMERIC: tuple[Kind, ...] = ("number", "fraction")
 Raw = dict[str, pa.Array]
 Batch = dict[str, Any]  # dates as datetime64[D], numbers as float64, text as Labels
 
 
-@dataclass(frozen=True)
-class Column:
-    """A wanted column. Its aliases, best first, ignore case and punctuation; `*` is a wildcard."""
-
-    kind: Kind
-    aliases: tuple[str, ...] = ()
-    required: bool = True
-    own_name: bool = True  # whether our name for it is the last alias
-
-
-def read_table(
-    path: Path,
-    columns: Mapping[str, Column],
-    *,
-    others: Kind | None = None,
-    date_order: DateOrder | None = None,
-) -> pd.DataFrame:
-    """The columns found, under our names, with NaT, NaN or "" for what is missing.
-
-    With `others`, the remaining named columns are read too, under their own headers.
-    """
-    tables = open_tables(path, columns, others=others, date_order=date_order)
-    return pd.concat([table.frame() for table in tables], ignore_index=True)
-
-
 def open_tables(
-    path: Path,
-    columns: Mapping[str, Column],
-    *,
-    others: Kind | None = None,
-    date_order: DateOrder | None = None,
+    source: Path | pd.DataFrame, columns: Mapping[str, Column], date_order: DateOrder | None = None
 ) -> list["Table"]:
-    found = sheets(path, lambda header: len(_recognise(header, columns)))
-    return [Table(sheet, columns, others, date_order) for sheet in found]
+    """The tables in a file, or a DataFrame as one, each matched with the wanted columns."""
+    if isinstance(source, pd.DataFrame):
+        found = [frame_sheet(source, "The DataFrame")]
+    else:
+        found = sheets(source, lambda header: len(_recognise(header, columns)))
+    return [Table(sheet, columns, date_order) for sheet in found]
 
 
 @lru_cache(4096)
@@ -91,23 +67,15 @@ class Table:
     """A sheet whose header has been matched with the wanted columns."""
 
     def __init__(
-        self,
-        sheet: Sheet,
-        columns: Mapping[str, Column],
-        others: Kind | None,
-        date_order: DateOrder | None,
+        self, sheet: Sheet, columns: Mapping[str, Column], date_order: DateOrder | None
     ) -> None:
-        self.label, self._sheet, self._given_order = sheet.label, sheet, date_order
+        self.label, self.sheet, self._given_order = sheet.label, sheet, date_order
         self._latest: Raw = {}
-        header = [cell.strip() for cell in sheet.header]
-        self._positions = _recognise(header, columns)
-        self._kinds = {name: columns[name].kind for name in self._positions}
-        taken = {at for positions in self._positions.values() for at in positions}
-        for at, cell in enumerate(header):
-            if others and cell and at not in taken:
-                self._positions.setdefault(cell, []).append(at)
-                self._kinds[cell] = others
-        self.headers = {name: header[at[0]] for name, at in self._positions.items()}
+        self._header = [cell.strip() for cell in sheet.header]
+        self._positions = _recognise(self._header, columns)
+        self._columns = {name: columns[name] for name in self._positions}
+        self._derivations: dict[str, Callable[[pa.Array], pa.Array]] = {}
+        self.headers = {name: self._header[at[0]] for name, at in self._positions.items()}
         for name, column in columns.items():
             if column.required and name not in self:
                 spelt = name if column.own_name else column.aliases[0]
@@ -116,8 +84,61 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self._positions
 
+    def position(self, name: str) -> int:
+        return self._positions[name][0]
+
+    def find(self, column: Column) -> list[int]:
+        """The positions of the columns that bear its best alias."""
+        return _recognise(self._header, {"": replace(column, own_name=False)}).get("", [])
+
+    def first_cells(self, position: int) -> list[str]:
+        """The column's first few cells that are not blank. Only text is sure to be among them."""
+        cells = (row[position].strip() for row in self._first_rows if position < len(row))
+        return [cell for cell in cells if cell]
+
+    def holding(self, test: Callable[[str], object]) -> list[int]:
+        """The positions of the columns most of whose first cells pass the test."""
+        columns = map(self.first_cells, range(len(self._header)))
+        return [
+            at
+            for at, cells in enumerate(columns)
+            if 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+        ]
+
+    def says_percent(self, name: str) -> bool:
+        """Whether the column's header or first cells bear a percent sign."""
+        return any(
+            "%" in text for text in (self.headers[name], *self.first_cells(self.position(name)))
+        )
+
+    def add(
+        self,
+        name: str,
+        kind: Kind,
+        position: int,
+        header: str | None = None,
+        derive: Callable[[pa.Array], pa.Array] | None = None,
+    ) -> None:
+        """Read `name` from the column at `position`, or from what `derive` makes of that column."""
+        self.remove(name)
+        self._positions[name], self._columns[name] = [position], Column(kind)
+        self.headers[name] = header or self._header[position]
+        if derive:
+            self._derivations[name] = derive
+
+    def remove(self, name: str) -> list[int]:
+        """Forget `name`, and return the positions that bore it."""
+        for by_name in (self.headers, self._columns, self._derivations):
+            by_name.pop(name, None)
+        return self._positions.pop(name, [])
+
+    def unread(self) -> list[str]:
+        """The headers of the columns that no name refers to."""
+        taken = {at for positions in self._positions.values() for at in positions}
+        return [cell for at, cell in enumerate(self._header) if cell and at not in taken]
+
     def lacking(self, what: str, remedy: str) -> UserError:
-        header = ", ".join(cell.strip() for cell in self._sheet.header if cell.strip())
+        header = ", ".join(filter(None, self._header))
         return UserError(f"{self.label} has no {what} column among: {header[:600]}. {remedy}")
 
     def refusal(self, name: str, problem: str) -> UserError:
@@ -141,6 +162,7 @@ class Table:
             raise UserError(f"{self.label} is empty below its header. Download or save it again.")
 
     def frame(self) -> pd.DataFrame:
+        """Every column found, under our names, with NaT, NaN or "" for what is missing."""
         frames = [
             pd.DataFrame(
                 {
@@ -158,34 +180,58 @@ class Table:
                 raise self.refusal(name, "two columns have this name. Remove or rename one.")
         positions = sorted({self._positions[name][0] for name in names})
         with refusing_damage(self.label):
-            for arrays in self._sheet.batches(positions):
+            for arrays in self.sheet.batches(positions):
                 by_position = dict(zip(positions, map(values.plain, arrays), strict=True))
-                yield {name: by_position[self._positions[name][0]] for name in names}
+                raw = {name: by_position[self.position(name)] for name in names}
+                for name in raw.keys() & self._derivations:
+                    raw[name] = self._derivations[name](raw[name])
+                yield raw
 
     def _convert(self, name: str, array: pa.Array) -> Any:
-        if self._kinds[name] == "number":
-            return values.tidy(self._numbers(name, array))
-        if self._kinds[name] == "date":
+        kind = self._columns[name].kind
+        if kind == "date":
             return self._dates(name, array)
-        return values.labels(array, self.headers[name])
+        if kind in _NUMERIC:
+            return values.tidy(self._numbers(name, array))
+        is_name = kind == "name" and values.is_text(array)
+        missing = values.MISSING_NAMES if is_name else values.MISSING
+        return values.labels(array, self.headers[name], missing)
 
     def _numbers(self, name: str, array: pa.Array) -> np.ndarray:
-        if not values.is_text(array) or self._decimal_mark != ",":
+        column, is_text = self._columns[name], values.is_text(array)
+        per_cent = 100 if column.kind == "fraction" else 1
+        unit = per_cent if "%" in self.headers[name] else 1
+        doubtful = self._doubtful_marks(column) if is_text else ""
+        if not is_text or (self._decimal_mark != "," and "." not in doubtful):
             with suppress(pa.ArrowException):
-                return array.cast(pa.float64()).to_numpy(zero_copy_only=False)
+                return array.cast(pa.float64()).to_numpy(zero_copy_only=False) / unit
 
         def parse(text: str) -> float:
-            if not self._decimal_mark and "," in text and values.THOUSANDS.fullmatch(text):
+            if values.THOUSANDS.fullmatch(text) and text[-4] in doubtful:
                 raise self.refusal(
                     name,
-                    f"the comma in '{text}' may mark decimals or thousands. "
-                    "Save the file with decimal points and no thousands separator.",
+                    f"the {'comma' if ',' in text else 'point'} in '{text}' may mark decimals or "
+                    "thousands, and no other number settles it. Save the file with commas between "
+                    "cells, decimal points and no thousands separator.",
                 )
-            return values.number(text, self._decimal_mark or ".")
+            number = values.number(text, self._decimal_mark or ".")
+            return number / (per_cent if "%" in text else unit)
 
         return self._parse(name, array, parse, float, "a number written like the file's others")
 
+    def _doubtful_marks(self, column: Column) -> str:
+        """The marks that may stand for decimals or for thousands in this table."""
+        if self._decimal_mark:
+            return ""
+        # Where decimals take a comma, cells are parted by semicolons and the day comes first.
+        separator = self.sheet.separator
+        is_continental = separator == ";" or (separator != "," and self._date_order == "day-first")
+        return ",." if is_continental and not column.small else ","
+
     def _dates(self, name: str, array: pa.Array) -> np.ndarray:
+        if (days := values.stored_days(array)) is not None:
+            return days
+
         def parse(text: str) -> np.datetime64:
             order = self._date_order if values.NUMERIC_DATE.fullmatch(text) else None
             if not order and values.is_ambiguous(text):
@@ -195,7 +241,7 @@ class Table:
                     "settles it. Write dates as 2020-01-31, or set data.date_order to "
                     "month-first or day-first.",
                 )
-            return values.day(text, order, self._sheet.epoch)
+            return values.day(text, order, self.sheet.epoch)
 
         meaning = "a date written like the file's others, such as 1996-01-04"
         return self._parse(name, array, parse, "M8[D]", meaning)
@@ -213,17 +259,22 @@ class Table:
         return values.labels(array, self.headers[name]).map(parse_or_refuse, dtype)
 
     @cached_property
+    def _first_rows(self) -> Sequence[Sequence[str]]:
+        with refusing_damage(self.label):
+            return self.sheet.first_rows()
+
+    @cached_property
     def _decimal_mark(self) -> str | None:
-        return values.decimal_mark(self._spellings("number"))
+        return values.decimal_mark(self._spellings(*_NUMERIC))
 
     @cached_property
     def _date_order(self) -> DateOrder | None:
         return values.date_order(self._spellings("date")) or self._given_order
 
-    def _spellings(self, kind: Kind) -> Iterator[str]:
+    def _spellings(self, *kinds: Kind) -> Iterator[str]:
         """Text cells of the batch in hand, then of the file, for as long as the caller looks."""
-        names = [name for name in self._latest if self._kinds[name] == kind]
-        for raw in chain([self._latest], self._raw(names)):
+        names = [name for name in self._latest if self._columns[name].kind in kinds]
+        for raw in chain([self._latest], self._raw(names) if names else []):
             for array in filter(values.is_text, (raw[name] for name in names)):
                 yield from (text.strip() for text in array.drop_null().unique().to_pylist())
 

@@ -15,6 +15,8 @@ from dateutil import parser
 from skinns_cli.market.settings import DateOrder
 
 MISSING = {"", ".", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-99.99"}
+MISSING_NAMES = MISSING - {"na", "nan", "nat", "null", "none"}  # these may be tickers
+TEXT_TYPES = (pa.string(), pa.large_string())
 MISSING_NUMBER = -99.99
 DECIMALS = 9  # formats differ beyond these
 YEARS = range(1900, 2149)
@@ -37,16 +39,19 @@ class Labels(NamedTuple):
     def map(self, function: Callable[[str], Any], dtype: Any) -> np.ndarray:
         return np.array([function(text) for text in self.distinct], dtype)[self.codes]
 
+    def renamed(self, function: Callable[[str], str]) -> "Labels":
+        return Labels([function(text) for text in self.distinct], self.codes)
 
-def labels(array: pa.Array, header: str) -> Labels:
+
+def labels(array: pa.Array, header: str, missing: set[str] = MISSING) -> Labels:
     """A cell that repeats its header, as in files joined end to end, counts as missing."""
-    encoded = pc.dictionary_encode(array, null_encoding="encode")
-    texts = [
-        "" if value is None else str(value).strip(' \t\xa0"')
-        for value in encoded.dictionary.to_pylist()
-    ]
-    texts = ["" if text.lower() in MISSING or text == header else text for text in texts]
-    return Labels(texts, encoded.indices.to_numpy())
+    encoded = pc.dictionary_encode(array)
+    values, codes = encoded.dictionary.to_pylist(), encoded.indices
+    if codes.null_count:
+        values, codes = [*values, None], codes.fill_null(len(values))
+    texts = ["" if value is None else str(value).strip(' \t\xa0"') for value in values]
+    texts = ["" if text.lower() in missing or text == header else text for text in texts]
+    return Labels(texts, codes.to_numpy())
 
 
 def plain(array: pa.Array) -> pa.Array:
@@ -61,7 +66,7 @@ def plain(array: pa.Array) -> pa.Array:
 
 
 def is_text(array: pa.Array) -> bool:
-    return pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
+    return array.type in TEXT_TYPES
 
 
 def whole(text: str) -> str:
@@ -94,6 +99,17 @@ def tidy(numbers: np.ndarray) -> np.ndarray:
         numbers = np.where(np.abs(numbers) < 1e6, numbers.round(DECIMALS), numbers)
     numbers[(numbers == MISSING_NUMBER) | np.isinf(numbers)] = np.nan
     return numbers
+
+
+def stored_days(array: pa.Array) -> np.ndarray | None:
+    """The days of a column stored as dates, unless a time zone or a wild year needs a look."""
+    if not (pa.types.is_date(array.type) or pa.types.is_timestamp(array.type)):
+        return None
+    days = array.to_numpy(zero_copy_only=False).astype("M8[D]")
+    first, end = (np.datetime64(str(year), "D") for year in (YEARS.start, YEARS.stop))
+    return (
+        None if getattr(array.type, "tz", None) or ((days < first) | (days >= end)).any() else days
+    )
 
 
 def date_order(texts: Iterable[str]) -> DateOrder | None:
