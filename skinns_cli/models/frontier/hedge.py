@@ -1,7 +1,7 @@
 """The delta with the least squared hedging error, learned on that error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,13 +10,16 @@ from torch import Tensor
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.thinning import thinned
 from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
-from skinns_cli.models.frontier import grid
-from skinns_cli.models.frontier.chain import Chain, Greeks, bounded_delta, hull_white_terms
-from skinns_cli.models.frontier.evidence import Day, days_of, past_days, today
-from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, history_table
-from skinns_cli.models.frontier.surface import LOOKBACK_DAYS, Surface, latest_surface
+from skinns_cli.models.frontier.filter import grid
+from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
+from skinns_cli.models.frontier.filter.chain import Chain, Greeks, bounded_delta, hull_white_terms
+from skinns_cli.models.frontier.filter.day import Day
+from skinns_cli.models.frontier.filter.surface import Surface
+from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, Rows
 from skinns_cli.models.hedging import scaled_gains
 from skinns_cli.pricing.contracts import Contracts
+
+_SMILE_SLOPE_SCALE = 20  # brings that input of the network to order one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +32,7 @@ class Hedge(Corrected):
 
     prices = False
     version = 2
-    terms: ClassVar[tuple[str, ...]] = ("a", "b", "c")
+    terms = ("a", "b", "c")
 
     @property
     def needs(self) -> Needs:
@@ -40,27 +43,14 @@ class Hedge(Corrected):
             lookback_days=LOOKBACK_DAYS,
         )
 
-    def table(self, history: History, context: Context) -> Floats:
-        table = history_table(
-            days_of(history.quotes, history.series["vix"], context.side), _day_table
-        )
-        gains = scaled_gains(thinned(history.quotes))
-        hedged = np.isfinite(gains.option + gains.index)
-        table, index, option = table[hedged], gains.index[hedged], gains.option[hedged]
-        # Each term of delta earns the index's gain; the target is what Black-Scholes leaves over.
-        table[:, -len(self.terms) - 2 :] *= index[:, None]
-        table[:, -1] = option - table[:, -1]
-        return table
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
+        return self.trained((_gain_rows(h, context) for h in histories), histories, context.device)
 
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
     ) -> Prediction:
         assert snapshot is not None and snapshot.mid is not None
-        days = (
-            *past_days(snapshot, context.side),
-            today(contracts, snapshot.mid, snapshot, context.side),
-        )
-        surface, chain = latest_surface(days), Chain(contracts, context.side, snapshot.date)
+        surface, chain = SurfaceFilter.of(context).latest(snapshot, contracts)
         greeks = surface.greeks(chain)
         design = _design(surface, chain, greeks, snapshot.mid)
         move, direct = self.correction(fit, design)
@@ -69,15 +59,29 @@ class Hedge(Corrected):
         return Prediction(None, bounded_delta(delta, context.side))
 
 
-def _day_table(_: Surface, surface: Surface, day: Day) -> Floats:
-    """Rows that lack tomorrow's gains: the target's place holds the delta to be corrected."""
+def _gain_rows(history: History, context: Context) -> Rows:
+    """Each term of delta times the index's gain, against the hedging error that is left over."""
+    gains = scaled_gains(thinned(history.quotes))
+    hedged = np.flatnonzero(np.isfinite(gains.option + gains.index))
+    rows = SurfaceFilter.of(context).by_month(history, _delta_rows, Rows.join).take(hedged)
+    for field in (rows.exposure, rows.terms, rows.target):
+        field *= gains.index[hedged, None]
+    rows.target[:] = gains.option[hedged, None] - rows.target
+    return rows
+
+
+def _delta_rows(_: Surface, surface: Surface, day: Day) -> Rows:
+    """Rows in units of delta, whose target is the delta before the learned correction."""
     greeks = surface.greeks(day.chain)
     design = _design(surface, day.chain, greeks, torch.as_tensor(day.prices))
-    return design.table(1, greeks.delta + _recent_response(surface, day.chain, greeks))
+    return design.rows(1, greeks.delta + _recent_response(surface, day.chain, greeks))
 
 
 def _recent_response(surface: Surface, chain: Chain, greeks: Greeks) -> Floats:
-    """What it adds to delta. It is a forecast already, so a fitted weight would only add noise."""
+    """The change in delta [rows] from volatility's recent response to the index, beyond the usual.
+
+    It is already a forecast, so it gets no fitted weight, which would only add noise.
+    """
     return greeks.vega * grid.loading(chain.clock) * surface.strike_response / surface.deviation
 
 
@@ -92,4 +96,9 @@ def _design(surface: Surface, chain: Chain, greeks: Greeks, prices: Tensor) -> D
     place = (surface.distance(chain), grid.centred_maturity(chain.clock))
     terms = hull_white_terms(chain.contracts, prices, chain.side)[1].numpy().T
     direct = dict(zip(Hedge.terms, terms, strict=True))
-    return Design((*place, *surface.conditions, 20 * smile_slope), greeks.vega / step, {}, direct)
+    return Design(
+        (*place, *surface.conditions, _SMILE_SLOPE_SCALE * smile_slope),
+        greeks.vega / step,
+        {},
+        direct,
+    )

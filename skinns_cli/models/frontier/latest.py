@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import torch
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
-from skinns_cli.models.frontier import grid
-from skinns_cli.models.frontier.chain import Chain, Greeks, bounded_delta
-from skinns_cli.models.frontier.evidence import days_of
-from skinns_cli.models.frontier.learner import Corrected, Design
-from skinns_cli.models.frontier.surface import Surface, surfaces
+from skinns_cli.models.frontier.filter import grid
+from skinns_cli.models.frontier.filter.cache import SurfaceFilter
+from skinns_cli.models.frontier.filter.chain import Chain, Greeks, bounded_delta
+from skinns_cli.models.frontier.filter.surface import Surface
+from skinns_cli.models.frontier.learner import Corrected, Design, Rows
 from skinns_cli.pricing.contracts import Contracts
 
-_MEMORY = 1 / 3  # the weight of a close against the next one's
+_DECAY = 1 / 3  # the weight of a close against the next one's
 _FLATTENING = 0.15  # the share of its gap to the longest maturity's volatility that each one closes
+_LEVEL_SCALE = 3  # brings that input of the network to order one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class Latest(Corrected):
 
     version = 2
     weight_setting = "latest_knowledge_weight"
-    terms: ClassVar[tuple[str, ...]] = (
+    terms = (
         *("level", "skew", "curvature", "skew_by_maturity", "curvature_by_maturity"),
         *("skew_by_level", "forward", "forward_by_maturity"),
     )
@@ -36,27 +36,13 @@ class Latest(Corrected):
         needs = super().needs
         return replace(needs, settings=(*needs.settings, "frontier.reversion", "frontier.drift"))
 
-    def table(self, history: History, context: Context) -> Floats:
-        closes = self._closes(history, context)
-        curves = _curves(closes)
-        mean = curves.mean(axis=0)
-        tables = []
-        for surface, curve in zip(closes, curves, strict=True):
-            chain = surface.day.chain
-            # Linearised at the day's own fit, where vega is nearest the truth.
-            greeks = surface.greeks(chain)
-            target = surface.day.prices - greeks.price + greeks.delta * surface.lasting_gap(chain)
-            target += greeks.vega * (surface.log_volatility(chain) - _usual(chain, curve))
-            tables.append(_design(chain, curve, mean, greeks).table(1 / surface.deviation, target))
-        return np.concatenate(tables)
-
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
+        closes = [[s for _, s in SurfaceFilter.of(context).closes(h)] for h in histories]
+        curves = [np.array([grid.term_structure(s.state) for s in window]) for window in closes]
+        fits = self.trained(map(_rows, closes, curves), histories, context.device)
         return [
-            replace(
-                fit,
-                tensors=fit.tensors | {"curves": torch.from_numpy(self._outlook(history, context))},
-            )
-            for fit, history in zip(super().fit(histories, context), histories, strict=True)
+            replace(fit, tensors=fit.tensors | {"curves": torch.from_numpy(self._outlook(window))})
+            for fit, window in zip(fits, curves, strict=True)
         ]
 
     def predict(
@@ -71,21 +57,26 @@ class Latest(Corrected):
         price = torch.from_numpy(greeks.price).clamp(min=0)
         return Prediction(price, bounded_delta(greeks.delta, context.side))
 
-    def _closes(self, history: History, context: Context) -> list[Surface]:
-        return surfaces(days_of(history.quotes, history.series["vix"], context.side))
-
-    def _outlook(self, history: History, context: Context) -> Floats:
+    def _outlook(self, curves: Floats) -> Floats:
         """[2, maturities]: the term structure expected in the test months, and the window's."""
-        curves, settings = _curves(self._closes(history, context)), self.settings.frontier
-        last = np.average(curves, axis=0, weights=_MEMORY ** np.arange(len(curves))[::-1])
-        mean = curves.mean(axis=0)
+        last = np.average(curves, axis=0, weights=_DECAY ** np.arange(len(curves))[::-1])
+        mean, settings = curves.mean(axis=0), self.settings.frontier
         # A sloping term structure says where the market expects volatility to go.
         move = settings.reversion * (mean - last) + _FLATTENING * (last[-1] - last)
         return np.stack([last + move + settings.drift, mean])
 
 
-def _curves(closes: Sequence[Surface]) -> Floats:
-    return np.array([grid.term_structure(surface.state) for surface in closes])
+def _rows(closes: Sequence[Surface], curves: Floats) -> Rows:
+    """A window's training rows, given each close's term structure [days, maturities]."""
+    mean, parts = curves.mean(axis=0), []
+    for surface, curve in zip(closes, curves, strict=True):
+        chain = surface.day.chain
+        # The price is linearised at the day's own fit, where vega is nearest the truth.
+        greeks = surface.greeks(chain)
+        target = surface.day.prices - greeks.price + greeks.delta * surface.lasting_gap(chain)
+        target += greeks.vega * (surface.log_volatility(chain) - _usual(chain, curve))
+        parts.append(_design(chain, curve, mean, greeks).rows(1 / surface.deviation, target))
+    return Rows.join(parts)
 
 
 def _distance(chain: Chain, curve: Floats) -> Floats:
@@ -109,4 +100,4 @@ def _design(chain: Chain, curve: Floats, mean: Floats, greeks: Greeks) -> Design
         "skew_by_level": distance * level,
     }
     direct = {"forward": greeks.delta, "forward_by_maturity": greeks.delta * chain.maturity}
-    return Design([distance, maturity, 3 * level], greeks.vega, moves, direct)
+    return Design([distance, maturity, _LEVEL_SCALE * level], greeks.vega, moves, direct)

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import day_rows
 from skinns_cli.models.base import Context, DailySeries, History, Snapshot, contracts_of, prices_of
-from skinns_cli.models.frontier.chain import variance_years
+from skinns_cli.models.frontier.filter.chain import variance_years
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 

@@ -5,10 +5,9 @@ import pytest
 
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import QUOTES_A_DAY, day_rows, thinned
-from skinns_cli.models.base import DailySeries
-from skinns_cli.models.frontier.chain import variance_years
-from skinns_cli.models.frontier.evidence import days_of
-from skinns_cli.models.frontier.surface import surfaces
+from skinns_cli.models.base import DailySeries, History
+from skinns_cli.models.frontier.filter.cache import SurfaceFilter
+from skinns_cli.models.frontier.filter.chain import variance_years
 from tests.models.frontier.markets import NO_VIX, day, responsive_market
 
 DATES = np.busday_offset("2005-01-03", np.arange(20))
@@ -16,7 +15,7 @@ CALM = [day(date, 1000, 0.2) for date in DATES[:-1]]
 
 
 def last_surface(days, vix=NO_VIX, side="call"):
-    return surfaces(days_of(Quotes.join(days), vix, side))[-1]
+    return SurfaceFilter(side).closes(History(1, Quotes.join(days), {"vix": vix}))[-1][1]
 
 
 @pytest.mark.parametrize("side", ["call", "put"])

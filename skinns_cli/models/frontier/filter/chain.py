@@ -19,7 +19,7 @@ from skinns_cli.pricing.black_scholes import (
 from skinns_cli.pricing.contracts import Contracts
 
 _LEAST_VOLATILITY = 1e-4  # stands in where a quote has no time value
-_WEEKEND_DAY = 0.35  # of a weekday's variance
+_WEEKEND_DAY = 0.35  # a weekend day's variance, as a share of a weekday's
 
 
 class Greeks(NamedTuple):
@@ -48,10 +48,11 @@ class Chain:
 
     @cached_property
     def clock(self) -> Floats:
-        """Maturity in the years that the surface's volatilities are stated for."""
+        """Maturity in business time, the clock on which the surface states its volatilities."""
         return self.maturity if self.date is None else variance_years(self.date, self.expiry)
 
     def forward_moved(self, log_change: Floats) -> Contracts:
+        """The contracts with a dividend yield that moves their log forwards by `log_change`."""
         dividend_yield = self.contracts.dividend_yield.numpy() - log_change / self.maturity
         return self.contracts._replace(dividend_yield=torch.from_numpy(dividend_yield))
 

@@ -1,4 +1,4 @@
-"""The state of the market as a vector, and what is believed of it before any quote is seen.
+"""The filter's state vector, its prior, and the covariance of its daily change.
 
 The state holds log volatility at a grid of distances from the forward and of maturities, three
 terms for the gap between the forward that the quotes imply and the one that the panel's spot,
@@ -20,6 +20,7 @@ _BY_DISTANCE = CubicSpline(_DISTANCES, np.eye(len(_DISTANCES)), bc_type="natural
 _BY_MATURITY = CubicSpline(_LOG_MATURITIES, np.eye(len(_LOG_MATURITIES)), bc_type="natural")
 # An equity index's usual smile: log volatility less its value at the money, by distance.
 _USUAL_SMILE = ([-3, -1.5, 0, 1, 1.5, 2.25], [0.9, 0.35, 0, -0.17, -0.17, 0.05])
+_LOADING_POWER = -0.35  # of maturity, in the size of a move in log volatility
 
 _NODE_COUNT = len(_DISTANCES) * len(_LOG_MATURITIES)
 NODES = slice(0, _NODE_COUNT)
@@ -45,11 +46,11 @@ def centred_maturity(years: Floats) -> Floats:
 
 def loading(years: Floats) -> Floats:
     """How far log volatility moves when that of a one-month option moves by one."""
-    return (np.exp(log_maturity(years)) / MONTH) ** -0.35
+    return (np.exp(log_maturity(years)) / MONTH) ** _LOADING_POWER
 
 
 def maturity_weights(years: Floats) -> Floats:
-    """[rows, maturities of the grid]"""
+    """Spline weights [rows, maturities of the grid]."""
     return _BY_MATURITY(log_maturity(years))
 
 
@@ -88,24 +89,32 @@ def _matern(points: np.ndarray, length: float) -> np.ndarray:
     return (1 + apart) * np.exp(-apart)
 
 
-def _covariances() -> tuple[Floats, Floats]:
-    """Each sums a level, a term structure, a skew and finer shapes."""
+def _covariance(
+    level: float, term: tuple[float, float], skew: tuple[float, float], fine: float
+) -> Floats:
+    """The nodes' covariance, from the standard deviations of four independent shapes.
+
+    `term` and `skew` each come with their correlation length in log maturity.
+    """
     flat, tilt = np.ones((len(_DISTANCES),) * 2), np.outer(_DISTANCES, _DISTANCES)
-    fine = np.kron(_matern(_DISTANCES, 1.5), _matern(_LOG_MATURITIES, 1.8))
-
-    def along(shape: np.ndarray, length: float) -> np.ndarray:
-        return np.kron(shape, _matern(_LOG_MATURITIES, length))
-
-    loadings = np.tile(loading(np.exp(_LOG_MATURITIES)), len(_DISTANCES))
-    prior = 0.3**2 + 0.15**2 * along(flat, 3) + 0.08**2 * along(tilt, 5) + 0.08**2 * fine
-    daily = 0.05**2 + 0.015**2 * along(flat, 2) + 0.006**2 * along(tilt, 4) + 0.004**2 * fine
     return (
-        block_diag(prior, np.diag(np.square([0.1, 5e-4, 4e-3, 0.2]))),
-        block_diag(
-            daily * np.outer(loadings, loadings), np.diag(np.square([0.1, 3e-5, 2e-4, 6e-3]))
-        ),
+        level**2
+        + term[0] ** 2 * np.kron(flat, _matern(_LOG_MATURITIES, term[1]))
+        + skew[0] ** 2 * np.kron(tilt, _matern(_LOG_MATURITIES, skew[1]))
+        + fine**2 * _FINE_SHAPES
     )
 
 
-PRIOR_COVARIANCE, DAILY_COVARIANCE = _covariances()
+_FINE_SHAPES = np.kron(_matern(_DISTANCES, length=1.5), _matern(_LOG_MATURITIES, length=1.8))
+_LOADINGS = np.tile(loading(np.exp(_LOG_MATURITIES)), len(_DISTANCES))
+# The standard deviations of the four gaps, and of their daily changes.
+_PRIOR_GAPS, _DAILY_GAPS = (0.1, 5e-4, 4e-3, 0.2), (0.1, 3e-5, 2e-4, 6e-3)
+PRIOR_COVARIANCE = block_diag(
+    _covariance(level=0.3, term=(0.15, 3), skew=(0.08, 5), fine=0.08), *np.square(_PRIOR_GAPS)
+)
+DAILY_COVARIANCE = block_diag(
+    _covariance(level=0.05, term=(0.015, 2), skew=(0.006, 4), fine=0.004)
+    * np.outer(_LOADINGS, _LOADINGS),
+    *np.square(_DAILY_GAPS),
+)
 PRIOR_PRECISION = np.linalg.inv(PRIOR_COVARIANCE)

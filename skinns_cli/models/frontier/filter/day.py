@@ -1,29 +1,29 @@
-"""What one day's quotes say of the state. It is worked out once, for all windows and models."""
+"""The filter's observations: one day's quotes and VIX, linearised in the state."""
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.market.thinning import day_rows, spread, thinned
-from skinns_cli.models.base import DailySeries, Side, Snapshot, quoted_volatility
-from skinns_cli.models.frontier import grid
-from skinns_cli.models.frontier.chain import Chain, Greeks
-from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.market.quotes import Floats
+from skinns_cli.models.base import quoted_volatility
+from skinns_cli.models.frontier.filter import grid
+from skinns_cli.models.frontier.filter.chain import Chain, Greeks, variance_years
 
-_DAYS_KEPT = 1500  # more than a block's histories and test months span
 _NEWTON_STEPS = 3
 _LONGEST_STEP = 0.5  # in log volatility
 _VOLATILITY_RANGE = (0.01, 3.0)
 _MOST_DEVIATIONS = 2.5  # further from the forward, a price says little of the level
 _TAIL_WEIGHT = 6  # a quote this many variances off counts half, as under Student's t
+# A price's noise: a floor and a part for each unit of delta, both times volatility, and a part
+# in log volatility.
+_NOISE_FLOOR, _DELTA_NOISE, _VOLATILITY_NOISE = 3e-4, 1.5e-3, 0.012
+_VIX_DAYS, _VIX_DISTANCE = 30, -0.4  # the point of the surface that VIX is compared with
 
 
-class Evidence(NamedTuple):
+class Likelihood(NamedTuple):
     """A normal likelihood of the state, as J'WJ and J'Wy."""
 
     scale: float  # roughly the volatility at the money; distances are measured in it
@@ -33,15 +33,16 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Day:
-    """The thinned quotes of one day. Equal days are one object, so that caches recognise them."""
+    """The thinned quotes of one day. It computes its observations once, for all windows."""
 
     chain: Chain
     prices: Floats  # over spot
     spot: float
     vix: float  # NaN if there is none
+    _weights: dict[float, Floats] = field(default_factory=dict)  # by strike
 
     @cached_property
-    def evidence(self) -> Evidence | None:
+    def likelihood(self) -> Likelihood | None:
         """None if no quote says anything of volatility."""
         scale = self._scale()
         if scale is None:
@@ -64,7 +65,25 @@ class Day:
                 precision + grid.PRIOR_PRECISION, information + grid.PRIOR_PRECISION @ usual
             )
             state = state + (best - state) / max(np.abs(best - state).max() / _LONGEST_STEP, 1)
-        return Evidence(scale, precision, information)
+        return Likelihood(scale, precision, information)
+
+    @cached_property
+    def vix_observation(self) -> tuple[Floats, float]:
+        """The weights on the state that give log VIX, and its value in business time."""
+        years = float(variance_years(self.chain.date, self.chain.date + _VIX_DAYS))
+        weights = np.zeros(grid.SIZE)
+        weights[grid.NODES] = grid.node_weights(np.array([_VIX_DISTANCE]), np.array([years]))[0]
+        weights[grid.VIX_GAP] = 1
+        return weights, np.log(self.vix / 100 * np.sqrt(_VIX_DAYS / 365 / years))
+
+    def one_month_weights(self, strike: float) -> Floats:
+        """The weights on the nodes that give one-month log volatility at a strike in points."""
+        if strike not in self._weights:
+            assert self.likelihood is not None
+            years = np.array([grid.MONTH])
+            distance = grid.distance(np.log([strike / self.spot]), years, self.likelihood.scale)
+            self._weights[strike] = grid.node_weights(distance, years)[0]
+        return self._weights[strike]
 
     def _scale(self) -> float | None:
         """A median of the implied volatilities, weighted towards the money."""
@@ -82,42 +101,6 @@ class Day:
 
 def quote_weights(greeks: Greeks, error: Floats, scale: float) -> Floats:
     """Inverse variances. Spreads grow with volatility and delta, and outliers count less."""
-    noise = (scale * (3e-4 + 1.5e-3 * np.abs(greeks.delta))) ** 2 + (0.012 * greeks.vega) ** 2
+    spread = scale * (_NOISE_FLOOR + _DELTA_NOISE * np.abs(greeks.delta))
+    noise = spread**2 + (_VOLATILITY_NOISE * greeks.vega) ** 2
     return 1 / (noise + error**2 / _TAIL_WEIGHT)
-
-
-def days_of(quotes: Quotes, vix: DailySeries, side: Side) -> list[Day]:
-    """Their chains, joined, are the rows of `thinned(quotes)`."""
-    quotes = thinned(quotes)
-    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield)
-    table = np.column_stack([*columns, quotes.mid / quotes.spot])
-    return [
-        _day(table[rows], quotes.date[rows.start], quotes.spot[rows.start], vix, side)
-        for rows in day_rows(quotes)
-    ]
-
-
-def past_days(snapshot: Snapshot, side: Side) -> list[Day]:
-    kept = [day[spread(len(day))] for day in snapshot.past]
-    return days_of(Quotes.join(kept), snapshot.series["vix"], side) if kept else []
-
-
-def today(contracts: Contracts, prices: Tensor, snapshot: Snapshot, side: Side) -> Day:
-    table = torch.stack([*contracts, prices], dim=1).numpy()
-    return _day(
-        table[spread(len(table))], snapshot.date, snapshot.spot, snapshot.series["vix"], side
-    )
-
-
-def _day(table: Floats, date: Any, spot: float, vix: DailySeries, side: Side) -> Day:
-    place = vix.dates.searchsorted(date)
-    is_quoted = place < len(vix.dates) and vix.dates[place] == date and vix.values[place] > 0
-    return _shared_day(table.tobytes(), date, spot, vix.values[place] if is_quoted else None, side)
-
-
-@lru_cache(maxsize=_DAYS_KEPT)
-def _shared_day(table: bytes, date: Any, spot: float, vix: float | None, side: Side) -> Day:
-    """Keyed by all that a day holds, so it cannot pass on what its caller was not given."""
-    *fields, prices = np.frombuffer(table).reshape(-1, len(Contracts._fields) + 1).T.copy()
-    chain = Chain(Contracts(*map(torch.from_numpy, fields)), side, date)
-    return Day(chain, prices, spot, vix or np.nan)
