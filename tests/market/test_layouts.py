@@ -68,6 +68,12 @@ def test_the_setting_takes_a_files_spellings_of_the_side(given, side):
     assert DataSettings(side=given).side == side
 
 
+def test_symbols_are_found_among_decimal_commas(tmp_path, chain, flagged):
+    quotes = chain.drop(columns=["root", "am_settlement"]).assign(id=symbols(chain, chain.root))
+    quotes.to_csv(tmp_path / "quotes.csv", sep=";", decimal=",", index=False)
+    assert run(tmp_path, source=tmp_path / "quotes.csv", **CONSTANTS)[0].hash == flagged.hash
+
+
 def test_symbols_stand_in_for_expiry_side_and_strike(tmp_path, chain, flagged):
     quotes = chain[["date", "best_bid", "best_offer", "spot"]].assign(id=symbols(chain, chain.root))
     assert read(tmp_path, quotes.assign(symbol="SPX"))[0].hash == flagged.hash

@@ -107,10 +107,10 @@ def _headed(
     label: str, rows: Cells, score: Score, below: Callable[[int, list[int]], Batches]
 ) -> Sheet:
     """The sheet that begins with `rows`. `below(row, positions)` reads the rows after that one."""
-    if (at := yfinance.header_start(rows)) is not None:
-        last = at + yfinance.HEADER_ROWS - 1
-        header, batches = yfinance.stacked(rows[at:last], partial(below, last))
-        return Sheet(label, header, batches, list, title=rows[:at])
+    if places := yfinance.header_rows(rows):
+        wide = partial(below, places[-1])
+        header, batches = yfinance.stacked([rows[at] for at in places], wide)
+        return Sheet(label, header, batches, list, title=rows[: places[0]])
     at = max(range(len(rows[:HEAD_ROWS])), key=lambda row: (score(rows[row]), any(rows[row])))
     return Sheet(label, rows[at], partial(below, at), lambda: rows[at + 1 :], title=rows[:at])
 
@@ -124,10 +124,7 @@ def _text(label: str, open_bytes: Callable[[], IO[bytes]], score: Score) -> Shee
     text = io.StringIO(head.decode(encoding, "replace").removeprefix("\ufeff"), newline=None)
     lines = [line.rstrip("\n") for line in islice(text, HEAD_ROWS + FIRST_ROWS)] or [""]
     separators = [_separator(line) for line in lines]
-    rows = [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        for line, separator in zip(lines, separators, strict=True)
-    ]
+    rows = list(map(_split, lines, separators))
 
     def below(at: int, positions: list[int]) -> Batches:
         # Whole lines are handed over a block at a time. Arrow's own streaming reader reads ahead
@@ -138,11 +135,18 @@ def _text(label: str, open_bytes: Callable[[], IO[bytes]], score: Score) -> Shee
                 utf8 = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
             skip = at + 1
             for block in _whole_lines(label, io.BufferedReader(utf8)):
-                yield _cells(label, block, skip, separators[at], len(rows[at]), positions)
+                yield _cells(label, block, skip, separator, len(rows[at]), positions)
                 skip = 0
 
-    sheet = _headed(label, rows, score, below)
-    return replace(sheet, separator=separators[len(sheet.title)])
+    # The header's separator holds below it, where decimal commas could pass for one.
+    start = len(_headed(label, rows, score, below).title)
+    separator = separators[start]
+    rows[start:] = [_split(line, separator) for line in lines[start:]]
+    return replace(_headed(label, rows, score, below), separator=separator)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _whole_lines(label: str, stream: IO[bytes]) -> Iterator[bytes]:

@@ -24,13 +24,13 @@ _LAST = re.compile(r"(?:Last:)?\s*(\d[\d,]*\.?\d*)", re.IGNORECASE)
 def read_side_by_side(table: Table) -> None:
     """If the table is Cboe's, name its two halves' columns c_bid, p_bid and so on."""
     names = [cell.strip().lower() for cell in table.sheet.header]
-    if "calls" not in names or "puts" not in names or "bid" not in table:
+    if not {"calls", "strike", "puts"} <= set(names):
         return
-    calls, puts = names.index("calls"), names.index("puts")
+    calls, middle = names.index("calls"), names.index("strike")
     for name in ("bid", "ask", "volume", "open_interest"):
         for at in table.remove(name):
-            owner = max((calls, puts), key=lambda start: (start < at, start))
-            table.add(f"{'c' if owner == calls else 'p'}_{name}", COLUMNS[name].kind, at)
+            side = "c" if (at < middle) == (calls < middle) else "p"
+            table.add(f"{side}_{name}", COLUMNS[name].kind, at)
 
     def add_constant(name: str, kind: Kind, header: str, value: object) -> None:
         table.add(name, kind, calls, header, lambda cells: _beside(cells, value))

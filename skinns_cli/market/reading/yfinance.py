@@ -4,19 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
-HEADER_ROWS = 3  # Price and Ticker in either order, then Date
-
 Batches = Callable[[list[int]], Iterator[Sequence[pa.Array]]]
 
 
-def header_start(rows: Sequence[Sequence[str]]) -> int | None:
-    """The first of the three header rows, if there are such."""
-    corners = [row[0].strip().lower() if row else "" for row in rows]
-    for at in range(len(rows) - HEADER_ROWS + 1):
-        is_pair = {*corners[at : at + 2]} == {"price", "ticker"}
-        if is_pair and corners[at + 2] in ("date", "datetime"):
-            return at
-    return None
+def header_rows(rows: Sequence[Sequence[str]]) -> list[int]:
+    """Where the rows Price and Ticker, in either order, and then Date stand; empty if nowhere."""
+    filled = [at for at, row in enumerate(rows) if "".join(row).strip()]
+    for three in zip(filled, filled[1:], filled[2:], strict=False):
+        *pair, last = (rows[at][0].strip().lower() for at in three)
+        if set(pair) == {"price", "ticker"} and last in ("date", "datetime"):
+            return list(three)
+    return []
 
 
 def stacked(header: Sequence[Sequence[str]], wide: Batches) -> tuple[list[str], Batches]:
