@@ -10,21 +10,21 @@ from torch import Tensor
 from benchmarks.ratio import Ratio
 from skinns_cli.knowledge.surrogate import HESTON_BOX, MATURITY_RANGE
 from skinns_cli.surrogates.labels import (
-    Labels,
+    LabelledCalls,
     draw_log_strikes,
     draw_parameters,
     label_table,
     time_grid,
 )
 from skinns_cli.surrogates.paths import variance_paths
-from skinns_cli.surrogates.volatility import VolatilityRecipe
+from skinns_cli.surrogates.volatility import VolatilityPretraining
 
 RIVAL_LABELS, RIVAL_PATHS, RIVAL_BATCH = 32_768, 1000, 32
 TRAINING_STEPS = (100, 400, 1600)  # the best counts: long training overfits noisy labels
 
 
 @dataclass(frozen=True, kw_only=True)
-class GivenLabels(VolatilityRecipe):
+class GivenLabels(VolatilityPretraining):
     labels: Tensor
 
     def table(self, rows: int, random: np.random.Generator) -> Tensor:
@@ -46,16 +46,16 @@ def new_paths_for_each(random: np.random.Generator) -> Tensor:
         index = (rho * path.shock + own - path.variance / 2).exp()
         price = (index - log_strike.exp()).clamp(min=0).mean(1).view(-1, 1, 1)
         phi = {name: value[..., None] for name, value in phi.items()}
-        tables.append(Labels(log_strike[..., None], times[steps], phi, price).table())
+        tables.append(LabelledCalls(log_strike[..., None], times[steps], phi, price).table())
     return torch.cat(tables)
 
 
 def surrogate_error(labels: Tensor) -> float:
     errors = []
     for steps in TRAINING_STEPS:
-        recipe = GivenLabels(len(labels), steps, 0, box=HESTON_BOX, labels=labels)
-        *_, state = recipe.rounds(recipe.start())
-        errors.append(recipe.conclude(state)[1]["rmse_bp"])
+        pretraining = GivenLabels(len(labels), steps, 0, box=HESTON_BOX, labels=labels)
+        *_, state = pretraining.rounds(pretraining.start())
+        errors.append(pretraining.finished(state)[1]["rmse_bp"])
     return min(errors)
 
 

@@ -6,8 +6,7 @@ A characteristic function is all it takes: prices, deltas, calibration and a SKI
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.parameters import Parameter, Phi
-from skinns_cli.knowledge.fourier import FourierKnowledge
+from skinns_cli.api import FourierKnowledge, Parameter, Phi
 
 
 class Merton(FourierKnowledge):

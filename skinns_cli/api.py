@@ -1,22 +1,45 @@
-"""The Python API: a SKINN for any data, and the fits that a study has stored."""
+"""The public module: everything that the manual tells users to import."""
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.inference.estimate import Inference, WaldTest
 from skinns_cli.estimation.inference.settings import InferenceSettings
-from skinns_cli.estimation.parameters import Parameter
+from skinns_cli.estimation.parameters import Parameter, Phi
 from skinns_cli.estimation.regression.fit import FitSettings, Skinn, fit
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.knowledge.fourier import FourierKnowledge
+from skinns_cli.market.simulation import simulate
+from skinns_cli.pricing.black_scholes import (
+    black_scholes_call,
+    black_scholes_delta,
+    black_scholes_vega,
+    floor_volatility,
+    implied_volatility,
+)
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.heston import heston_call
 from skinns_cli.study.price import price_contracts
 from skinns_cli.study.stored import stored_inference
 
 __all__ = [
+    "Contracts",
     "FitSettings",
+    "FourierKnowledge",
     "Inference",
     "InferenceSettings",
+    "Knowledge",
     "Parameter",
+    "Phi",
     "Skinn",
     "UserError",
     "WaldTest",
+    "black_scholes_call",
+    "black_scholes_delta",
+    "black_scholes_vega",
     "fit",
+    "floor_volatility",
+    "heston_call",
+    "implied_volatility",
     "price_contracts",
+    "simulate",
     "stored_inference",
 ]

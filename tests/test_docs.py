@@ -26,3 +26,10 @@ def test_links_lead_somewhere(path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+
+
+def test_the_manual_and_the_examples_import_from_the_public_module():
+    pages = [page for page in PAGES if page.name not in ("CHANGELOG.md", "development.md")]
+    for path in [*pages, *ROOT.glob("examples/*.py")]:
+        modules = re.findall(r"^(?:from|import) (skinns_cli\S*)", path.read_text(), re.MULTILINE)
+        assert set(modules) <= {"skinns_cli.api"}, path

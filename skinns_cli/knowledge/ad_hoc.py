@@ -23,9 +23,6 @@ class AdHocBlackScholes(Knowledge):
     name = "ABSM"
     parameters = tuple(Parameter(f"alpha{i}", 0.0 if i else 0.2 / _UNIT) for i in range(6))
 
-    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
-        return self.pricer(contracts)(phi)
-
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         call = black_scholes_pricer(contracts)
         m = (contracts.moneyness - 1) / _STRIKE_SCALE

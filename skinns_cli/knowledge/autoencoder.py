@@ -45,9 +45,6 @@ class Autoencoder(Knowledge):
         start = self.weights["start"].tolist() if self.weights else [0.0] * self.size
         return () if self.whole else (Parameter("code", start, -1.0, 1.0),)
 
-    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
-        return self.pricer(contracts)(phi)
-
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         """The decoder, for contracts on the mesh."""
         decoder, to_prices = self._layers(contracts, ENCODER_LAYERS), self._to_prices(contracts)

@@ -1,6 +1,5 @@
 """The interface of structured knowledge, shared by calibration and SKINN."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -11,8 +10,11 @@ from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import price_and_delta
 
 
-class Knowledge(ABC):
-    """g(x; phi): a call's price over spot, differentiable in the contracts and in phi."""
+class Knowledge:
+    """g(x; phi): a call's price over spot, differentiable in the contracts and in phi.
+
+    A subclass defines `price`, `pricer` or both. By default each calls the other.
+    """
 
     name: str
     parameters: Sequence[Parameter]
@@ -27,13 +29,13 @@ class Knowledge(ABC):
         """The length of phi."""
         return sum(len(parameter.starts) for parameter in self.parameters)
 
-    @abstractmethod
     def price(self, contracts: Contracts, phi: Phi) -> Tensor:
         """Prices [windows, maturities, strikes].
 
         `contracts.maturity` is [windows, maturities, 1], each entry of `phi` is
         [windows, 1, size], and the other fields broadcast against them.
         """
+        return self.pricer(contracts)(phi)
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         """`price` for fixed contracts. Override it to do once what does not depend on phi."""
@@ -46,9 +48,9 @@ class Knowledge(ABC):
         return price.flatten(), delta.flatten()
 
     def reported(self, natural: Tensor) -> Tensor:
-        """Parameter vectors [..., size] as a reader knows them, such as logits as probabilities."""
+        """Phi [..., size] in the units of `parameters.csv`, such as probabilities for logits."""
         return natural
 
     def statistics(self, phi: Phi) -> dict[str, Tensor]:
-        """Summaries [windows] of a phi too long to read."""
+        """Named summaries [windows] of a long phi, for `statistics.csv`."""
         return {}

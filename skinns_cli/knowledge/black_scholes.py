@@ -18,9 +18,6 @@ class BlackScholes(Knowledge):
     name = "BSM"
     parameters = (Parameter("sigma", 0.2, 0.01, 3.0),)
 
-    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
-        return black_scholes_call(contracts, phi["sigma"])
-
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         price = black_scholes_pricer(contracts)
         return lambda phi: price(phi["sigma"])

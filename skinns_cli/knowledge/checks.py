@@ -24,6 +24,8 @@ def check_knowledge(knowledge: Knowledge) -> None:
         raise UserError(f"`parameters` of {name} must be a tuple of Parameter.")
     if len({parameter.name for parameter in declared}) < len(declared):
         raise UserError(f"two parameters of {name} have the same name. Change one.")
+    if type(knowledge).price is Knowledge.price and type(knowledge).pricer is Knowledge.pricer:
+        raise UserError(f"{name} has no method `price`. Define price(self, contracts, phi).")
     _check_prices(knowledge)
     if isinstance(knowledge, FourierKnowledge):
         _check_drift(knowledge)
@@ -36,9 +38,8 @@ def _check_prices(knowledge: Knowledge) -> None:
     maturity = torch.tensor(knowledge.maturities or _MATURITIES)[:, None].repeat(_WINDOWS, 1, 1)
     moneyness = torch.tensor(knowledge.moneyness or _MONEYNESS) * torch.ones_like(maturity)
     rate, dividend_yield = torch.full_like(moneyness, 0.03), torch.full_like(maturity, 0.01)
-    prices = knowledge.pricer(Contracts(moneyness, maturity, rate, dividend_yield))(
-        space.split(start)
-    )
+    pricer = knowledge.pricer(Contracts(moneyness, maturity, rate, dividend_yield))
+    prices = pricer(space.split(start))
     if not isinstance(prices, torch.Tensor) or prices.shape != moneyness.shape:
         raise UserError(
             f"{knowledge.name} gave a {type(prices).__name__} of shape "

@@ -1,6 +1,6 @@
 """Knowledge that is given by a characteristic function alone."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from torch import Tensor
@@ -11,7 +11,7 @@ from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import fourier_call, fourier_pricer, fourier_quote
 
 
-class FourierKnowledge(Knowledge):
+class FourierKnowledge(Knowledge, ABC):
     """Subclasses give `name`, scalar `parameters` and `log_characteristic`."""
 
     @abstractmethod

@@ -33,10 +33,7 @@ class Martingale(Knowledge):
     name = "MOPA"
     parameters = (Parameter("q", _lognormal_logits(0.2)),)
     maturities = _MATURITIES
-    learning_rate_scale = 2.0  # a tail's logits have far to go
-
-    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
-        return self.pricer(contracts)(phi)
+    learning_rate_scale = 2.0  # the logits of the tails start far from their fitted values
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         """Expected payoffs are linear between states, so interpolating a table of them is exact."""
@@ -46,17 +43,19 @@ class Martingale(Knowledge):
         depth = (_HIGHEST - moneyness.clamp(_LOWEST, _HIGHEST)) / _SPACING
         state, state_weights = _neighbours(depth, _STATES)
         tenor, tenor_weights = _neighbours((maturity * _TENORS).clamp(1, _TENORS) - 1, _TENORS)
-        reached = (maturity * _TENORS).clamp(max=1)
+        progress = (maturity * _TENORS).clamp(max=1)
         indices = (tenor[:, :, None] * _STATES + state[:, None]).flatten(1)
         weights = (tenor_weights[:, :, None] * state_weights[:, None]).flatten(1, 2)
-        weights = weights * (discount * reached * _SPACING)[:, None]
-        known = discount * torch.lerp((1 - moneyness).relu(), (_LOWEST - moneyness).relu(), reached)
+        weights = weights * (discount * progress * _SPACING)[:, None]
+        constant = discount * torch.lerp(
+            (1 - moneyness).relu(), (_LOWEST - moneyness).relu(), progress
+        )
 
         def price(phi: Phi) -> Tensor:
             downward = _probabilities(phi["q"][:, 0]).flip(-1)
             tail = downward.cumsum(-1)
             table = (tail.cumsum(-1) - tail).flatten(1)
-            return known + (table.gather(1, indices).view_as(weights) * weights).sum(1)
+            return constant + (table.gather(1, indices).view_as(weights) * weights).sum(1)
 
         return price
 

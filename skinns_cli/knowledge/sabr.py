@@ -22,9 +22,6 @@ class Sabr(Knowledge):
         Parameter("rho", (-0.5,) * _STEPS, -0.99, 0.99),
     )
 
-    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
-        return self.pricer(contracts)(phi)
-
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         call = black_scholes_pricer(contracts)
         average = sabr_averager(contracts.maturity, _STEPS)

@@ -34,11 +34,11 @@ _OUTPUT_SCALE = 0.25
 
 
 def expected_variance(maturity: Tensor, phi: Phi) -> tuple[Tensor, Tensor]:
-    """The expected average variance, and the part of it that is owed to v0."""
-    pull = phi["kappa"] * maturity
-    memory = torch.expm1(-pull) / -pull
-    initial = phi["v0"] * memory
-    return initial + phi["theta"] * (1 - memory), initial
+    """The expected average variance, and the part of it that comes from v0."""
+    reversion = phi["kappa"] * maturity
+    v0_weight = torch.expm1(-reversion) / -reversion
+    initial = phi["v0"] * v0_weight
+    return initial + phi["theta"] * (1 - v0_weight), initial
 
 
 def surrogate_inputs(log_moneyness: Tensor, maturity: Tensor, phi: Phi) -> tuple[Tensor, Tensor]:
@@ -48,11 +48,11 @@ def surrogate_inputs(log_moneyness: Tensor, maturity: Tensor, phi: Phi) -> tuple
     """
     maturity = maturity.clamp(*MATURITY_RANGE)
     variance, initial = expected_variance(maturity, phi)
-    volatility, root, pull = variance.sqrt(), maturity.sqrt(), phi["kappa"] * maturity
+    volatility, root, reversion = variance.sqrt(), maturity.sqrt(), phi["kappa"] * maturity
     deviation = volatility * root
     diffusion = variance ** (phi["gamma"] - 1) if "gamma" in phi else 1 / volatility
     # About the standard deviation of the integrated variance, over its mean.
-    roughness = phi["sigma"] * diffusion * root * (2 + (1 + pull).square()).rsqrt()
+    roughness = phi["sigma"] * diffusion * root * (2 + (1 + reversion).square()).rsqrt()
     distance = (log_moneyness / deviation).clamp(-FARTHEST, FARTHEST)
     features = [
         _soft_log(distance),
@@ -60,7 +60,7 @@ def surrogate_inputs(log_moneyness: Tensor, maturity: Tensor, phi: Phi) -> tuple
         _soft_log(3 * roughness) - 1.2,
         2.5 * phi["rho"] + 1,
         3 * (1 - phi["rho"].square()).sqrt() - 2.3,
-        pull.log1p() - 0.8,
+        reversion.log1p() - 0.8,
         2 * initial / variance - 1,
         3 * deviation - 1,
     ]
@@ -70,6 +70,7 @@ def surrogate_inputs(log_moneyness: Tensor, maturity: Tensor, phi: Phi) -> tuple
 
 
 def implied_by(outputs: Tensor, volatility: Tensor) -> Tensor:
+    """The implied volatility that the network's outputs stand for."""
     return volatility * (_OUTPUT_SCALE * outputs).exp()
 
 
@@ -80,14 +81,11 @@ def _soft_log(x: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Surrogate(Knowledge):
-    """It is declared without `weights`, and given them before it prices."""
+    """A pre-trained pricing network. The model that uses it fills in `weights`."""
 
     name: str
     parameters: Sequence[Parameter]
     weights: Mapping[str, Tensor] = field(default_factory=dict, repr=False, compare=False)
-
-    def price(self, contracts: Contracts, phi: Phi) -> Tensor:
-        return self.pricer(contracts)(phi)
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         log_moneyness, call = contracts.log_moneyness(), black_scholes_pricer(contracts)

@@ -83,7 +83,7 @@ def _tabulate(rule: Rule) -> tuple[np.ndarray, np.ndarray]:
     nodes = np.arange(rule.nodes) + 0.5
     reach = math.ceil(math.asinh(_FARTHEST / rule.mesh_knee) / rule.mesh_step) + _STENCIL
     distance = rule.mesh_knee * np.sinh(rule.mesh_step * np.arange(reach + 1))
-    # Below the real axis the exponential decays before it outruns the trapezoid rule.
+    # Below the real axis the exponential decays before it oscillates too fast to integrate.
     path = np.arange(-_MARGIN, rule.nodes + _MARGIN, 1 / _REFINEMENT) - 1j * _SHIFT
     gap = path[:, None] - nodes
     basis = np.where(abs(gap.real) <= _MARGIN, np.sinc(gap) * _taper(gap), 0)

@@ -14,7 +14,7 @@ from skinns_cli.surrogates.settings import SurrogateSettings
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from skinns_cli.surrogates.recipe import Recipe
+    from skinns_cli.surrogates.pretraining import Pretraining
 
 VERSION = 1  # raise it when the same settings would give other weights
 
@@ -46,7 +46,7 @@ def train_surrogate(name: str, settings: SurrogateSettings) -> dict[str, float]:
     if not is_trained(name, settings):
         with lock(path.with_suffix(".lock")):
             if not is_trained(name, settings):
-                _train(_recipe(name, settings), path)
+                _train(_pretraining(name, settings), path)
     return json.loads(_notes(path)["errors"])
 
 
@@ -62,7 +62,7 @@ def load_surrogate(name: str, settings: SurrogateSettings) -> dict[str, "Tensor"
     return load_file(path)
 
 
-def _train(recipe: "Recipe", path: Path) -> None:
+def _train(pretraining: "Pretraining", path: Path) -> None:
     import torch
     from safetensors.torch import load_file, save
 
@@ -71,33 +71,34 @@ def _train(recipe: "Recipe", path: Path) -> None:
             scratch.write_bytes(save(state, notes))  # `save_file` would ignore the umask
 
     done = int(_notes(path).get("rounds", 0))
-    state = load_file(path) if done else recipe.start()
+    state = load_file(path) if done else pretraining.start()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # the weights must not depend on the number of cores
     try:
-        rounds = recipe.rounds(state, done)
+        rounds = pretraining.rounds(state, done)
         for number, state in enumerate(rounds, start=done + 1):
             keep(state, {"rounds": str(number)})
-        state, errors = recipe.conclude(state)
+        state, errors = pretraining.finished(state)
     finally:
         torch.set_num_threads(threads)
     keep(state, {"errors": json.dumps(errors)})
 
 
-def _recipe(name: str, settings: SurrogateSettings) -> "Recipe":
-    from skinns_cli.knowledge import autoencoder, surrogate
-    from skinns_cli.surrogates.surfaces import BLACK_SCHOLES_ALONE, MIXTURE, SurfaceRecipe
-    from skinns_cli.surrogates.volatility import VolatilityRecipe
+def _pretraining(name: str, settings: SurrogateSettings) -> "Pretraining":
+    from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
+    from skinns_cli.knowledge.surrogate import HESTON_BOX, NON_AFFINE_BOX
+    from skinns_cli.surrogates.surfaces import BLACK_SCHOLES_ALONE, MIXTURE, SurfacePretraining
+    from skinns_cli.surrogates.volatility import VolatilityPretraining
 
     sizes = _sizes(name, settings)
-    recipes = {
-        "DSNN-HSV": VolatilityRecipe(*sizes, box=surrogate.HESTON_BOX),
-        "DSNN-NASV": VolatilityRecipe(*sizes, box=surrogate.NON_AFFINE_BOX),
-        "TL-HSV": VolatilityRecipe(*sizes, box=surrogate.HESTON_BOX, activation="relu"),
-        "AE-BSM": SurfaceRecipe(*sizes, code=autoencoder.AE_BSM.size, basket=BLACK_SCHOLES_ALONE),
-        "AE-MIX": SurfaceRecipe(*sizes, code=autoencoder.AE_MIX.size, basket=MIXTURE),
+    by_name = {
+        "DSNN-HSV": VolatilityPretraining(*sizes, box=HESTON_BOX),
+        "DSNN-NASV": VolatilityPretraining(*sizes, box=NON_AFFINE_BOX),
+        "TL-HSV": VolatilityPretraining(*sizes, box=HESTON_BOX, activation="relu"),
+        "AE-BSM": SurfacePretraining(*sizes, code=AE_BSM.size, basket=BLACK_SCHOLES_ALONE),
+        "AE-MIX": SurfacePretraining(*sizes, code=AE_MIX.size, basket=MIXTURE),
     }
-    return recipes[name]
+    return by_name[name]
 
 
 def _sizes(name: str, settings: SurrogateSettings) -> tuple[int, int, int]:

@@ -22,7 +22,7 @@ _SETS_AT_ONCE = 64
 _LOG_STRIKE_RANGE = (-3.6, 1.2)  # K/S from 0.03 to 3, and the carry
 
 
-class Labels(NamedTuple):
+class LabelledCalls(NamedTuple):
     """Calls on a forward of one. All broadcast to [sets, maturities, strikes]."""
 
     log_strike: Tensor
@@ -69,7 +69,7 @@ def time_grid() -> Tensor:
 
 def draw_labels(
     box: Sequence[Parameter], sets: int, random: np.random.Generator, paths: int = PATHS
-) -> Labels:
+) -> LabelledCalls:
     """Each set of paths is labelled at several maturities, each with a correlation of its own."""
     times = time_grid()
     eligible = np.flatnonzero(times.numpy() >= MATURITY_RANGE[0])
@@ -85,11 +85,11 @@ def draw_labels(
         if step in stops:
             index = len(prices)
             prices.append(conditional_calls(integrals, phi["rho"][:, index], log_strike[:, index]))
-    return Labels(log_strike, maturity, phi, torch.stack(prices, dim=1))
+    return LabelledCalls(log_strike, maturity, phi, torch.stack(prices, dim=1))
 
 
 def label_table(box: Sequence[Parameter], rows: int, random: np.random.Generator) -> Tensor:
-    """`rows` labels, laid out as by `Labels.table`."""
+    """`rows` labels, laid out as by `LabelledCalls.table`."""
     per_set = _MATURITIES * _STRIKES
     # Sets drawn together share their random numbers, so a small sample is drawn in small parts.
     sets = min(max(rows // (64 * per_set), 8), _SETS_AT_ONCE)

@@ -16,15 +16,15 @@ from torch import Tensor
 
 from skinns_cli.estimation.parameters import Phi
 
-_SWITCH = 1.5  # Andersen's, between the two laws for the next variance
+_SWITCH = 1.5  # Andersen's psi_c, above which the next variance is exponential
 
 
 class Integrals(NamedTuple):
-    """Along each path [sets, paths], from today."""
+    """Integrals [sets, paths] along each variance path, from time zero."""
 
     variance: Tensor  # of v dt
-    shock: Tensor  # of sqrt(v) dW, as far as the variance at the steps reveals it
-    revealed: Tensor  # the part of `variance` that belongs to `shock`
+    shock: Tensor  # of sqrt(v) dW, conditional on the variance at the steps
+    revealed: Tensor  # the variance of `shock`, which is a part of `variance`
 
 
 def brownian_steps(steps: int, paths: int, random: np.random.Generator) -> Tensor:

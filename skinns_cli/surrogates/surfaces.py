@@ -25,7 +25,7 @@ from skinns_cli.knowledge.heston_jumps import HestonJumps
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.surrogates.labels import draw_parameters
-from skinns_cli.surrogates.recipe import Recipe, deep_state, error_summary
+from skinns_cli.surrogates.pretraining import Pretraining, deep_state, error_summary
 
 Basket = Sequence[tuple[Knowledge, Sequence[Parameter]]]
 
@@ -71,7 +71,7 @@ def draw_surfaces(basket: Basket, count: int, random: np.random.Generator) -> Te
 
 
 @dataclass(frozen=True, kw_only=True)
-class SurfaceRecipe(Recipe):
+class SurfacePretraining(Pretraining):
     code: int
     basket: Basket
     learning_rate: float = 4e-3
@@ -80,7 +80,7 @@ class SurfaceRecipe(Recipe):
 
     def start(self) -> State:
         state = deep_state([_POINTS, *_HIDDEN, self.code, *_HIDDEN[::-1], _POINTS], self.seed)
-        # The code starts where SiLU is nearly straight, so that it does not fold over.
+        # The code starts where SiLU is nearly linear, so that no two surfaces get the same code.
         state[f"weight_{ENCODER_LAYERS - 1}"] /= 2.4
         state[f"bias_{ENCODER_LAYERS - 1}"] += 3
         state[f"weight_{ENCODER_LAYERS}"] /= 2.4
@@ -98,19 +98,18 @@ class SurfaceRecipe(Recipe):
 
         return Term(draw)
 
-    def finish(self, state: State, random: np.random.Generator) -> State:
+    def finished(self, state: State) -> tuple[State, dict[str, float]]:
+        random = self.fresh_random()
         state = state | {"origin": _flat_surface(_CENTRAL_VOLATILITY)[0]}
         codes = encode(state, draw_surfaces(self.basket, _FRESH_SURFACES, random))
         low, high = codes.aminmax(dim=0)
         centre, reach = (high + low) / 2, ((high - low) / 2).clamp(min=1e-6)
         start = ((encode(state, _flat_surface(0.2))[0] - centre) / reach).clamp(-0.9, 0.9)
-        return state | {"centre": centre, "reach": reach, "start": start}
-
-    def errors(self, state: State, random: np.random.Generator) -> dict[str, float]:
-        """From noisy surfaces to the clean ones."""
+        state |= {"centre": centre, "reach": reach, "start": start}
+        # The error is that of reconstructing clean surfaces from noisy ones.
         clean = draw_surfaces(self.basket, _FRESH_SURFACES, random)
         rebuilt = Network([state], "silu")(_standardised(_with_noise(clean, random)).T[None])
-        return error_summary((rebuilt[0].T - _standardised(clean)) * SURFACE_SCALE)
+        return state, error_summary((rebuilt[0].T - _standardised(clean)) * SURFACE_SCALE)
 
 
 def _with_noise(surfaces: Tensor, random: np.random.Generator) -> Tensor:

@@ -16,13 +16,13 @@ from skinns_cli.pricing import heston_call
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.surrogates.labels import (
-    Labels,
+    LabelledCalls,
     draw_labels,
     draw_log_strikes,
     draw_parameters,
     label_table,
 )
-from skinns_cli.surrogates.recipe import Recipe, deep_state, error_summary
+from skinns_cli.surrogates.pretraining import Pretraining, deep_state, error_summary
 
 HIDDEN = (64,) * 6
 
@@ -31,7 +31,7 @@ _FRESH_PATHS, _FRESH_BATCHES = 8192, 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class VolatilityRecipe(Recipe):
+class VolatilityPretraining(Pretraining):
     box: Sequence[Parameter]
     learning_rate: float = 6e-3
     batch_size: int = 512
@@ -52,31 +52,32 @@ class VolatilityRecipe(Recipe):
 
         return Term(draw)
 
-    def errors(self, state: State, random: np.random.Generator) -> dict[str, float]:
-        """Against the Fourier price, and for the non-affine model also against many more paths."""
+    def finished(self, state: State) -> tuple[State, dict[str, float]]:
+        """Errors are against Fourier prices, and if non-affine also against many more paths."""
+        random = self.fresh_random()
         affine = exact_labels(random)
         if len(self.box) == len(HESTON_BOX):
-            return self.errors_on(state, affine.table())
+            return state, self.errors_on(state, affine.table())
         affine.phi["gamma"] = torch.tensor(0.5)
         errors = self.errors_on(state, affine.table())
         # Noise in these labels is part of the figure, which is therefore an upper bound.
         paths = [draw_labels(self.box, 8, random, _FRESH_PATHS) for _ in range(_FRESH_BATCHES)]
         simulated = self.errors_on(state, torch.cat([labels.table() for labels in paths]))
-        return errors | {"monte_carlo_rmse_bp": simulated["rmse_bp"]}
+        return state, errors | {"monte_carlo_rmse_bp": simulated["rmse_bp"]}
 
     def errors_on(self, state: State, table: Tensor) -> dict[str, float]:
         batch = table.T[None]
         return error_summary(_residuals(Network([state], self.activation)(batch[:, :-3]), batch))
 
 
-def exact_labels(random: np.random.Generator) -> Labels:
+def exact_labels(random: np.random.Generator) -> LabelledCalls:
     """Heston's prices by Fourier inversion, with maturities uniform over the box."""
     shape = (_FRESH_ROWS, 1, 1)
     phi = draw_parameters(HESTON_BOX, shape, random)
     maturity = torch.from_numpy(random.uniform(*MATURITY_RANGE, shape)).float()
     log_strike = draw_log_strikes(maturity, phi, _FRESH_STRIKES, random)
     price = heston_call(log_strike.exp(), maturity, 0.0, 0.0, **phi)
-    return Labels(log_strike, maturity, phi, price.float())
+    return LabelledCalls(log_strike, maturity, phi, price.float())
 
 
 def _residuals(outputs: Tensor, batch: Tensor) -> Tensor:

@@ -45,6 +45,7 @@ def test_merton_runs_in_workers_until_its_file_is_edited(short_market, tmp_path)
         ("import torch\n", "import no_such_package\n", r"line \d+: ModuleNotFoundError"),
         ('phi["sigma"]', 'phi["sigam"]', r"line \d+: KeyError: 'sigam'"),
         ("def log_characteristic", "def misspelt", "abstract.*log_characteristic"),
+        ("FourierKnowledge", "Knowledge", "no method `price`"),
         ('name = "Merton"', "", "no subclass of Knowledge with a `name`"),
         ('name = "Merton"', 'name = "BSM"', "already a model BSM"),
         ('name = "Merton"', 'name = "../up"', "Use letters"),

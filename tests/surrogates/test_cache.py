@@ -16,7 +16,7 @@ from skinns_cli.surrogates.cache import (
     train_surrogate,
 )
 from skinns_cli.surrogates.settings import SurrogateSettings
-from skinns_cli.surrogates.volatility import VolatilityRecipe
+from skinns_cli.surrogates.volatility import VolatilityPretraining
 
 TINY = SurrogateSettings(heston_labels=1000, steps=30, surfaces=200, autoencoder_steps=30)
 
@@ -103,7 +103,7 @@ def test_a_truncated_file_is_trained_again(cache, kept):
 def test_labels_beyond_memory_come_a_pool_at_a_time():
     pools = []
 
-    class Watched(VolatilityRecipe):
+    class Watched(VolatilityPretraining):
         def table(self, rows, random):
             pools.append(super().table(rows, random))
             return pools[-1]

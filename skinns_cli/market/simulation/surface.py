@@ -1,4 +1,4 @@
-"""The market's own option prices, which no model of the study can match.
+"""The simulated market's option prices, from a model richer than any in the study.
 
 Under the pricing measure the index has a fast and a slow square-root variance, a constant one,
 small jumps that arrive with the fast variance, and crashes that arrive with a fear factor. The

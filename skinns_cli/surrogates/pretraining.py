@@ -1,4 +1,4 @@
-"""What makes a pre-trained network, and the resumable schedule that they all follow."""
+"""The base of every network's pre-training, with its resumable schedule."""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,7 +21,7 @@ _EXAMPLES, _ROWS, _FRESH = range(3)  # random streams
 
 
 @dataclass(frozen=True)
-class Recipe(ABC):
+class Pretraining(ABC):
     examples: int
     steps: int
     seed: int
@@ -37,24 +37,18 @@ class Recipe(ABC):
 
     @abstractmethod
     def table(self, rows: int, random: np.random.Generator) -> Tensor:
-        """New examples [rows, columns]."""
+        """Newly drawn training examples [rows, columns]."""
 
     @abstractmethod
     def term(self, rows: RowSampler) -> Term:
         """The loss on rows of the table."""
 
-    def finish(self, state: State, random: np.random.Generator) -> State:
-        """The trained weights with whatever else their users need."""
-        return state
-
     @abstractmethod
-    def errors(self, state: State, random: np.random.Generator) -> dict[str, float]:
-        """On fresh draws, in basis points of spot."""
+    def finished(self, state: State) -> tuple[State, dict[str, float]]:
+        """The weights to store, and their errors on fresh draws in basis points of spot."""
 
-    def conclude(self, state: State) -> tuple[State, dict[str, float]]:
-        random = np.random.default_rng([self.seed, _FRESH])
-        state = self.finish(state, random)
-        return state, self.errors(state, random)
+    def fresh_random(self) -> np.random.Generator:
+        return np.random.default_rng([self.seed, _FRESH])
 
     def rounds(self, state: State, done: int = 0) -> Iterator[State]:
         """The weights after each round. A round depends on nothing but the weights before it.
