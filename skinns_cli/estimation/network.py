@@ -6,6 +6,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 Activation = Literal["relu", "silu"]
 State = dict[str, Tensor]
@@ -137,4 +138,40 @@ def quick_start_state(sizes: Sequence[int], seed: int) -> State:
     state["weight_0"] *= 6**0.5
     for kind in ("weight", "bias"):
         state[f"{kind}_{len(sizes) - 2}"].zero_()
+    return state
+
+
+def balanced_state(sizes: Sequence[int], seed: int) -> State:
+    """Float64 weights of two equal half-networks whose outputs cancel, for Levenberg-Marquardt.
+
+    The network starts at zero everywhere, yet every layer has a gradient. If its output is then
+    multiplied by a large factor, a fit moves the weights little and needs few steps.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    inputs, *hidden, outputs = sizes
+    state, columns = {}, inputs
+
+    def normal(*shape: int) -> Tensor:
+        return torch.randn(*shape, generator=generator, dtype=torch.float64)
+
+    for layer, width in enumerate(hidden):
+        weight, bias = normal(width // 2, columns), normal(width // 2, 1)
+        if layer:
+            weight, bias = (
+                torch.block_diag(*[weight * (2 / max(columns, 1)) ** 0.5] * 2),
+                bias * 0.1,
+            )
+        state[f"weight_{layer}"] = weight if layer else weight.repeat(2, 1)
+        state[f"bias_{layer}"], columns = bias.repeat(2, 1), width // 2
+    weight = normal(outputs, columns) / max(columns, 1) ** 0.5
+    state[f"weight_{len(hidden)}"] = torch.cat([weight, -weight], 1)
+    state[f"bias_{len(hidden)}"] = weight.new_zeros(outputs, 1)
+    # An odd width leaves one unit over, which stays at zero.
+    for layer, (fan_in, fan_out) in enumerate(pairwise(sizes)):
+        for name, shape in (
+            (f"weight_{layer}", (fan_out, fan_in)),
+            (f"bias_{layer}", (fan_out, 1)),
+        ):
+            rows, columns = state[name].shape
+            state[name] = pad(state[name], (0, shape[1] - columns, 0, shape[0] - rows))
     return state

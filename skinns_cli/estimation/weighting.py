@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.estimation.network import Network
-from skinns_cli.estimation.objective import Term
+from skinns_cli.estimation.objective import Term, expected_loss
 from skinns_cli.estimation.parameters import Phi
 
 CANDIDATES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -15,7 +15,6 @@ VALIDATION_SHARE = 1 / 3
 PILOT_WEIGHT = 1e-3
 
 _RATIO_LIMITS = (0.01, 100.0)
-_DRAWS = 20
 
 
 def best_weight(validation_error: Callable[[float], Tensor]) -> Tensor:
@@ -24,13 +23,7 @@ def best_weight(validation_error: Callable[[float], Tensor]) -> Tensor:
     return torch.tensor(CANDIDATES, dtype=torch.float64)[errors.nan_to_num(torch.inf).argmin(0)]
 
 
-@torch.no_grad()
 def variance_ratio(pilot: Network, phi: Phi, terms: Sequence[Term]) -> Tensor:
     """Proposition 3's mean (y - f0)^2 over mean (g - f0)^2 [windows], with the pilot for f0."""
-
-    def loss(term: Term) -> Tensor:
-        draws = (term.draw() for _ in range(_DRAWS))
-        return torch.stack([of(pilot(inputs), phi) for inputs, of in draws]).mean(0)
-
-    data, knowledge = map(loss, terms)
+    data, knowledge = (expected_loss(term, pilot, phi) for term in terms)
     return (data / knowledge).nan_to_num(1).clamp(*_RATIO_LIMITS).cpu()

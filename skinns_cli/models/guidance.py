@@ -6,7 +6,7 @@ from functools import partial
 
 from torch import Tensor
 
-from skinns_cli.estimation.objective import Term, knowledge_term
+from skinns_cli.estimation.objective import Collocation, Term, knowledge_term
 from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import History, Side, parity_gap
@@ -58,7 +58,7 @@ def agree_with_knowledge(block: Block, knowledge: Knowledge | None) -> Term:
         return block.target(pricer(phi), points)
 
     point_sets = [
-        (block.encoding.features(points), partial(g, knowledge.pricer(points), points))
+        Collocation(block.encoding.features(points), partial(g, knowledge.pricer(points), points))
         for points in block.points(knowledge.maturities, knowledge.moneyness)
     ]
     return knowledge_term(point_sets, weight=1.0)

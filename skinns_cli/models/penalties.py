@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.objective import Draw, Term, cycling_term, mean_square
+from skinns_cli.estimation.objective import Draw, Term, in_turn, mean_square
 from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.guidance import Block
@@ -50,7 +50,8 @@ def boundary(block: Block, _: Knowledge | None) -> Term:
         target = block.target(points.forward_value().relu(), points)
         return block.encoding.features(points), lambda f, _: mean_square(f - target)
 
-    return cycling_term([draw(grid) for grid in block.points()], weight=1.0)
+    draws = [draw(grid) for grid in block.points()]
+    return Term(in_turn(draws), period=len(draws))
 
 
 def shape(block: Block, _: Knowledge | None) -> Term:
@@ -109,4 +110,5 @@ def _derivative_term(
         )
         return block.encoding.features(stencil), partial(loss, points, stencil)
 
-    return cycling_term([draw(g, start) for start in (0, 1) for g in block.points()], weight=1.0)
+    draws = [draw(grid, start) for start in (0, 1) for grid in block.points()]
+    return Term(in_turn(draws), period=len(draws))

@@ -6,7 +6,7 @@ from typing import Self
 
 from torch import Tensor
 
-from skinns_cli.estimation.objective import Loss, Term, cycling_term, mean_square
+from skinns_cli.estimation.objective import Loss, Term, in_turn, mean_square
 from skinns_cli.knowledge.autoencoder import Autoencoder
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.surrogate import Surrogate
@@ -58,7 +58,7 @@ def agree_with_autoencoder(block: Block, knowledge: Knowledge | None) -> Term:
         (block.encoding.features(points), distance(knowledge.reconstructor(points), points))
         for points in block.points(knowledge.maturities, knowledge.moneyness)
     ]
-    return cycling_term(draws, weight=1.0)
+    return Term(in_turn(draws), period=len(draws))
 
 
 def surrogate_skinn(knowledge: Surrogate, title: str) -> Model:

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from skinns_cli.estimation.network import Network, initial_state
-from skinns_cli.estimation.objective import data_term, knowledge_term
+from skinns_cli.estimation.objective import Collocation, data_term, knowledge_term
 from skinns_cli.estimation.parameters import Parameter
 from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.estimation.settings import TrainingSettings
@@ -64,7 +64,7 @@ def fit_slope(tables):
         return phi["slope"] * points[:, :1] - points[:, 1:2].abs()
 
     rows = RowSampler(tables, 32, [(0, window) for window in range(len(tables))])
-    terms = [data_term(rows), knowledge_term([(points, g)], 1.0)]
+    terms = [data_term(rows), knowledge_term([Collocation(points, g)], 1.0)]
     settings = TrainingSettings(steps=400, learning_rate=0.02)
     return network, train(network, terms, settings, [Parameter("slope", 0.5, 0.1, 10)])
 
@@ -95,7 +95,7 @@ def test_replayed_cuda_steps_match_the_cpu(steps):
         network = Network([initial_state(SIZES, 0)] * 2, device=device)
         rows = RowSampler([table(1), table(2)], 32, [[0], [1]], device)
         points = [table(s)[:, :3].T.expand(2, -1, -1).to(device) for s in range(3)]
-        sets = [(x, lambda phi, x=x: phi["slope"] * x[:, :1]) for x in points]
+        sets = [Collocation(x, lambda phi, x=x: phi["slope"] * x[:, :1]) for x in points]
         terms = [data_term(rows), knowledge_term(sets, 1.0)]
         phi = train(network, terms, TrainingSettings(steps=steps), [Parameter("slope", 0.5)]).phi
         return network.values.cpu(), phi

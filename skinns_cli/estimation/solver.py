@@ -1,0 +1,198 @@
+"""Levenberg-Marquardt on the networks' weights and on phi together, for a block of windows.
+
+There are fewer residuals than weights, so each step is solved in the dual, by one Cholesky
+factorisation of the size of the residuals. Phi adds one term to that matrix, however long it is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.box import Box
+from skinns_cli.estimation.damping import FIRST_DAMPING, MOST_DAMPING, next_damping
+from skinns_cli.estimation.jacobian import flat_weights, load_weights
+from skinns_cli.estimation.linearisation import Linearisation, Lineariser
+from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.objective import Squares
+from skinns_cli.estimation.parameters import Parameter, ParameterSpace
+
+# The weights' damping multiplies this share of the trace of J J', about a middling eigenvalue.
+_TRACE_SHARE = 0.01
+_LEAST_DAMPING = 1e-10  # below it, phi's part of the system would swamp the rest in rounding
+_FASTEST_RELIEF = 0.1
+
+
+@dataclass(frozen=True)
+class Solution:
+    """One entry for each window, on the CPU."""
+
+    phi: Tensor  # [windows, size] in natural units
+    objective: Tensor  # the sum of the terms, without the ridge; NaN if it cannot be evaluated
+    iterations: Tensor
+    converged: Tensor
+
+
+class _Point(NamedTuple):
+    weights: Tensor
+    position: Tensor  # of phi in its box
+    linear: Linearisation
+    cost: Tensor  # the objective with the ridge
+
+
+class Solver:
+    """Fits `network` in place. A later `minimise` goes on from where the last one stopped.
+
+    Windows share no number, so one's NaN cannot reach another.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        parameters: Sequence[Parameter] = (),
+        phi_start: Tensor | None = None,
+        learns_phi: bool = True,
+    ) -> None:
+        """`phi_start` [windows, size] replaces the declared starts."""
+        self._network, self._learns_phi = network, learns_phi and bool(parameters)
+        self._weights = self._first_weights = flat_weights(network)
+        space = ParameterSpace(parameters, network.values.device, torch.float64)
+        self._box = Box(space)
+        start = space.start.expand(network.windows, -1) if phi_start is None else phi_start
+        self._phi = start.to(self._weights)
+        self._position = self._first_position = self._box.position(self._phi)
+        self._ridge = self._phi_ridge = self._weights.new_zeros(())
+
+    def minimise(
+        self,
+        terms: Sequence[Squares],
+        ridge: float | Tensor,
+        max_iterations: int,
+        tolerance: float,
+        *,
+        phi_ridge: float | Tensor = 0.0,
+        constant: float | Tensor = 0.0,
+        is_wanted: Tensor | None = None,
+    ) -> Solution:
+        """Minimise the terms plus `ridge` times the squared distance of the weights from the start.
+
+        Each term is drawn once, in float64. A window has converged when a step changes the
+        objective by less than `tolerance` of it, and was expected to. `constant` is the part of
+        the objective that the terms leave out. `phi_ridge` [windows, size] pulls phi's position
+        in its box towards the start. Windows for which `is_wanted` is false stay as they are.
+        """
+        with torch.inference_mode():
+            self._ridge = self._tensor(ridge).view(-1, 1)
+            self._phi_ridge = self._tensor(phi_ridge)
+            linearise = Lineariser(self._network, terms, self._box, self._learns_phi)
+            end, iterations, converged = self._descend(
+                linearise, max_iterations, tolerance, self._tensor(constant), is_wanted
+            )
+            objective = end.linear.residuals.square().sum(1) + self._tensor(constant)
+        self._weights, self._position = end.weights.clone(), end.position.clone()
+        load_weights(self._network, self._weights)
+        if end.linear.phi_slopes is not None:
+            self._phi = self._box.natural(self._position)
+        return Solution(*(x.cpu().clone() for x in (self._phi, objective, iterations, converged)))
+
+    def _tensor(self, value: float | Tensor) -> Tensor:
+        return torch.as_tensor(value, dtype=torch.float64, device=self._weights.device)
+
+    def _descend(
+        self,
+        linearise: Lineariser,
+        max_iterations: int,
+        tolerance: float,
+        constant: Tensor,
+        is_wanted: Tensor | None,
+    ) -> tuple[_Point, Tensor, Tensor]:
+        """The last point, each window's count of steps, and whether it converged."""
+
+        def point(weights: Tensor, position: Tensor) -> _Point:
+            linear = linearise(weights, position)
+            return _Point(
+                weights, position, linear, self._cost(linear.residuals, weights, position)
+            )
+
+        here = point(self._weights, self._position)
+        is_running = here.cost.isfinite()
+        if is_wanted is not None:
+            is_running &= is_wanted.to(is_running.device)
+        damping = torch.full_like(here.cost, FIRST_DAMPING)
+        iterations, converged = torch.zeros_like(is_running).long(), torch.zeros_like(is_running)
+        for _ in range(max_iterations):
+            weights, position, expected_cost = self._step(here, damping[:, None])
+            trial = point(weights, position)
+            gain, expected = here.cost - trial.cost, here.cost - expected_cost
+            is_settled = gain.abs().maximum(expected.abs()) <= tolerance * (here.cost + constant)
+            is_taken = is_running & (gain > 0)
+            if is_taken.all():
+                here = trial
+            elif is_taken.any():
+                take = is_taken[:, None]
+                here = point(weights.where(take, here.weights), position.where(take, here.position))
+            damping = next_damping(damping, gain, expected, _FASTEST_RELIEF).clamp(
+                min=_LEAST_DAMPING
+            )
+            iterations += is_running
+            converged |= is_running & is_settled
+            is_running &= ~is_settled & (damping < MOST_DAMPING)
+            if not is_running.any():
+                break
+        return here, iterations, converged
+
+    def _cost(self, residuals: Tensor, weights: Tensor, position: Tensor) -> Tensor:
+        of_weights = self._ridge * (weights - self._first_weights).square()
+        of_phi = self._phi_ridge * (position - self._first_position).square()
+        return torch.cat([residuals.square(), of_weights, of_phi], 1).sum(1)
+
+    def _step(self, here: _Point, damping: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weights and phi after a damped Gauss-Newton step, and the cost expected there.
+
+        Let C be the inverse of ridge plus damping, and p the step that the ridge alone would take.
+        The step is p - C J' u, where (I + J C J') u = r + J p, and u is the expected residual.
+        """
+        linear, box, position = here.linear, self._box, here.position
+        trace = linear.gram.diagonal(dim1=1, dim2=2).sum(1, keepdim=True)
+        freedom = 1 / (self._ridge + _TRACE_SHARE * damping * trace)
+        pull = (self._first_weights - here.weights) * (self._ridge * freedom)
+        target = linear.residuals + linear.times(pull)
+        system = linear.gram * freedom[..., None]
+        system.diagonal(dim1=1, dim2=2).add_(1)
+        if (slopes := linear.phi_slopes) is None:
+            expected = _solved(system, target)
+            weights = here.weights + pull - linear.transposed_times(expected) * freedom
+            return weights, position, self._cost(expected, weights, position)
+
+        last = slice(-slopes.shape[2], None)
+        phi_freedom, phi_pull = self._phi_freedom(here, slopes, damping)
+        scaled = slopes * phi_freedom[..., None]
+        target[:, last] += (phi_pull[:, None] @ slopes)[:, 0]
+        system[:, last, last] += scaled.mT @ slopes
+        expected = _solved(system, target)
+        step = pull - linear.transposed_times(expected) * freedom
+        phi_step = (phi_pull - (scaled @ expected[:, last, None])[..., 0]).nan_to_num_(0, 0, 0)
+        share = 1 / box.excess(phi_step)
+        weights, unbounded = here.weights + share * step, position + share * phi_step
+        position = unbounded.clamp(box.lower, box.upper)
+        expected = torch.lerp(linear.residuals, expected, share)
+        expected[:, last] += ((position - unbounded)[:, None] @ slopes)[:, 0]
+        return weights, position, self._cost(expected, weights, position)
+
+    def _phi_freedom(self, here: _Point, slopes: Tensor, damping: Tensor) -> tuple[Tensor, Tensor]:
+        """C and p of `_step` for phi. Both are zero for a parameter that a bound holds back."""
+        of_ridge = self._phi_ridge * (here.position - self._first_position)
+        residuals = here.linear.residuals[:, -slopes.shape[2] :, None]
+        is_held = self._box.is_held(here.position, (slopes @ residuals)[..., 0] + of_ridge)
+        stiffness = self._phi_ridge + damping * self._box.damping_scale(slopes.square().sum(2))
+        freedom = stiffness.reciprocal().nan_to_num_(0, 0, 0).masked_fill_(is_held, 0)
+        return freedom, -of_ridge * freedom
+
+
+def _solved(system: Tensor, target: Tensor) -> Tensor:
+    """A failed factorisation gives a useless step, which is then refused like any other."""
+    factor = torch.linalg.cholesky_ex(system).L
+    half = torch.linalg.solve_triangular(factor, target[..., None], upper=False)
+    return torch.linalg.solve_triangular(factor.mT, half, upper=True)[..., 0]
