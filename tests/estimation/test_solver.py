@@ -85,7 +85,7 @@ def test_the_minimum_is_scipys_with_phi_free_or_at_a_bound(upper):
     polished = least_squares(residuals, ours, bounds=bounds, max_nfev=10)
     assert solution.converged.item()
     assert residuals(ours).square().sum().item() == pytest.approx(2 * polished.cost, rel=1e-6)
-    assert solution.phi.item() == pytest.approx(min(0.8, limit), abs=0.05)
+    assert (solution.phi.item() == pytest.approx(limit)) == (upper < 0.8)
     assert solution.phi.item() == pytest.approx(polished.x[-1], abs=1e-4)
 
 
