@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
-from skinns_cli.cli.experiment import Experiment
-from skinns_cli.cli.portfolio_pipeline import PortfolioExperiment
 from skinns_cli.common.config import described
+from skinns_cli.pipeline.options import OptionConfig
+from skinns_cli.pipeline.portfolio import PortfolioConfig
 
 _HEADER = """\
 # Settings
@@ -16,7 +16,7 @@ states, and "our choice" one that it leaves open. `make settings` writes this pa
 
 
 def page() -> str:
-    study, portfolio = (kind(data="simulated") for kind in (Experiment, PortfolioExperiment))
+    study, portfolio = (kind(data="simulated") for kind in (OptionConfig, PortfolioConfig))
     return "\n".join(
         [
             _HEADER,

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -19,6 +20,25 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SKINNS_CACHE", str(root / "cache"))
         yield
+
+
+@pytest.fixture(scope="module")
+def without_workers():
+    """Fits in this process, as starting a worker costs more than a tiny study does."""
+    from skinns_cli.pipeline import runner
+    from skinns_cli.study import worker
+
+    def run_here(tasks, *_):
+        worker._worker_market.cache_clear()
+        for task in tasks:
+            task.run()
+            patched.ran.append(task.name)
+
+    patched = SimpleNamespace(ran=[], original=runner.run_tasks)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "run_tasks", run_here)
+        patch.setattr("torch.set_flush_denormal", bool)
+        yield patched
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skinns_cli.cli import portfolio, price, stages, tools
+from skinns_cli.cli import price, stages, tools
 from skinns_cli.common.errors import UserError
 
 app = typer.Typer(
@@ -23,11 +23,11 @@ for command in (
     stages.roll,
     stages.evaluate,
     stages.report,
-    tools.status,
+    stages.status,
     tools.models,
     tools.simulate,
     price.price,
-    portfolio.portfolio,
+    stages.portfolio,
 ):
     app.command()(command)
 app.command(hidden=True)(stages.prepare)

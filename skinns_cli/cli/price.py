@@ -37,7 +37,7 @@ def price(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the --to file.")] = False,
 ) -> None:
     """Price a file of contracts with a stored fit: price, implied volatility, delta, gamma."""
-    from skinns_cli.cli.configuration import output_folder
+    from skinns_cli.pipeline.configuration import output_folder
 
     source = contracts or file
     if source is None or (contracts and file):

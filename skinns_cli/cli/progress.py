@@ -4,15 +4,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
-from skinns_cli.execution.progress import Progress
+from skinns_cli.execution.progress import Progress, clock
 
 _SECONDS_BETWEEN_LINES = 10
-
-
-def clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
 
 
 class ConsoleProgress(Progress):

@@ -1,9 +1,17 @@
 """The commands that make up a study."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from skinns_cli.cli import options, portfolio
+from typer import Option
+
+from skinns_cli.cli import options
 from skinns_cli.cli.progress import ConsoleProgress
+from skinns_cli.common.errors import UserError
+
+if TYPE_CHECKING:
+    from skinns_cli.pipeline.study import Request, Study
 
 
 def ingest(
@@ -14,15 +22,15 @@ def ingest(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Clean the vendor's files into one panel, and count what each filter removed."""
-    from skinns_cli.cli.configuration import changes_from
-    from skinns_cli.cli.experiment import open_study
-    from skinns_cli.study.prepare import prepare_panel
+    from skinns_cli.market.panel import Panel
+    from skinns_cli.pipeline import runner
+    from skinns_cli.pipeline.study import Request
 
-    if config is None and data is not None and not (output and (output / "manifest.json").exists()):
-        config = "paper.yaml"
-    settings, folder = open_study(config, output, changes_from(data, assignments))
-    print(prepare_panel(settings, folder, overwrite, ConsoleProgress()).describe())
-    print(f"Panel: {folder.panel}")
+    config = config or (_unless_remembered("paper.yaml", output) if data else None)
+    study = _open("run", config, data, output, assignments)
+    runner.prepare(study, Request(models=(), overwrite=overwrite), ConsoleProgress())
+    print(Panel(study.root / "panel").summary.describe())
+    print(f"Panel: {study.root / 'panel'}")
 
 
 def train_surrogate(
@@ -34,16 +42,15 @@ def train_surrogate(
     jobs: options.Jobs = None,
 ) -> None:
     """Pre-train the networks that the models need, once for all experiments."""
-    from skinns_cli.cli import pipeline
-    from skinns_cli.cli.configuration import changes_from
-    from skinns_cli.cli.experiment import open_study
+    study = _open("run", config or (None if output else "paper.yaml"), data, output, assignments)
+    trained = study.pretrain(_request(study, models, jobs=jobs), ConsoleProgress())
+    for name, errors in trained:
+        print(f"{name}: {', '.join(f'{key} {value:.3g}' for key, value in errors.items())}")
+    if not trained:
+        print("These models need no pre-trained network.")
 
-    config = "paper.yaml" if config is None and output is None else config
-    settings, _ = open_study(config, output, changes_from(data, assignments))
-    pipeline.train_surrogates(settings, models, jobs)
 
-
-def _fitting_command(name: str, summary: str, then_report: bool) -> Callable[..., None]:
+def _fitting_command(name: str, summary: str, publish: bool) -> Callable[..., None]:
     def command(
         config: options.Config = None,
         data: options.Data = None,
@@ -57,14 +64,8 @@ def _fitting_command(name: str, summary: str, then_report: bool) -> Callable[...
         slurm: options.Slurm = False,
         overwrite: options.Overwrite = False,
     ) -> None:
-        from skinns_cli.cli import pipeline
-        from skinns_cli.cli.configuration import changes_from
-        from skinns_cli.cli.experiment import open_study
-
-        changes = changes_from(data, assignments, device=device)
-        settings, folder = open_study(config, output, changes)
-        request = pipeline.request_from(settings, models, windows, shard, jobs, overwrite)
-        (pipeline.submit if slurm else pipeline.fit)(settings, folder, request, then_report)
+        study = _open("run", config, data, output, assignments, device=device)
+        _start(study, _request(study, models, windows, shard, jobs, overwrite), slurm, publish)
 
     command.__name__, command.__doc__ = name, summary
     return command
@@ -74,6 +75,27 @@ run = _fitting_command("run", "Do all five stages, from the data to the report."
 roll = _fitting_command("roll", "Fit, price and hedge every window that is still missing.", False)
 
 
+def portfolio(
+    config: Annotated[
+        str | None, Option(metavar="YAML", help="A config file. [default: portfolio.yaml]")
+    ] = None,
+    data: Annotated[
+        str | None, Option(metavar="PATH", help="A long table of prices, or a folder of files.")
+    ] = None,
+    output: options.Output = None,
+    assignments: options.Set = None,
+    jobs: options.Jobs = None,
+    shard: options.Shard = None,
+    device: options.Device = None,
+    slurm: options.Slurm = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Run the paper's section 6: stock portfolios from networks with a mean-variance loss."""
+    config = config or _unless_remembered("portfolio.yaml", output)
+    study = _open("portfolio", config, data, output, assignments, device=device)
+    _start(study, _request(study, None, None, shard, jobs, overwrite), slurm, publish=True)
+
+
 def evaluate(
     config: options.Config = None,
     data: options.Data = None,
@@ -81,13 +103,9 @@ def evaluate(
     assignments: options.Set = None,
 ) -> None:
     """Write losses, tests and regressions to results/."""
-    if portfolio.published(config, data, output, assignments):
-        return
-    from skinns_cli.cli import publishing
-    from skinns_cli.cli.configuration import changes_from
-    from skinns_cli.cli.experiment import open_fitted_study
+    from skinns_cli.pipeline import runner
 
-    publishing.evaluate(*open_fitted_study(config, output, changes_from(data, assignments)))
+    runner.evaluate(_open(None, config, data, output, assignments), ConsoleProgress())
 
 
 def report(
@@ -97,19 +115,28 @@ def report(
     assignments: options.Set = None,
 ) -> None:
     """Write the tables, the figures and index.html to report/."""
-    if portfolio.published(config, data, output, assignments):
-        return
-    from skinns_cli.cli import publishing
-    from skinns_cli.cli.configuration import changes_from
-    from skinns_cli.cli.experiment import open_fitted_study
+    from skinns_cli.pipeline import runner
 
-    settings, folder = open_fitted_study(config, output, changes_from(data, assignments))
-    if assignments or not publishing.is_evaluated(folder):
-        publishing.evaluate(settings, folder)
-    publishing.report(folder)
+    study = _open(None, config, data, output, assignments)
+    runner.report(study, ConsoleProgress(), reevaluate=bool(assignments))
+
+
+def status(config: options.Config = None, output: options.Output = None) -> None:
+    """Show the done, missing and failed fits, and the time left."""
+    from skinns_cli.pipeline import configuration, runner
+
+    root = configuration.output_folder(config, output)
+    logs = root / "slurm"
+    if logs.is_dir() and not (root / "manifest.json").exists():
+        print(f"Preparation has not finished. Its log is in {logs}.")
+    elif (found := runner.status(_open(None, None, None, root, None))).windows:
+        print("\n".join(found.lines()))
+    else:
+        print("The panel is ready, and no fit has been asked for. Run `skinns roll`.")
 
 
 def prepare(
+    command: str,
     config: options.Config = None,
     output: options.Output = None,
     models: options.Models = None,
@@ -117,11 +144,66 @@ def prepare(
     jobs: options.Jobs = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """All that `roll` does before it fits. This is the first Slurm job."""
-    from skinns_cli.cli import pipeline
-    from skinns_cli.cli.experiment import open_study
-    from skinns_cli.study.roll import prepare
+    """All that COMMAND does before it fits. This is the first Slurm job."""
+    from skinns_cli.pipeline import runner
 
-    settings, folder = open_study(config, output, {})
-    request = pipeline.request_from(settings, models, windows, None, jobs, overwrite)
-    prepare(settings, folder, request, ConsoleProgress())
+    study = _open(command, config, None, output, None)
+    runner.prepare(
+        study, _request(study, models, windows, None, jobs, overwrite), ConsoleProgress()
+    )
+
+
+def _unless_remembered(config: str, output: Path | None) -> str | None:
+    return None if output and (output / "manifest.json").exists() else config
+
+
+def _open(
+    command: str | None,
+    config: str | None,
+    data: str | None,
+    output: Path | None,
+    assignments: list[str] | None,
+    **more: Any,
+) -> "Study":
+    """The study that `command` starts or, without one, the fitted study in the folder."""
+    from skinns_cli.common.config import parse_assignments
+    from skinns_cli.pipeline import configuration
+
+    changes = configuration.changes_from(data, parse_assignments(assignments or ()), **more)
+    if command is None:
+        return configuration.open_fitted_study(config, output, changes)
+    return configuration.open_study(configuration.STUDIES[command], config, output, changes)
+
+
+def _request(
+    study: "Study",
+    models: str | None,
+    windows: str | None = None,
+    shard: str | None = None,
+    jobs: int | None = None,
+    overwrite: bool = False,
+) -> "Request":
+    from skinns_cli.execution.tasks import Shard
+    from skinns_cli.pipeline.study import Request
+
+    names = None
+    if models is not None:
+        is_one = models in (variant.name for variant in study.settings.models)  # may hold a comma
+        names = [models] if is_one else [name.strip() for name in models.split(",") if name.strip()]
+        if not names:
+            raise UserError("--models is empty. Name some, such as --models NN,SKINN+BSM.")
+    return Request(names, windows, Shard.parse(shard), jobs, overwrite)
+
+
+def _start(study: "Study", request: "Request", slurm: bool, publish: bool) -> None:
+    from skinns_cli.pipeline import runner
+
+    if not slurm:
+        runner.run(study, request, ConsoleProgress(), publish)
+        return
+    from skinns_cli.pipeline.cluster import submit
+
+    jobs = submit(study, request, publish)
+    print(f"Submitted {', '.join(f'{name} as job {job}' for name, job in jobs.items())}.")
+    print(f"Logs: {study.root / 'slurm'}")
+    print(f"Follow it with: skinns status --output {study.root}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from skinns_cli.cli import options, portfolio
+from skinns_cli.cli import options
 from skinns_cli.common.errors import UserError
 
 
@@ -15,34 +15,13 @@ class Size(StrEnum):
     FULL = "full"
 
 
-def status(config: options.Config = None, output: options.Output = None) -> None:
-    """Show the done, missing and failed fits, and the time left."""
-    if root := portfolio.portfolio_folder(config, output):
-        from skinns_cli.cli import portfolio_pipeline
-
-        portfolio_pipeline.status(root)
-        return
-    from skinns_cli.cli.configuration import output_folder
-    from skinns_cli.cli.status import status_lines
-    from skinns_cli.study.folder import StudyFolder
-    from skinns_cli.study.status import study_status
-
-    folder = StudyFolder(output_folder(config, output))
-    if entries := folder.entries():
-        print("\n".join(status_lines(study_status(folder, entries))))
-    elif (folder.root / "slurm").is_dir():
-        print(f"Preparation has not finished. Its log is in {folder.root / 'slurm'}.")
-    else:
-        folder.manifest()
-        print("The panel is ready, and no fit has been asked for. Run `skinns roll`.")
-
-
 def models(config: options.Config = None) -> None:
     """List the models, with those of a config's knowledge files."""
-    from skinns_cli.cli.experiment import open_study
+    from skinns_cli.pipeline.configuration import open_study
+    from skinns_cli.pipeline.options import OptionStudy
     from skinns_cli.study.catalogue import Catalogue
 
-    files = open_study(config, None, {})[0].knowledge if config else ()
+    files = open_study(OptionStudy, config, None, {}).settings.knowledge if config else ()
     print(f"{'model':18}{'family':12}{'may know':16}{'phi':>5}  what it is")
     for model in Catalogue(files).models.values():
         columns = f"{model.family:12}{model.needs.information:16}{model.parameter_count:5}"

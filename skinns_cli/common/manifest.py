@@ -8,19 +8,15 @@ from typing import Any
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow")
 
 
-def belongs_to(output: Path, experiment: str) -> bool:
-    try:
-        return read_manifest(output, experiment) is not None
-    except UserError:
-        return False
+Manifest = dict[str, Any]
 
 
-def read_manifest(output: Path, experiment: str) -> dict[str, Any] | None:
-    """None for a new folder. `experiment` is the command that the folder should belong to."""
+def read_manifest(output: Path, experiment: str | None = None) -> Manifest | None:
+    """None for a new folder. `experiment` is the command that the folder must belong to."""
     if output.is_file():
         raise UserError(f"--output is {output}, which is a file. Name a folder.")
     path = output / "manifest.json"
@@ -31,17 +27,28 @@ def read_manifest(output: Path, experiment: str) -> dict[str, Any] | None:
         version, found = int(manifest["format_version"]), manifest["experiment"]
     except (ValueError, KeyError, TypeError):
         raise UserError(
-            f"{path} is damaged or was not written by skinns. Choose another --output, or delete "
-            "the file and repeat the first command, which finds the finished fits again."
+            f"{path} is damaged or was not written by skinns. Choose another --output, or move "
+            "the file away and repeat the first command, which finds the finished fits again."
         ) from None
     if version > FORMAT_VERSION:
         raise UserError(f"{path} has format {version}, from a newer skinns. Upgrade skinns.")
-    if found != experiment:
+    if experiment not in (None, found):
         raise UserError(f"{output} belongs to `skinns {found}`. Choose another --output.")
     return manifest
 
 
-def write_manifest(output: Path, experiment: str, **content: Any) -> None:
+def existing_manifest(output: Path, experiment: str | None = None) -> Manifest:
+    if (manifest := read_manifest(output, experiment)) is None:
+        raise UserError(
+            f"{output} holds no study yet. Start one with `skinns run --config NAME` (try "
+            "demo.yaml), or name its folder with --output."
+        )
+    return manifest
+
+
+def write_manifest(output: Path, experiment: str, content: Manifest) -> Manifest:
     packages = {name: metadata.version(name) for name in _PACKAGES}
     manifest = {"format_version": FORMAT_VERSION, "experiment": experiment, "packages": packages}
-    write_text(output / "manifest.json", json.dumps(manifest | content, indent=1) + "\n")
+    manifest |= {key: value for key, value in content.items() if key not in manifest}
+    write_text(output / "manifest.json", json.dumps(manifest, indent=1) + "\n")
+    return manifest

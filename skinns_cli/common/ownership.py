@@ -27,7 +27,14 @@ def rewriting(folder: Path, last: str = "", also_ours: Iterable[str] = ()) -> It
         shutil.rmtree(abandoned)
     with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, _STAGING, folder) as staging:
         yield Path(staging)
-        _commit(Path(staging), folder, last, _recorded(folder).union(also_ours))
+        _commit(Path(staging), folder, last, recorded(folder).union(also_ours))
+
+
+def check_unclaimed(folder: Path, marks: Iterable[str]) -> None:
+    """Refuse a folder that holds files, none of which matches a pattern in `marks`."""
+    if not any(any(folder.glob(mark)) for mark in marks):
+        for path in folder.glob("[!.]*") if folder.is_dir() else filter(Path.exists, [folder]):
+            raise refusal(path, "Choose another --output, such as a new folder.")
 
 
 def refusal(path: Path, remedy: str) -> UserError:
@@ -54,7 +61,7 @@ def _commit(staging: Path, folder: Path, last: str, ours: set[str]) -> None:
     _record(folder, names)
 
 
-def _recorded(folder: Path) -> set[str]:
+def recorded(folder: Path) -> set[str]:
     record = folder / RECORD
     return set(record.read_text("utf-8", "replace").splitlines()) if record.exists() else set()
 

@@ -18,9 +18,9 @@ def submit(
     settings: SlurmSettings,
     logs: Path,
     *,
-    prepare: Sequence[Command],
+    prepare: Command,
     shard: Command,
-    finish: Sequence[Command],
+    finish: Command | None,
 ) -> dict[str, str]:
     """Queue the jobs and return their ids. `shard` is run with `--shard K/N` appended."""
     if not (shutil.which("sbatch") and shutil.which("srun")):
@@ -29,10 +29,9 @@ def submit(
             "login node, or use --shard K/N with another scheduler."
         )
     count = settings.shards
-    shards = [[[*shard, "--shard", f"{number}/{count}"]] for number in range(1, count + 1)]
-    ids = {"prepare": _queue("prepare", [prepare], settings, logs)} if prepare else {}
-    prepared = f"afterok:{ids['prepare']}" if prepare else None
-    ids["fit"] = _queue("fit", shards, settings, logs, prepared, settings.gpus)
+    shards = [[*shard, "--shard", f"{number}/{count}"] for number in range(1, count + 1)]
+    ids = {"prepare": _queue("prepare", [prepare], settings, logs)}
+    ids["fit"] = _queue("fit", shards, settings, logs, f"afterok:{ids['prepare']}", settings.gpus)
     if finish:
         # After any outcome: a report that shows what failed is worth more than none.
         ids["finish"] = _queue("finish", [finish], settings, logs, f"afterany:{ids['fit']}")
@@ -41,7 +40,7 @@ def submit(
 
 def _queue(
     name: str,
-    jobs: Sequence[Sequence[Command]],
+    jobs: Sequence[Command],
     settings: SlurmSettings,
     logs: Path,
     dependency: str | None = None,
@@ -63,12 +62,7 @@ def _queue(
         **{key: value for key, value in optional.items() if value},
     )
     try:
-        queued = executor.submit_array([partial(_run_all, commands) for commands in jobs])
+        queued = executor.submit_array([partial(subprocess.check_call, job) for job in jobs])
     except submitit.core.utils.FailedJobError as error:
         raise UserError(f"Slurm refused the job. Check the `slurm` settings.\n{error}") from error
     return str(queued[0].job_id).partition("_")[0]
-
-
-def _run_all(commands: Sequence[Command]) -> None:
-    for command in commands:
-        subprocess.run(command, check=True)

@@ -1,11 +1,11 @@
-"""Finished work on disk: one atomic, resumable unit for each model and block of windows."""
+"""Finished fits on disk, stored atomically for each model and block of windows."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from filelock import FileLock
 
-from skinns_cli.common.files import PARTIAL_SUFFIX, atomic, lock
+from skinns_cli.common.files import PARTIAL_SUFFIX, atomic, file_hash, lock
 
 Columns = Mapping[str, Any]
 Arrays = dict[str, np.ndarray]
 
 _STATUS = ["window", "failure", "seconds", "has_predictions"]
+_ATTACHED, _HASH_DIGITS = ("safetensors", "parquet"), 12
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,17 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Status:
+class FitStatus:
     failure: str
     seconds: float
     has_predictions: bool
 
 
-class Unit:
+class StoredBlock:
     """An index, `block_01.parquet`, with a row a window, and the attachments that it names.
 
     Attachments are named by their content and written first, so replacing the index commits
-    all of them at once. A unit with a damaged part counts as empty.
+    all of them at once. A block with a damaged part counts as empty.
     """
 
     def __init__(self, folder: Path, block: int) -> None:
@@ -56,9 +57,9 @@ class Unit:
         """Hold this around `add`, and around the work, so that two runs do it once."""
         return lock(self._folder / f".{self._stem}.lock")
 
-    def statuses(self) -> dict[int, Status]:
+    def statuses(self) -> dict[int, FitStatus]:
         rows = self._read()[0].select(_STATUS).to_pylist()
-        return {row.pop("window"): Status(**row) for row in rows}
+        return {row.pop("window"): FitStatus(**row) for row in rows}
 
     def tables(self) -> dict[str, pa.Table]:
         """Each stored table, and `fits` for the statuses, with the window as a column."""
@@ -98,32 +99,80 @@ class Unit:
             contents["parquet"] = _parquet_bytes(_merged(stored, fresh, windows))
         sizes = {}
         for suffix, content in contents.items():
-            name = f"{self._stem}.{hashlib.sha256(content).hexdigest()[:12]}.{suffix}"
-            sizes[name] = len(content)
+            sizes[self._attachment(hashlib.sha256(content).hexdigest(), suffix)] = len(content)
         index = _merged(self._read()[0], map(_index_row, records), windows)
         index = index.replace_schema_metadata({"attachments": json.dumps(sizes)})
         files = [*zip(sizes, contents.values(), strict=True)]
         for name, content in [*files, (self._index.name, _parquet_bytes(index))]:
             with atomic(self._folder / name) as scratch:
                 scratch.write_bytes(content)
-        for pattern in (f"{self._stem}.*.*", f".{self._stem}.*{PARTIAL_SUFFIX}"):
+        # Earlier attachments, and what a killed run left behind.
+        unused = [f"{self._stem}.{'[0-9a-f]' * _HASH_DIGITS}.{suffix}" for suffix in _ATTACHED]
+        for pattern in (*unused, f".{self._stem}.*{PARTIAL_SUFFIX}"):
             for path in self._folder.glob(pattern):
                 if path.name not in sizes:
                     path.unlink()
+
+    def _attachment(self, content_hash: str, suffix: str) -> str:
+        return f"{self._stem}.{content_hash[:_HASH_DIGITS]}.{suffix}"
 
     def _read(self) -> tuple[pa.Table, dict[str, Path]]:
         try:
             content = pa.BufferReader(self._index.read_bytes())
             index = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
-            sizes = json.loads(index.schema.metadata[b"attachments"])
-            paths = {self._folder / name: size for name, size in sizes.items()}
-            if all(path.stat().st_size == size for path, size in paths.items()):
-                return index, {path.suffix[1:]: path for path in paths}
+            names = json.loads(index.schema.metadata[b"attachments"])
+            paths = {name.rpartition(".")[2]: self._folder / name for name in names}
+            if all(p.name == self._attachment(file_hash(p), end) for end, p in paths.items()):
+                return index, paths
         except PermissionError:
             raise
         except (OSError, pa.ArrowException):
             pass
         return _index_row(Record(0, 0.0)).slice(0, 0), {}
+
+
+@dataclass(frozen=True)
+class RollingFits:
+    """One model's fits on some windows. Consecutive windows share a stored block."""
+
+    label: str
+    folder: Path
+    windows: tuple[int, ...]
+    block_size: int
+    cost: float = 1.0  # of one fit, relative to the study's others
+    seed: int | None = None  # if several are listed under one label
+    is_listed: bool = True  # in the manifest; work that is no model's fit is not
+
+    def only(self, windows: Iterable[int]) -> Self:
+        return replace(self, windows=tuple(sorted(windows)))
+
+    def by_block(self) -> dict[int, list[int]]:
+        blocks: dict[int, list[int]] = {}
+        for window in self.windows:
+            blocks.setdefault((window - 1) // self.block_size + 1, []).append(window)
+        return blocks
+
+    def blocks(self) -> Iterator[tuple[StoredBlock, list[int]]]:
+        for number, windows in self.by_block().items():
+            yield StoredBlock(self.folder, number), windows
+
+    def statuses(self) -> dict[int, FitStatus | None]:
+        """By window; None where the fit is missing."""
+        stored = {w: s for block, _ in self.blocks() for w, s in block.statuses().items()}
+        return {window: stored.get(window) for window in self.windows}
+
+    def arrays(self) -> dict[int, Arrays]:
+        """By window, for those that finished."""
+        stored = {w: a for block, _ in self.blocks() for w, a in block.arrays().items()}
+        return {window: stored[window] for window in self.windows if window in stored}
+
+    def tables(self) -> Iterator[tuple[str, pa.Table]]:
+        """Each block's tables, with their names."""
+        for block, windows in self.blocks():
+            tables = block.tables()
+            has_others = not set(tables["fits"]["window"].to_pylist()) <= set(windows)
+            for name, table in tables.items():
+                yield name, table.filter(pc.field("window").isin(windows)) if has_others else table
 
 
 def _index_row(record: Record) -> pa.Table:

@@ -40,8 +40,8 @@ def ingest(
     """
     sources = locate(settings)
     inputs = fingerprint(settings, file_stamps(sources.files()), sources.simulated)
-    state, previous = _stored_state(folder), _stored_summary(folder)
-    if previous and (state.version == VERSION or keep_cleaning):
+    state, previous = _stored_state(folder), stored_summary(folder)
+    if previous and fitted in (None, previous.hash) and (state.version == VERSION or keep_cleaning):
         now = _state_of(folder, state.files, inputs, state.version)
         if now == state:
             return previous
@@ -76,7 +76,7 @@ def _is_copy(now: _PanelState, was: _PanelState, summary: PanelSummary, sources:
     return bool(was.files) and sizes[0] == sizes[1] and hashes == set(summary.sources.values())
 
 
-def _stored_summary(folder: Path) -> PanelSummary | None:
+def stored_summary(folder: Path) -> PanelSummary | None:
     try:
         return Panel(folder).summary
     except UserError:

@@ -104,6 +104,7 @@ class Model(ABC):
     prices: ClassVar[bool] = True
     hedges: ClassVar[bool] = True
     version: ClassVar[int] = 1  # raise it when the same settings would give another fit
+    first_readable_version: ClassVar[int] = 1  # of the stored fits that `predict` can use
 
     @property
     def needs(self) -> Needs:

@@ -22,7 +22,7 @@ _FEATURES = 4
 
 
 @dataclass(frozen=True)
-class Fit:
+class PortfolioFit:
     predictions: np.ndarray  # [test days, stocks], above the training mean, in decimals
     weights: np.ndarray | None  # [stocks]
     failure: str
@@ -55,7 +55,7 @@ def fit(
     layers: int,
     eta: float | None,
     settings: PortfolioSettings,
-) -> list[Fit]:
+) -> list[PortfolioFit]:
     """One fit for each sample and its seed, all in one batch. NN has no `eta`."""
     device, stocks = torch.device(settings.device), padded_stocks(samples[0])
     sizes = [_FEATURES, *[settings.training.width] * layers, 1]
@@ -137,7 +137,9 @@ def _stacked(arrays: Sequence[np.ndarray], stocks: int, device: torch.device) ->
     return torch.tensor(np.stack(padded), dtype=torch.float32, device=device)
 
 
-def _predict(network: Network, sample: Sample, weights: Tensor | None, failure: str) -> Fit:
+def _predict(
+    network: Network, sample: Sample, weights: Tensor | None, failure: str
+) -> PortfolioFit:
     features = torch.from_numpy(sample.test_features).mT
     # A product for each day, so that its digits do not depend on how many days follow.
     predictions = np.stack([network(day[None])[0, 0].numpy() for day in features]) * sample.unit
@@ -145,4 +147,4 @@ def _predict(network: Network, sample: Sample, weights: Tensor | None, failure: 
     if not failure and not np.isfinite(predictions[known]).all():
         failure = "a prediction is not finite"
     held = None if weights is None else weights[: len(sample.rows)].numpy()
-    return Fit(np.where(known, predictions, np.nan), held, failure)
+    return PortfolioFit(np.where(known, predictions, np.nan), held, failure)

@@ -1,25 +1,28 @@
-"""What comes before fitting: the prices, the windows and the manifest."""
+"""What comes before fitting: the prices, the windows and the networks."""
 
 from pathlib import Path
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.files import lock
-from skinns_cli.common.manifest import read_manifest, write_manifest
+from skinns_cli.common.ownership import rewriting
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.progress import Progress
-from skinns_cli.portfolio.folder import EXPERIMENT, DataSummary, Plan, PortfolioFolder, Series
+from skinns_cli.portfolio.folder import DataSummary, PortfolioNetwork, PortfolioPlan
 from skinns_cli.portfolio.prices import Prices
 from skinns_cli.portfolio.reading import read_prices
 from skinns_cli.portfolio.settings import PortfolioSettings
 from skinns_cli.portfolio.simulation import simulate_prices
-from skinns_cli.portfolio.windows import Window, rolling_windows
+from skinns_cli.portfolio.windows import PortfolioWindow, rolling_windows
 
 _VERSION = 1  # of the fits; raise it when the same settings would give other numbers
 
 
 def prepare(
-    settings: PortfolioSettings, folder: PortfolioFolder, overwrite: bool, progress: Progress
-) -> Plan:
+    settings: PortfolioSettings,
+    root: Path,
+    stored: PortfolioPlan | None,
+    overwrite: bool,
+    progress: Progress,
+) -> PortfolioPlan:
     source = settings.data.source
     if isinstance(source, Path):
         prices, notes = read_prices(source, settings.data)
@@ -35,36 +38,36 @@ def prepare(
         last_date=str(prices.dates[-1]),
         notes=notes,
     )
-    plan = Plan(data=data, windows=[w.number for w in windows], series=_series(settings, prices))
-    with lock(folder.root / ".prepare.lock"):
-        earlier = read_manifest(folder.root, EXPERIMENT)
-        replaces = earlier and earlier["data"]["hash"] != prices.hash
-        if replaces and (folder.root / "fits").exists() and not overwrite:
-            raise UserError(
-                f"{folder.root} holds fits to other prices than those of {source}. Choose another "
-                "--output, or add --overwrite to replace its results."
-            )
-        prices.save(folder.prices(plan))
-        remembered = settings.model_dump(mode="json")
-        write_manifest(folder.root, EXPERIMENT, settings=remembered, **plan.model_dump())
+    plan = PortfolioPlan(
+        data=data, windows=[w.number for w in windows], series=_networks(settings, prices)
+    )
+    replaces = stored and stored.data.hash != prices.hash
+    if replaces and (root / "fits").exists() and not overwrite:
+        raise UserError(
+            f"{root} holds fits to other prices than those of {source}. Choose another "
+            "--output, or add --overwrite to replace its results."
+        )
+    # Format 1 recorded the prices in the manifest alone.
+    with rewriting(root / "panel", also_ours=[stored.prices(root).name] if stored else []) as fresh:
+        prices.table().to_parquet(fresh / plan.prices(root).name, index=False)
     kind = "simulated stocks" if data.simulated else "stocks"
     span = f"{data.first_date} to {data.last_date}"
     progress.say("\n".join([f"{data.stocks} {kind}, {span}: {len(windows)} windows.", *notes]))
     return plan
 
 
-def _series(settings: PortfolioSettings, prices: Prices) -> list[Series]:
+def _networks(settings: PortfolioSettings, prices: Prices) -> list[PortfolioNetwork]:
     """Keys hold only what a fit depends on, so more seeds or a new tilt leave the rest valid."""
     shared = (_VERSION, prices.hash, settings.window, settings.training)
     return [
-        Series(eta, layers, seed, fingerprint(shared, layers, seed, eta, knowledge))
+        PortfolioNetwork(eta, layers, seed, fingerprint(shared, layers, seed, eta, knowledge))
         for layers in settings.layers
         for eta, knowledge in [(None, None), *((eta, settings.knowledge) for eta in settings.eta)]
         for seed in range(settings.seeds)
     ]
 
 
-def _omissions(prices: Prices, windows: list[Window], skipped: list[str]) -> list[str]:
+def _omissions(prices: Prices, windows: list[PortfolioWindow], skipped: list[str]) -> list[str]:
     notes = []
     if prices.gaps:
         notes.append(f"Stock-days with a price missing, on which none is bought: {prices.gaps:,}.")

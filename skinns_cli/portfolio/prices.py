@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skinns_cli.common.files import atomic
-
 FIELDS = ["open", "high", "low", "close", "adjusted"]
 
 
@@ -36,10 +34,6 @@ class Prices:
     @staticmethod
     def load(path: Path) -> "Prices":
         return Prices.from_table(pd.read_parquet(path))
-
-    def save(self, path: Path) -> None:
-        with atomic(path) as scratch:
-            self.table().to_parquet(scratch, index=False)
 
     @property
     def adjusted(self) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from skinns_cli.portfolio.folder import Plan, PortfolioFolder, Series
+from skinns_cli.portfolio.folder import PortfolioNetwork, PortfolioPlan
 from skinns_cli.portfolio.positions import Book, equally_weighted, long_short
 from skinns_cli.portfolio.prices import Prices
 from skinns_cli.portfolio.settings import PortfolioSettings
@@ -17,7 +18,7 @@ from skinns_cli.portfolio.windows import rolling_windows
 class Track:
     """One series through all the test months."""
 
-    series: Series
+    series: PortfolioNetwork
     books: dict[str, Book]  # by group
     positions: pa.Table  # date (the close at which it is bought), ticker, group
     weights: pa.Table | None  # window, ticker, weight
@@ -26,9 +27,9 @@ class Track:
 class Tracks:
     """The series that finished every window. One that lacks a month compares with no other."""
 
-    def __init__(self, settings: PortfolioSettings, folder: PortfolioFolder, plan: Plan) -> None:
-        self._folder, self._plan = folder, plan
-        self._prices = prices = Prices.load(folder.prices(plan))
+    def __init__(self, settings: PortfolioSettings, root: Path, plan: PortfolioPlan) -> None:
+        self._root, self._plan = root, plan
+        self._prices = prices = Prices.load(plan.prices(root))
         self._windows = windows = rolling_windows(prices, settings)[0]
         spans = [np.arange(w.formation.start, w.formation.stop) for w in windows]
         self._days = np.concatenate(spans)
@@ -40,15 +41,12 @@ class Tracks:
         self._market = equally_weighted((entered > 0) & priced, self._returns)
 
     def __iter__(self) -> Iterator[Track]:
-        numbers = self._plan.windows
         for series in self._plan.series:
-            stored: dict[int, dict[str, np.ndarray]] = {}
-            for block in self._plan.blocks:
-                stored |= self._folder.unit(series, block).arrays()
-            if all(number in stored for number in numbers):
-                yield self._track(series, [stored[number] for number in numbers])
+            stored = self._plan.fits(self._root, series).arrays()
+            if len(stored) == len(self._plan.windows):
+                yield self._track(series, list(stored.values()))
 
-    def _track(self, series: Series, fits: list[dict[str, np.ndarray]]) -> Track:
+    def _track(self, series: PortfolioNetwork, fits: list[dict[str, np.ndarray]]) -> Track:
         sides, tickers = (
             self._spread([fit["sides"] for fit in fits]),
             pa.array(self._prices.tickers),

@@ -13,7 +13,7 @@ _FEWEST_RETURNS = 10
 
 
 @dataclass(frozen=True)
-class Window:
+class PortfolioWindow:
     number: int
     train: slice  # of the days
     formation: slice  # the closes at which the test month's portfolios are bought
@@ -31,7 +31,9 @@ class Sample:
     test_features: np.ndarray  # [days, stocks, 4]
 
 
-def rolling_windows(prices: Prices, settings: PortfolioSettings) -> tuple[list[Window], list[str]]:
+def rolling_windows(
+    prices: Prices, settings: PortfolioSettings
+) -> tuple[list[PortfolioWindow], list[str]]:
     """The windows, numbered by month from the first, and the test months that get none."""
     months = prices.dates.astype("M8[M]")
     calendar = np.arange(months[0], months[-1] + 2)
@@ -51,7 +53,7 @@ def rolling_windows(prices: Prices, settings: PortfolioSettings) -> tuple[list[W
         if len(stocks) < fewest:
             skipped.append(str(calendar[first + length]))
         else:
-            windows.append(Window(first + 1, train, formation, stocks))
+            windows.append(PortfolioWindow(first + 1, train, formation, stocks))
     if not windows:
         raise UserError(
             f"{settings.data.source} has {len(prices.tickers)} stocks from {prices.dates[0]} to "
@@ -62,7 +64,7 @@ def rolling_windows(prices: Prices, settings: PortfolioSettings) -> tuple[list[W
     return windows, skipped
 
 
-def sample_of(prices: Prices, window: Window, settings: WindowSettings) -> Sample:
+def sample_of(prices: Prices, window: PortfolioWindow, settings: WindowSettings) -> Sample:
     train, test = (
         prices.values[days][:, window.stocks] for days in (window.train, window.formation)
     )

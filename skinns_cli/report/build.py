@@ -9,13 +9,13 @@ import pandas as pd
 
 from skinns_cli.evaluation.results import Results, read_results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
+from skinns_cli.execution.status import as_ranges
 from skinns_cli.report.answer import answers
 from skinns_cli.report.drawing import Drawing
 from skinns_cli.report.figures import design, errors, parameters
 from skinns_cli.report.publish import Publisher
 from skinns_cli.report.table import ReportTable
 from skinns_cli.report.tables import levels, models, pairwise, regressions
-from skinns_cli.study.schedule import as_ranges
 
 TableEntry = tuple[str, Callable[[Results], ReportTable]]
 

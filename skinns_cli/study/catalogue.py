@@ -1,8 +1,5 @@
 """The registry's models together with those made from the user's knowledge files."""
 
-import inspect
-import runpy
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from skinns_cli.common.errors import UserError, suggestion
-from skinns_cli.common.files import file_hash
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.checks import check_knowledge
@@ -18,18 +14,10 @@ from skinns_cli.market.panel import PanelSummary
 from skinns_cli.models.base import Context, Model, Side
 from skinns_cli.models.registry import REGISTRY, calibrated, skinn
 from skinns_cli.models.settings import ModelSettings
+from skinns_cli.study.user_files import UserFile
 from skinns_cli.surrogates.cache import load_surrogate, surrogate_key
 
-_MODULE = "skinns_user_knowledge"
 _SCORING_VERSION = 1  # raise it when the same fit would get other scores
-
-
-@dataclass(frozen=True)
-class Source:
-    """A user's file, as it was when the study was planned."""
-
-    path: Path
-    hash: str
 
 
 @dataclass(frozen=True)
@@ -39,7 +27,7 @@ class ModelSpec:
     base: str
     settings: ModelSettings
     side: Side
-    source: Source | None = None
+    source: UserFile | None = None
 
     def model(self) -> Model:
         """The model, holding only the settings that it declares."""
@@ -74,11 +62,11 @@ class ModelSpec:
 class Catalogue:
     def __init__(self, files: tuple[Path, ...]) -> None:
         self.models = dict(REGISTRY)
-        self.sources: dict[str, Source] = {}
+        self.sources: dict[str, UserFile] = {}
         for path in files:
             if not path.is_file():
                 raise UserError(f"knowledge names {path}, which is not a file. Correct the path.")
-            source = Source(path, file_hash(path))
+            source = UserFile.read(path)
             for name, model in _user_models(source).items():
                 if name in self.models:
                     raise UserError(f"{path}: there is already a model {name}. Change `name`.")
@@ -91,22 +79,12 @@ class Catalogue:
 
 
 @cache
-def _user_models(source: Source) -> dict[str, Model]:
+def _user_models(source: UserFile) -> dict[str, Model]:
     path = source.path
-    if not path.is_file() or file_hash(path) != source.hash:
-        raise UserError(f"{path} has changed since these fits were planned. Run `skinns roll`.")
-    try:
-        defined = runpy.run_path(str(path), run_name=_MODULE).values()
-        classes = [c for c in defined if inspect.isclass(c) and c.__module__ == _MODULE]
-        theories = [c() for c in classes if issubclass(c, Knowledge) and "name" in vars(c)]
+    with source.explained():
+        theories = [c() for c in source.classes() if issubclass(c, Knowledge) and "name" in vars(c)]
         for theory in theories:
             check_knowledge(theory)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
-    except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        line = f", line {frames[-1].lineno}" if frames else ""
-        raise UserError(f"{path}{line}: {type(error).__name__}: {error}") from error
     if not theories:
         raise UserError(f"{path} defines no subclass of Knowledge with a `name`. Add one.")
     if len({theory.name for theory in theories}) < len(theories):

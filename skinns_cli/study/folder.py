@@ -1,22 +1,22 @@
-"""The layout of a study's output folder, and the fits that it is meant to hold."""
+"""The layout of an option study's output folder, and the fits that it is meant to hold."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
-from skinns_cli.common.errors import UserError
-from skinns_cli.common.manifest import read_manifest
-from skinns_cli.execution.store import Status, Unit
-from skinns_cli.study.schedule import by_block
-from skinns_cli.study.settings import parse_windows
+from skinns_cli.common.config import validated
+from skinns_cli.common.manifest import Manifest, existing_manifest
+from skinns_cli.common.settings import fingerprint
+from skinns_cli.execution.store import RollingFits
+from skinns_cli.market.settings import DataSettings
+from skinns_cli.study.schedule import BLOCK_SIZE
+from skinns_cli.study.settings import StudySettings, parse_windows
 
 EXPERIMENT = "run"
 
 
-class Entry(BaseModel):
+class StudyModel(BaseModel):
     """One model under one set of settings, as the manifest lists it."""
 
     model: str
@@ -33,66 +33,57 @@ class Entry(BaseModel):
     version: int = 1  # of the model, when it was fitted
     windows: str  # all that were ever asked for, as ranges
     sweep: tuple[str, str] | None = None  # the setting that was changed, and its value
-    knowledge_hash: str = ""  # of the user's file
+    knowledge_hash: str = ""  # of the user's files
 
     @property
     def label(self) -> str:
         return f"{self.model} [{'='.join(self.sweep)}]" if self.sweep else self.model
 
     @property
-    def folder(self) -> str:
-        # Entries that differ only in name share their fits.
-        return f"{self.base}-{self.key}"
-
-    @property
     def window_numbers(self) -> set[int]:
         return parse_windows(self.windows)
+
+    def fits(self, root: Path) -> RollingFits:
+        # Models that differ only in name share a folder.
+        folder, windows = root / "fits" / f"{self.base}-{self.key}", sorted(self.window_numbers)
+        return RollingFits(self.label, folder, tuple(windows), BLOCK_SIZE, self.cost)
+
+
+def gradient_fits(root: Path) -> RollingFits:
+    folder = root / "fits" / "gradient-experiment"
+    return RollingFits("the gradient experiment", folder, (1,), 1, cost=80, is_listed=False)
 
 
 @dataclass(frozen=True)
 class StudyFolder:
+    """An output folder, with its manifest as it was read at one moment."""
+
     root: Path
+    manifest: Manifest  # empty for a new folder
+
+    @staticmethod
+    def open(root: Path | str) -> "StudyFolder":
+        return StudyFolder(Path(root), existing_manifest(Path(root), EXPERIMENT))
 
     @property
     def panel(self) -> Path:
         return self.root / "panel"
 
-    @property
-    def results(self) -> Path:
-        return self.root / "results"
+    def sweep_panel(self, point: DataSettings, base: DataSettings) -> Path:
+        """Named by what the sweep changes, so that it is found after the data has moved."""
+        own, shared = (
+            data.model_dump(mode="json", exclude_defaults=True) for data in (point, base)
+        )
+        changes = {key: own.get(key) for key in own | shared if own.get(key) != shared.get(key)}
+        return self.root / "sweep-panels" / fingerprint(changes)
 
     @property
-    def report(self) -> Path:
-        return self.root / "report"
-
-    def manifest(self) -> dict[str, Any]:
-        if (manifest := read_manifest(self.root, EXPERIMENT)) is None:
-            raise UserError(
-                f"{self.root} holds no study yet. Start one with `skinns run --config NAME`, "
-                "or name its folder with --output."
-            )
-        return manifest
-
-    def entries(self) -> list[Entry]:
-        manifest = read_manifest(self.root, EXPERIMENT) or {"models": []}
-        return [Entry(**entry) for entry in manifest["models"]]
-
-    def unit(self, fits: str, block: int) -> Unit:
-        return Unit(self.root / "fits" / fits, block)
-
-    def units(self, entry: Entry) -> Iterator[tuple[Unit, list[int]]]:
-        """Each of the entry's units, with the windows that were asked of it."""
-        for block, windows in by_block(entry.window_numbers).items():
-            yield self.unit(entry.folder, block), windows
-
-    def statuses(self, entry: Entry) -> dict[int, Status | None]:
-        """By window; None where the fit is missing."""
-        found: dict[int, Status | None] = {}
-        for unit, windows in self.units(entry):
-            stored = unit.statuses()
-            found |= {window: stored.get(window) for window in windows}
-        return found
+    def models(self) -> list[StudyModel]:
+        return [StudyModel(**listed) for listed in self.manifest.get("models", [])]
 
     @property
-    def gradients(self) -> Unit:
-        return self.unit("gradient-experiment", 1)
+    def settings(self) -> StudySettings:
+        own = {
+            k: v for k, v in self.manifest["settings"].items() if k in StudySettings.model_fields
+        }
+        return validated(StudySettings, own, str(self.root / "manifest.json"))

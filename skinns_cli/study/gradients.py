@@ -9,7 +9,7 @@ import torch
 from skinns_cli.estimation.objective import backpropagate
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.estimation.training import train
-from skinns_cli.execution.store import Record, Unit
+from skinns_cli.execution.store import Record
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models import penalties
 from skinns_cli.models.base import Context, History, contracts_of
@@ -22,12 +22,11 @@ _STEPS, _QUOTES, _BINS = 5000, 500, 61
 _VOLATILITY, _NOISE = 0.2, 0.002
 
 
-def run_gradient_experiment(unit: Unit) -> None:
+def gradient_experiment(windows: list[int]) -> list[Record]:
     started = time.perf_counter()
     rows = _histograms("PINN", "PDE") + _histograms("SKINN", "knowledge")
     columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-    with unit.lock():
-        unit.add([Record(1, time.perf_counter() - started, tables={"gradients": columns})])
+    return [Record(windows[0], time.perf_counter() - started, tables={"gradients": columns})]
 
 
 def _histograms(kind: str, guidance: str) -> list[dict[str, np.ndarray]]:

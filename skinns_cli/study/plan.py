@@ -1,35 +1,40 @@
 """From settings to the keyed fits that they ask for."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from skinns_cli.common.config import as_text, overridden, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
+from skinns_cli.execution.status import as_ranges
 from skinns_cli.market.panel import PanelSummary
+from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, ModelSpec
-from skinns_cli.study.folder import Entry
-from skinns_cli.study.schedule import Window, as_ranges, rolling_windows
+from skinns_cli.study.folder import StudyModel
+from skinns_cli.study.schedule import Window, rolling_windows
 from skinns_cli.study.settings import StudySettings, Variant, parse_windows
 
 Sweep = tuple[str, str] | None
-PanelSource = Callable[[StudySettings], tuple[Path, PanelSummary]]
+PanelSource = Callable[[DataSettings], tuple[Path, PanelSummary]]
 
 
 @dataclass(frozen=True)
-class Planned:
-    entry: Entry
+class PlannedModel:
+    """A model of the manifest, with all that a worker needs to fit it."""
+
+    listing: StudyModel
     spec: ModelSpec
     panel: Path
     panel_hash: str
     windows: Mapping[int, Window]
-    parents: Mapping[str, "Planned"]
+    parents: Mapping[str, "PlannedModel"]
 
     @property
-    def ancestor(self) -> "Planned":
-        """The fit that heads this one's chain of dependencies."""
-        return next(iter(self.parents.values())).ancestor if self.parents else self
+    def ancestors(self) -> list["PlannedModel"]:
+        """The models whose fits it starts from, each after those that it needs in turn."""
+        return [found for parent in self.parents.values() for found in (*parent.ancestors, parent)]
 
 
 def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings]]:
@@ -65,11 +70,17 @@ def chosen_specs(
             add(parent)
         specs[name] = spec
 
-    for name in names or [*variants, *catalogue.sources]:
+    for name in [*variants, *catalogue.sources] if names is None else names:
         add(name)
-    if not specs:
+    if not specs and names is None:
         raise UserError("No models are named. List them under `models`, or give --models.")
     return specs
+
+
+def requested_specs(settings: StudySettings, names: Sequence[str] | None) -> list[ModelSpec]:
+    """The chosen models at every point of the sweep."""
+    points = (point for _, point in sweep_points(settings))
+    return [spec for point in points for spec in chosen_specs(point, names).values()]
 
 
 def plan(
@@ -77,24 +88,24 @@ def plan(
     names: Sequence[str] | None,
     windows: str | None,
     panel: PanelSource,
-    stored: Sequence[Entry] = (),
-) -> list[Planned]:
+    stored: Sequence[StudyModel] = (),
+) -> list[PlannedModel]:
     """Parents come before their dependents. Models in `stored` keep the version they had there."""
-    planned: list[Planned] = []
-    versions = {(entry.model, entry.sweep): entry.version for entry in stored}
+    planned: list[PlannedModel] = []
+    versions = {(model.model, model.sweep): model.version for model in stored}
     for sweep, point in sweep_points(settings):
-        folder, summary = panel(point)
+        folder, summary = panel(point.data)
         schedule = rolling_windows(summary, point.schedule)
         numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
-        fits: dict[str, Planned] = {}
+        fits: dict[str, PlannedModel] = {}
         for name, spec in chosen_specs(point, names, summary.side).items():
             model = spec.model()
             parents = {parent: fits[parent] for parent in model.needs.parents}
             knowledge_hash = spec.source.hash if spec.source else ""
             version = min(versions.get((name, sweep), model.version), model.version)
-            parent_keys = [parent.entry.key for parent in parents.values()]
+            parent_keys = [parent.listing.key for parent in parents.values()]
             key = spec.key(summary, point.schedule.train_months, parent_keys, version)
-            entry = Entry(
+            listing = StudyModel(
                 model=name,
                 base=spec.base,
                 family=model.family,
@@ -111,9 +122,22 @@ def plan(
                 sweep=sweep,
                 knowledge_hash=knowledge_hash,
             )
-            fits[name] = Planned(entry, spec, folder, summary.hash, schedule, parents)
+            fits[name] = PlannedModel(listing, spec, folder, summary.hash, schedule, parents)
         planned += fits.values()
     return planned
+
+
+def replanned(
+    settings: StudySettings, stored: Sequence[StudyModel], panel: PanelSource
+) -> dict[str, StudyModel]:
+    """The stored models as `settings` would key them, by label and on every window."""
+    every_window = settings.model_copy(update={"windows": None})
+    current: dict[str, StudyModel] = {}
+    for name in dict.fromkeys(model.model for model in stored):
+        with suppress(UserError):  # a variant or a user's model that the config no longer names
+            planned = plan(every_window, [name], None, panel, stored)
+            current |= {item.listing.label: item.listing for item in planned}
+    return current
 
 
 def _chosen_windows(

@@ -1,106 +1,90 @@
-"""What comes before fitting: the panel and the manifest."""
+"""What comes before fitting: the panel, and the models that the manifest is to list."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.files import lock
-from skinns_cli.common.manifest import write_manifest
-from skinns_cli.common.settings import fingerprint
+from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.progress import Progress
-from skinns_cli.market.ingest import PanelChanged, ingest
+from skinns_cli.execution.status import as_ranges
+from skinns_cli.market.ingest import PanelChanged, has_earlier_cleaning, ingest
 from skinns_cli.market.panel import PanelSummary
-from skinns_cli.study.folder import EXPERIMENT, Entry, StudyFolder
-from skinns_cli.study.schedule import as_ranges
+from skinns_cli.market.settings import DataSettings
+from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.settings import StudySettings
+from skinns_cli.study.upgrade import upgraded
 
 if TYPE_CHECKING:
-    from skinns_cli.study.plan import Planned
+    from skinns_cli.study.plan import PlannedModel
 
 
-def prepare_panel(
-    settings: StudySettings, folder: StudyFolder, overwrite: bool, progress: Progress
-) -> PanelSummary:
-    """Bring the panel up to date, and have the folder remember these settings."""
-    with lock(folder.root / ".prepare.lock"):
-        summary = _ingest(settings, folder, overwrite)
-        entries = folder.entries()
-        if entries:
-            entries = _carried_over(entries, [], settings, folder, summary, progress)
-        _remember(settings, folder, summary, entries)
-    return summary
-
-
-def prepare_fits(
+def prepare(
     settings: StudySettings,
     folder: StudyFolder,
     models: Sequence[str] | None,
     windows: str | None,
     overwrite: bool,
     progress: Progress,
-) -> "list[Planned]":
-    """As `prepare_panel`, and add these models and windows to what the folder should hold."""
-    from skinns_cli.study.plan import chosen_specs, plan, sweep_points  # imports torch
+) -> tuple[Manifest, "list[PlannedModel]"]:
+    """Bring the panel up to date. Return the manifest's content, and the requested models."""
+    folder = upgraded(folder, settings)
+    summary = _ingest(settings.data, folder, overwrite, progress)
+    data = {"panel": summary.hash, "simulated": summary.simulated, "files": summary.sources}
+    content: Manifest = {"data": data, "models": []}
+    if models == () and not folder.models:
+        return content, []
+    from skinns_cli.study.plan import plan, replanned  # imports torch
 
-    for _, point in sweep_points(settings):
-        chosen_specs(point, models)  # a misspelt model should not wait for the data
-    with lock(folder.root / ".prepare.lock"):
-        summary = _ingest(settings, folder, overwrite)
-        planned = plan(settings, models, windows, partial(_panel_of, settings, folder, summary))
-        asked = [item.entry for item in planned]
-        entries = _carried_over(folder.entries(), asked, settings, folder, summary, progress)
-        _remember(settings, folder, summary, entries)
-    return planned
+    def panel_of(point: DataSettings) -> tuple[Path, PanelSummary]:
+        if point == settings.data:
+            return folder.panel, summary
+        path = folder.sweep_panel(point, settings.data)
+        return path, ingest(point, path, keep_cleaning=not overwrite)
+
+    planned = [] if models == () else plan(settings, models, windows, panel_of)
+    current = replanned(settings, folder.models, panel_of)
+    listed = _merged(folder.models, current, [item.listing for item in planned], progress)
+    return content | {"models": [model.model_dump(mode="json") for model in listed]}, planned
 
 
-def _ingest(settings: StudySettings, folder: StudyFolder, overwrite: bool) -> PanelSummary:
-    has_fits = bool(folder.entries()) and (folder.root / "fits").exists()
-    fitted = folder.manifest()["data"]["panel"] if has_fits and not overwrite else None
+def _ingest(
+    data: DataSettings, folder: StudyFolder, overwrite: bool, progress: Progress
+) -> PanelSummary:
+    if overwrite or not folder.manifest:
+        return ingest(data, folder.panel)
+    has_fits = bool(folder.models) and (folder.root / "fits").exists()
+    fitted = folder.manifest["data"]["panel"] if has_fits else None
+    is_alike = _without_paths(data) == _without_paths(folder.settings.data)
     try:
-        return ingest(settings.data, folder.panel, fitted=fitted)
+        summary = ingest(data, folder.panel, fitted=fitted, keep_cleaning=is_alike)
     except PanelChanged:
         raise UserError(
             f"{folder.root} holds fits to other quotes than `data` now gives "
-            f"({settings.data.source or settings.data.quotes}). Choose another --output, or add "
+            f"({data.source or data.quotes}). Choose another --output, or add "
             "--overwrite to replace its panel and results."
         ) from None
+    if has_earlier_cleaning(folder.panel):
+        progress.say("The panel keeps an earlier skinns's cleaning. --overwrite cleans it anew.")
+    return summary
 
 
-def _panel_of(
-    settings: StudySettings, folder: StudyFolder, summary: PanelSummary, point: StudySettings
-) -> tuple[Path, PanelSummary]:
-    if point.data == settings.data:
-        return folder.panel, summary
-    path = folder.root / "sweep-panels" / fingerprint(point.data)
-    return path, ingest(point.data, path)
+def _without_paths(data: DataSettings) -> list[object]:
+    """The files may have moved. Their content is compared in their place."""
+    return [None if isinstance(value, Path | list) else value for _, value in data]
 
 
-def _carried_over(
-    earlier: list[Entry],
-    asked: list[Entry],
-    settings: StudySettings,
-    folder: StudyFolder,
-    summary: PanelSummary,
+def _merged(
+    earlier: list[StudyModel],
+    current: dict[str, StudyModel],
+    asked: list[StudyModel],
     progress: Progress,
-) -> list[Entry]:
-    """Earlier requests keyed under today's settings, so that no stale fit is ever read.
+) -> list[StudyModel]:
+    """`asked`, and the `earlier` models whose keys are still `current`.
 
-    Fits of a model's earlier version stay until that model is asked for again.
+    So no stale fit is ever read. An earlier version of a model stays until it is asked for again.
     """
-    from skinns_cli.study.plan import plan
-
-    every_window = settings.model_copy(update={"windows": None})
-    panel = partial(_panel_of, settings, folder, summary)
-    current: dict[str, Entry] = {}
-    for name in dict.fromkeys(entry.model for entry in earlier):
-        try:
-            items = plan(every_window, [name], None, panel, earlier)
-        except UserError:
-            continue  # a variant or a knowledge file that the config no longer names
-        current |= {item.entry.label: item.entry for item in items}
-    wanted = {entry.label: entry for entry in asked}
+    wanted = {model.label: model for model in asked}
     kept, changed, superseded = {}, [], []
     for old in earlier:
         new = current.get(old.label)
@@ -122,15 +106,3 @@ def _carried_over(
             "replaces the earlier one in the results. The earlier fits stay in fits/."
         )
     return list((kept | wanted | kept).values())
-
-
-def _remember(
-    settings: StudySettings, folder: StudyFolder, summary: PanelSummary, entries: list[Entry]
-) -> None:
-    write_manifest(
-        folder.root,
-        EXPERIMENT,
-        settings=settings.model_dump(mode="json"),
-        data={"panel": summary.hash, "simulated": summary.simulated, "files": summary.sources},
-        models=[entry.model_dump(mode="json") for entry in entries],
-    )

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pandas import DataFrame
 
 from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.study import buckets
-from skinns_cli.study.folder import Entry, StudyFolder
+from skinns_cli.study.folder import StudyFolder, StudyModel, gradient_fits
 from skinns_cli.study.schedule import rolling_windows
 from skinns_cli.study.settings import ScheduleSettings
 
@@ -54,35 +56,35 @@ class StudyResults:
     panel: PanelSummary
 
 
-def collect(output: Path, settings: Iterable[Tree] = ()) -> StudyResults:
+def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyResults:
     """`settings` are the rows of `described`, for the report to list."""
-    folder = StudyFolder(output)
-    manifest, panel = folder.manifest(), Panel(folder.panel)
+    folder = StudyFolder.open(folder) if isinstance(folder, Path) else folder
+    output, manifest, panel = folder.root, folder.manifest, Panel(folder.panel)
     if manifest["data"]["panel"] != panel.summary.hash:
         raise UserError(f"The panel in {output} is not the one that was fitted. Run `skinns roll`.")
-    entries = folder.entries()
-    main = [entry for entry in entries if entry.sweep is None]
+    listed = folder.models
+    main = [model for model in listed if model.sweep is None]
     parts: dict[str, list[pa.Table]] = {name: [] for name in [*_COLUMNS, "sweep"]}
-    for entry in entries:
-        for name, table in _tables(folder, entry):
+    for model in listed:
+        for name, table in model.fits(output).tables():
             if name == "fits":
-                parts[name].append(_labelled(table, model=entry.label))
-            elif entry.sweep is None:
-                parts[name].append(_labelled(table, model=entry.model))
+                parts[name].append(_labelled(table, model=model.label))
+            elif model.sweep is None:
+                parts[name].append(_labelled(table, model=model.model))
             elif name == "losses":
-                setting, value = entry.sweep
+                setting, value = model.sweep
                 parts["sweep"].append(
-                    _labelled(table, model=entry.model, value=value, setting=setting)
+                    _labelled(table, model=model.model, value=value, setting=setting)
                 )
     tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
-    tables["fits"] = _with_missing(tables["fits"], entries)
+    tables["fits"] = _with_missing(tables["fits"], listed)
     tables["buckets"] = _with_bucket_labels(tables["buckets"])
     tables["parameters"] = tables["parameters"].fillna({"inference": "unavailable"})
-    gradients = folder.gradients.tables().get("gradients")
-    asked = {window for entry in main for window in entry.window_numbers}
+    gradients = dict(gradient_fits(output).tables()).get("gradients")
+    asked = {window for model in main for window in model.window_numbers}
     return StudyResults(
         models=DataFrame(
-            [entry.model_dump() | entry.network for entry in main],
+            [model.model_dump() | model.network for model in main],
             columns=f"{_MODEL_COLUMNS} {_NETWORK_COLUMNS}".split(),
         ),
         windows=_windows(panel, ScheduleSettings(**manifest["settings"]["schedule"]), asked),
@@ -96,24 +98,24 @@ def collect(output: Path, settings: Iterable[Tree] = ()) -> StudyResults:
     )
 
 
-def stored_predictions(folder: StudyFolder) -> Iterator[pa.Table]:
+def write_predictions(folder: StudyFolder, path: Path) -> None:
     """A block at a time, as together they can outgrow memory."""
-    for entry in folder.entries():
-        for unit, windows in folder.units(entry) if entry.sweep is None else ():
-            if (table := unit.predictions()) is not None:
+    blocks = _predictions(folder)
+    if (first := next(blocks, None)) is not None:
+        with pq.ParquetWriter(path, first.schema) as writer:
+            for block in chain([first], blocks):
+                writer.write_table(block)
+
+
+def _predictions(folder: StudyFolder) -> Iterator[pa.Table]:
+    for model in folder.models:
+        for block, windows in model.fits(folder.root).blocks() if model.sweep is None else ():
+            if (table := block.predictions()) is not None:
                 table = table.filter(pc.field("window").isin(windows))
                 for name in ("price", "delta"):
                     known = pc.if_else(pc.is_nan(table[name]), None, table[name])
                     table = table.set_column(table.column_names.index(name), name, known)
-                yield _labelled(table, model=entry.model)
-
-
-def _tables(folder: StudyFolder, entry: Entry) -> Iterator[tuple[str, pa.Table]]:
-    for unit, windows in folder.units(entry):
-        tables = unit.tables()
-        extra = not set(tables["fits"]["window"].to_pylist()) <= set(windows)
-        for name, table in tables.items():
-            yield name, table.filter(pc.field("window").isin(windows)) if extra else table
+                yield _labelled(table, model=model.model)
 
 
 def _labelled(table: pa.Table, **labels: str) -> pa.Table:
@@ -128,8 +130,8 @@ def _frame(tables: list[pa.Table], columns: str) -> DataFrame:
     return pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
 
 
-def _with_missing(stored: DataFrame, entries: list[Entry]) -> DataFrame:
-    asked = [(entry.label, window) for entry in entries for window in sorted(entry.window_numbers)]
+def _with_missing(stored: DataFrame, listed: list[StudyModel]) -> DataFrame:
+    asked = [(model.label, window) for model in listed for window in sorted(model.window_numbers)]
     fits = DataFrame(asked, columns=["model", "window"]).merge(stored, how="left")
     status = np.select([fits.failure.isna(), fits.failure == ""], ["missing", "done"], "failed")
     fits = fits.assign(status=status, reason=fits.failure.fillna(""))

@@ -40,23 +40,7 @@ def rolling_windows(panel: PanelSummary, settings: ScheduleSettings) -> dict[int
     return windows
 
 
-def block_of(window: int) -> int:
-    return (window - 1) // BLOCK_SIZE + 1
-
-
-def block_windows(block: int) -> range:
-    return range((block - 1) * BLOCK_SIZE + 1, block * BLOCK_SIZE + 1)
-
-
-def by_block(windows: Iterable[int]) -> dict[int, list[int]]:
-    blocks: dict[int, list[int]] = {}
-    for window in sorted(windows):
-        blocks.setdefault(block_of(window), []).append(window)
-    return blocks
-
-
-def as_ranges(windows: Iterable[int], separator: str = ",") -> str:
-    """The inverse of `parse_windows`."""
-    numbers = np.array(sorted(windows))
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return separator.join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+def block_places(windows: Iterable[int]) -> list[int]:
+    """Every window number of the blocks that hold `windows`."""
+    starts = sorted({window - (window - 1) % BLOCK_SIZE for window in windows})
+    return [start + place for start in starts for place in range(BLOCK_SIZE)]

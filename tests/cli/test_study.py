@@ -78,7 +78,7 @@ def test_other_data_is_refused_until_asked_for(roll, copy):
         skinns("report", "--output", copy, "--set", "training.steps=5")
     assert (copy / "manifest.json").read_text() == manifest
     skinns("ingest", "--output", copy, "--set", "data.side=put", "--overwrite")
-    assert StudyFolder(copy).entries() == []
+    assert StudyFolder.open(copy).models == []
 
 
 def test_altering_the_test_months_changes_no_fit(roll, finished, short_market, tmp_path):
@@ -92,8 +92,7 @@ def test_altering_the_test_months_changes_no_fit(roll, finished, short_market, t
     roll(tmp_path / "out", "--data", data, "--windows", "1-16")
 
     def fits(output, window):
-        folder = StudyFolder(output)
-        stored = [folder.unit(e.folder, 1).arrays()[window] for e in folder.entries()]
+        stored = [model.fits(output).arrays()[window] for model in StudyFolder.open(output).models]
         return [{name: array.tobytes() for name, array in fit.items()} for fit in stored]
 
     assert fits(tmp_path / "out", 3) == fits(finished, 3)  # trains on March to May

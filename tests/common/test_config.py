@@ -1,9 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from skinns_cli.cli.configuration import changes_from
-from skinns_cli.cli.experiment import open_study
+from skinns_cli.common.config import parse_assignments
 from skinns_cli.common.errors import UserError
+from skinns_cli.pipeline.configuration import changes_from, open_study
+from skinns_cli.pipeline.options import OptionStudy
 from skinns_cli.study.settings import parse_windows
 
 
@@ -12,7 +13,8 @@ def load(tmp_path):
     def load(text="", *assignments):
         path = tmp_path / "study.yaml"
         path.write_text(f"data: simulated\n{text}")
-        return open_study(str(path), tmp_path / "out", changes_from(None, assignments))[0]
+        changes = changes_from(None, parse_assignments(assignments))
+        return open_study(OptionStudy, str(path), tmp_path / "out", changes).settings
 
     return load
 

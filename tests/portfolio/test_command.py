@@ -1,12 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution import slurm
-from skinns_cli.portfolio import roll
+from skinns_cli.pipeline import runner
 from tests.command import skinns
 from tests.portfolio.stocks import market, yahoo_table
 
@@ -15,20 +13,7 @@ for setting in ("seeds=2", "layers=1", "eta=10", "training={steps: 10, days: 2}"
     QUICK += ["--set", setting]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def without_workers():
-    """Starting a worker costs more than these fits. The slow test below uses real ones."""
-
-    def run_here(tasks, *_):
-        for task in tasks:
-            task.run()
-            patched.ran.append(task.name)
-
-    patched = SimpleNamespace(ran=[], original=roll.run_tasks)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(roll, "run_tasks", run_here)
-        patch.setattr("torch.set_flush_denormal", bool)
-        yield patched
+pytestmark = pytest.mark.usefixtures("without_workers")
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +23,7 @@ def table():
 
 
 @pytest.fixture(scope="module")
-def study(table, tmp_path_factory):
+def study(table, tmp_path_factory, without_workers):
     folder = tmp_path_factory.mktemp("study")
     table.to_csv(folder / "prices.csv", index=False)
     assert "missing" in skinns(*QUICK, "--data", folder / "prices.csv", "--output", folder)
@@ -90,6 +75,15 @@ def test_shards_resume_and_add_up_to_the_whole(study, tmp_path, without_workers)
     assert positions(tmp_path).equals(positions(study))
 
 
+def test_a_wider_cap_adds_the_windows_that_had_too_few_stocks(tmp_path):
+    table = yahoo_table(market({"simulation": {"months": 18, "stocks": 24}})[1])
+    table[(table["Ticker"] <= "SIM0012") | (table["Date"] >= "2010-06")].to_csv(tmp_path / "p.csv")
+    options = [*QUICK, "--data", tmp_path / "p.csv", "--output", tmp_path, "--set", "seeds=1"]
+    for cap, windows in ((0.05, 3), (0.2, 6), (0.05, 3)):
+        skinns(*options, "--set", f"knowledge.max_weight={cap}")
+        assert f"{2 * windows} done, 0 missing" in skinns("status", "--output", tmp_path)
+
+
 def test_other_prices_need_overwrite(study):
     with pytest.raises(UserError, match="--overwrite"):
         skinns(*QUICK, "--output", study)
@@ -114,13 +108,13 @@ def test_slurm_gets_commands_that_finish_the_study(study, tmp_path, monkeypatch)
     queued = {}
     monkeypatch.setattr(slurm, "submit", lambda *_, **commands: queued.update(commands) or {})
     skinns(*QUICK, "--data", study / "prices.csv", "--output", tmp_path, "--slurm")
-    for command in ([*queued["shard"], "--shard", "1/2"], *queued["finish"]):
+    for command in (queued["prepare"], [*queued["shard"], "--shard", "1/2"], queued["finish"]):
         skinns(*command[3:])
     assert positions(tmp_path).equals(positions(study).query("model == 'NN'"))
 
 
 @pytest.mark.slow
 def test_workers_give_the_same_positions(study, tmp_path, without_workers, monkeypatch):
-    monkeypatch.setattr(roll, "run_tasks", without_workers.original)
+    monkeypatch.setattr(runner, "run_tasks", without_workers.original)
     skinns(*QUICK, "--data", study / "prices.csv", "--output", tmp_path, "--jobs", 2)
     assert positions(tmp_path).equals(positions(study))

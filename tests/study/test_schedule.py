@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skinns_cli.study.schedule import as_ranges, rolling_windows
+from skinns_cli.execution.status import as_ranges
+from skinns_cli.study.schedule import rolling_windows
 from skinns_cli.study.settings import ScheduleSettings, parse_windows
 
 

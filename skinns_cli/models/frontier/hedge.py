@@ -32,6 +32,7 @@ class Hedge(Corrected):
 
     prices = False
     version = 2
+    first_readable_version = 2
     terms = ("a", "b", "c")
 
     @property

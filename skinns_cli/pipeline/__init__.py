@@ -1,0 +1,1 @@
+"""Running either study, from its config to its report."""

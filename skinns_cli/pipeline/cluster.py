@@ -1,0 +1,45 @@
+"""Handing a study to Slurm, as jobs that run our own commands."""
+
+import sys
+
+import yaml
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.files import write_text
+from skinns_cli.common.settings import fingerprint
+from skinns_cli.execution import slurm
+from skinns_cli.pipeline import runner
+from skinns_cli.pipeline.study import Request, Study
+
+
+def submit(study: Study, request: Request, publish: bool = True) -> dict[str, str]:
+    """Queue the jobs, and return their ids by name.
+
+    They read a copy of the settings, so editing the config meanwhile is safe.
+    """
+    if request.shard.count > 1:
+        raise UserError("--slurm makes its own shards. Drop --shard, and set slurm.shards.")
+    runner.check(study, request)
+    # Either `device` or `slurm.gpus` asks for a GPU.
+    on_gpu = study.settings.device == "cuda" or study.settings.slurm.gpus > 0
+    resources = study.settings.slurm.model_copy(update={"gpus": int(on_gpu)})
+    changes = {"slurm": resources, "device": "cuda" if on_gpu else "cpu"}
+    settings = study.settings.model_copy(update=changes)
+    logs = study.root.resolve() / "slurm"
+    config = logs / f"settings-{fingerprint(settings)}.yaml"
+    write_text(config, yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False))
+
+    def command(*words: str) -> list[str]:
+        folder = ["--config", str(config), "--output", str(logs.parent)]
+        return [sys.executable, "-m", "skinns_cli", *words, *folder]
+
+    selection = ["--jobs", str(request.jobs or resources.cpus)]
+    selection += [f"--models={','.join(request.models)}"] if request.models else []
+    selection += ["--windows", request.windows] if request.windows else []
+    return slurm.submit(
+        resources,
+        logs,
+        prepare=command("prepare", study.command, *selection, *["--overwrite"] * request.overwrite),
+        shard=command(study.fit_command, *selection),
+        finish=command("report") if publish else None,
+    )

@@ -1,0 +1,77 @@
+"""From a config, an output folder and changes to the settings, to a study."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from skinns_cli.common.config import (
+    described,
+    find_config,
+    overridden,
+    read_config,
+    validated,
+    with_absolute_paths,
+)
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.manifest import existing_manifest, read_manifest
+from skinns_cli.pipeline.options import OptionStudy
+from skinns_cli.pipeline.portfolio import PortfolioStudy
+from skinns_cli.pipeline.study import Study
+
+S = TypeVar("S", bound=Study)
+Changes = Mapping[str, Any]  # by dotted key
+
+STUDIES: dict[str, type[Study]] = {kind.command: kind for kind in (OptionStudy, PortfolioStudy)}
+
+
+def changes_from(data: str | Path | None, settings: Changes, **more: Any) -> dict[str, Any]:
+    """The changes to a config that `data`, `settings` and single options ask for."""
+    changes = dict(settings)
+    if isinstance(changes.get("data"), str | Path):
+        changes["data.source"] = changes.pop("data")
+    if data is not None:
+        changes["data.source"] = data if data == "simulated" else Path(data).expanduser().resolve()
+    return changes | {key: value for key, value in more.items() if value is not None}
+
+
+def output_folder(config: str | None, output: Path | None) -> Path:
+    if output is not None:
+        return output
+    if config is None:
+        raise UserError("Name a study with --config (try demo.yaml), or its folder with --output.")
+    path = find_config(config)
+    return Path(str(read_config(path).get("output") or Path("outputs", path.stem))).expanduser()
+
+
+def open_study(kind: type[S], config: str | None, output: Path | None, changes: Changes) -> S:
+    """The config with the changes or, without a config, what the output folder remembers."""
+    root = output_folder(config, output)
+    if config is None:
+        tree, beside = existing_manifest(root, kind.command)["settings"], None
+        origin = str(root / "manifest.json")
+    else:
+        read_manifest(root, kind.command)
+        path = find_config(config)
+        tree, origin, beside = read_config(path), str(path), path.parent
+        tree.pop("output", None)
+    tree = overridden(overridden({}, tree), changes)
+    origin += " with the command line" if changes else ""
+    return kind(root, with_absolute_paths(validated(kind.settings_class, tree, origin), beside))
+
+
+def open_fitted_study(config: str | None, output: Path | None, changes: Changes) -> Study:
+    """Whichever study the folder holds. Only what no fit depends on may be changed."""
+    root = output_folder(config, output)
+    kind = STUDIES[existing_manifest(root)["experiment"]]
+    remembered, study = (open_study(kind, None, root, asked) for asked in ({}, changes))
+    for was, now in zip(described(remembered.settings), described(study.settings), strict=True):
+        if was != now and was["key"].partition(".")[0] != kind.evaluation_key:
+            raise UserError(
+                f"{root} was fitted with {was['key']}={was['value']}, not {now['value']}. "
+                f"Use `skinns {kind.command} --output {root}` to fit with the new value."
+            )
+    if config is None:
+        return study
+    value = getattr(open_study(kind, config, root, changes).settings, kind.evaluation_key)
+    return replace(study, settings=study.settings.model_copy(update={kind.evaluation_key: value}))

@@ -1,0 +1,77 @@
+"""The option study, as the runner sees it. Torch and pandas are imported only when needed."""
+
+from pathlib import Path
+
+from skinns_cli.common.config import described
+from skinns_cli.common.manifest import Manifest
+from skinns_cli.evaluation.settings import EvaluationSettings
+from skinns_cli.execution.batch import FitBatch
+from skinns_cli.execution.progress import Progress
+from skinns_cli.execution.settings import SlurmSettings
+from skinns_cli.execution.store import RollingFits
+from skinns_cli.pipeline.study import Request, Study
+from skinns_cli.study.folder import EXPERIMENT, StudyFolder
+from skinns_cli.study.prepare import prepare
+from skinns_cli.study.settings import StudySettings, parse_windows
+
+
+class OptionConfig(StudySettings):
+    evaluation: EvaluationSettings = EvaluationSettings()
+    slurm: SlurmSettings = SlurmSettings()
+
+
+class OptionStudy(Study):
+    settings: OptionConfig
+
+    command, fit_command = EXPERIMENT, "roll"
+    settings_class, evaluation_key = OptionConfig, "evaluation"
+
+    def check(self, request: Request) -> None:
+        if request.windows is not None:
+            parse_windows(request.windows)
+        if request.models != () or self.settings.knowledge:
+            from skinns_cli.study.plan import requested_specs
+
+            requested_specs(self.settings, request.models)
+
+    def plan(
+        self, request: Request, earlier: Manifest | None, progress: Progress
+    ) -> tuple[Manifest, list[FitBatch]]:
+        content, planned = prepare(
+            self.settings,
+            StudyFolder(self.root, earlier or {}),
+            request.models,
+            request.windows,
+            request.overwrite,
+            progress,
+        )
+        if not planned:
+            return content, []
+        from skinns_cli.study.batches import option_batches
+
+        return content, option_batches(self.settings, self.root, planned)
+
+    def pretrain(self, request: Request, progress: Progress) -> list[tuple[str, dict[str, float]]]:
+        if request.models == ():
+            return []
+        from skinns_cli.study.plan import requested_specs
+        from skinns_cli.study.pretrain import pretrain
+
+        return pretrain(requested_specs(self.settings, request.models), request.jobs, progress)
+
+    def listed(self, manifest: Manifest) -> list[RollingFits]:
+        return [model.fits(self.root) for model in StudyFolder(self.root, manifest).models]
+
+    def evaluate(self, manifest: Manifest, into: Path) -> None:
+        from skinns_cli.evaluation.evaluate import evaluate
+        from skinns_cli.study.results import collect, write_predictions
+
+        folder = StudyFolder(self.root, manifest)
+        evaluate(collect(folder, described(self.settings)), into, self.settings.evaluation)
+        if self.settings.predictions:
+            write_predictions(folder, into / "predictions.parquet")
+
+    def report(self, results: Path, into: Path) -> Path:
+        from skinns_cli.report.build import build_report
+
+        return build_report(results, into)

@@ -1,0 +1,72 @@
+"""The portfolio study, as the runner sees it. Torch and pandas are imported only when needed."""
+
+from pathlib import Path
+
+from skinns_cli.common.config import described
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.manifest import Manifest
+from skinns_cli.execution.batch import FitBatch
+from skinns_cli.execution.progress import Progress
+from skinns_cli.execution.settings import SlurmSettings
+from skinns_cli.execution.status import StudyStatus
+from skinns_cli.execution.store import RollingFits
+from skinns_cli.market.sources import named_files
+from skinns_cli.pipeline.study import Request, Study
+from skinns_cli.portfolio.folder import PortfolioPlan
+from skinns_cli.portfolio.settings import PortfolioSettings
+
+
+class PortfolioConfig(PortfolioSettings):
+    slurm: SlurmSettings = SlurmSettings()
+
+
+class PortfolioStudy(Study):
+    settings: PortfolioConfig
+
+    command = fit_command = "portfolio"
+    settings_class, evaluation_key = PortfolioConfig, "cost_bps"
+
+    def check(self, request: Request) -> None:
+        if isinstance(self.settings.data.source, Path):
+            named_files(self.settings.data.source, "source")
+
+    def plan(
+        self, request: Request, earlier: Manifest | None, progress: Progress
+    ) -> tuple[Manifest, list[FitBatch]]:
+        from skinns_cli.portfolio.batches import portfolio_batches
+        from skinns_cli.portfolio.prepare import prepare
+
+        stored = PortfolioPlan(**earlier) if earlier else None
+        plan = prepare(self.settings, self.root, stored, request.overwrite, progress)
+        return plan.model_dump(), portfolio_batches(self.settings, self.root, plan)
+
+    def listed(self, manifest: Manifest) -> list[RollingFits]:
+        plan = PortfolioPlan(**manifest)
+        return [plan.fits(self.root, network) for network in plan.series]
+
+    def evaluate(self, manifest: Manifest, into: Path) -> None:
+        from skinns_cli.evaluation.portfolio import evaluate_portfolio
+        from skinns_cli.portfolio.results import Tracks
+
+        plan, statuses = (
+            PortfolioPlan(**manifest),
+            [StudyStatus([f]) for f in self.listed(manifest)],
+        )
+        unfinished = [status.missing + status.failed for status in statuses]
+        if all(unfinished):
+            raise UserError(
+                f"{self.root} holds no network fitted on every window. See `skinns status`."
+            )
+        summary = plan.data.model_dump() | {
+            "windows": len(plan.windows),
+            "width": self.settings.training.width,
+            "unfinished": sum(unfinished),
+            "settings": [row | {"choice": row["value"]} for row in described(self.settings)],
+        }
+        tracks = Tracks(self.settings, self.root, plan)
+        evaluate_portfolio(tracks, into, self.settings.cost_bps, summary)
+
+    def report(self, results: Path, into: Path) -> Path:
+        from skinns_cli.report.portfolio import build_portfolio_report
+
+        return build_portfolio_report(results, into)

@@ -1,0 +1,63 @@
+"""What the runner needs of a study."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from skinns_cli.common.manifest import Manifest
+from skinns_cli.execution.batch import FitBatch
+from skinns_cli.execution.progress import Progress
+from skinns_cli.execution.store import RollingFits
+from skinns_cli.execution.tasks import Shard
+
+
+@dataclass(frozen=True)
+class Request:
+    """The part of a study that one command asks for."""
+
+    models: Sequence[str] | None = None  # None is the config's; empty is the data alone
+    windows: str | None = None
+    shard: Shard = field(default_factory=Shard)
+    jobs: int | None = None
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Study(ABC):
+    """Settings and an output folder. The settings include `device` and `slurm`."""
+
+    root: Path
+    settings: Any
+
+    command: ClassVar[str]  # that starts it; the manifest records this
+    fit_command: ClassVar[str]  # that a cluster's shards run
+    settings_class: ClassVar[Any]
+    evaluation_key: ClassVar[str]  # the setting, or section, that no fit depends on
+
+    @abstractmethod
+    def check(self, request: Request) -> None:
+        """Refuse a mistake in the request or the config, before anything is written."""
+
+    @abstractmethod
+    def plan(
+        self, request: Request, earlier: Manifest | None, progress: Progress
+    ) -> tuple[Manifest, list[FitBatch]]:
+        """Bring the panel up to date. Return the manifest's content and the requested fits."""
+
+    def pretrain(self, request: Request, progress: Progress) -> list[tuple[str, dict[str, float]]]:
+        """Train the networks that the fits need, and return each one's errors."""
+        return []
+
+    @abstractmethod
+    def listed(self, manifest: Manifest) -> list[RollingFits]:
+        """All the fits that the folder is meant to hold."""
+
+    @abstractmethod
+    def evaluate(self, manifest: Manifest, into: Path) -> None:
+        """Write the results of the listed fits."""
+
+    @abstractmethod
+    def report(self, results: Path, into: Path) -> Path:
+        """Write the report on `results`, and return its page."""

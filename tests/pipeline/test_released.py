@@ -1,0 +1,101 @@
+"""Output folders of format 1 open whole. Commit fb3bdde wrote them, from simulated data.
+
+The archive holds the data, the configs and their three output folders. One quote costs 9999,
+which that release kept.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skinns_cli.api import UserError, price_contracts, stored_inference
+from skinns_cli.market.panel import Panel
+from tests.command import skinns
+
+pytestmark = pytest.mark.usefixtures("without_workers")
+
+UNCHANGED = "BSM,NN,SKINN+BSM,Narrow,SKINN+Daily,HullWhite,SKINN+Hedge,Merton,SKINN+Merton"
+
+
+@pytest.fixture(autouse=True)
+def released(tmp_path, monkeypatch, without_workers):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    # The one thing that a moved folder cannot find by itself.
+    manifest = tmp_path / "options" / "manifest.json"
+    content = json.loads(manifest.read_text())
+    content["settings"]["knowledge"] = [str(tmp_path / "merton.py")]
+    manifest.write_text(json.dumps(content))
+    monkeypatch.chdir(tmp_path)
+    without_workers.ran.clear()
+
+
+def tables(*names, output="options"):
+    return [pd.read_csv(f"{output}/results/{name}.csv") for name in names]
+
+
+def assert_kept(before, after):
+    for was, now in zip(before, after, strict=True):
+        pd.testing.assert_frame_equal(now[was.columns], was)
+
+
+def assert_prices_as_stored(predictions):
+    for model, rows in predictions.groupby("model"):
+        rows.tail(12).to_parquet("rows.parquet")
+        priced = price_contracts("options", model, 1, "rows.parquet")
+        for column, tolerance in (("price", 1e-3), ("delta", 1e-5)):
+            expected = rows[column].tail(12).astype(float)
+            np.testing.assert_allclose(priced[column], expected, atol=tolerance, err_msg=model)
+    assert stored_inference("options", "SKINN+BSM", 1).covariance.item() > 0
+
+
+def test_it_reports_and_prices_as_it_stands():
+    before = tables("losses", "parameters")
+    assert_prices_as_stored(pd.read_parquet("options/results/predictions.parquet"))
+    assert "Results" in skinns("report", "--output", "options")
+    assert_kept(before, tables("losses", "parameters"))
+    assert "SKINN+Hedge" in Path("options/report/index.html").read_text()
+
+
+def test_it_resumes_with_its_panel_and_nothing_refitted(without_workers):
+    before, panel = tables("losses", "parameters"), Panel(Path("options/panel")).summary
+    predictions = pd.read_parquet("options/results/predictions.parquet")
+    study = ("roll", "--config", "study.yaml", "--output", "options")
+    assert "changed" not in skinns(*study, "--models", UNCHANGED, "--windows", 1)
+    assert not without_workers.ran
+    assert Panel(Path("options/panel")).summary == panel
+    skinns("evaluate", "--output", "options")
+    assert_kept(before, tables("losses", "parameters"))
+    assert_prices_as_stored(predictions)
+
+    skinns("roll", "--output", "options", "--models", "NN")
+    assert len(without_workers.ran) == 1
+    assert "11 done, 0 missing" in skinns("status", "--output", "options")
+
+
+def test_a_sweep_keeps_its_panels_and_fits(without_workers):
+    assert "12 fits done" in skinns("roll", "--config", "sweep.yaml", "--output", "sweep")
+    assert not without_workers.ran
+    assert len(list(Path("sweep/sweep-panels").iterdir())) == 1
+
+
+def test_a_portfolio_study_resumes(without_workers):
+    before = tables("portfolio", output="portfolio")
+    skinns("portfolio", "--config", "portfolio.yaml", "--output", "portfolio")
+    assert not without_workers.ran
+    assert_kept(before, tables("portfolio", output="portfolio"))
+
+
+def test_a_fit_that_this_version_cannot_read_is_refused():
+    manifest = Path("options/manifest.json")
+    content = json.loads(manifest.read_text())
+    for listed in content["models"]:
+        listed["version"] = {"NN": 99, "SKINN+Hedge": 1}.get(listed["model"], listed["version"])
+    manifest.write_text(json.dumps(content))
+    for model in ("NN", "SKINN+Hedge"):
+        with pytest.raises(UserError, match="skinns has changed since"):
+            price_contracts("options", model, 1, "options/results/predictions.parquet")
