@@ -1,36 +1,42 @@
-"""Pre-trained weights, kept under a hash of their settings. Torch is loaded only when needed."""
+"""Pre-trained weights, kept under a hash of their settings."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import torch
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
 
-from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic, cache_folder, lock
 from skinns_cli.common.settings import fingerprint
+from skinns_cli.estimation.network import State
+from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
+from skinns_cli.knowledge.surrogate import HESTON_BOX, NON_AFFINE_BOX
+from skinns_cli.surrogates.pretraining import Pretraining
 from skinns_cli.surrogates.settings import SurrogateSettings
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from skinns_cli.surrogates.pretraining import Pretraining
+from skinns_cli.surrogates.surfaces import BLACK_SCHOLES_ALONE, MIXTURE, SurfacePretraining
+from skinns_cli.surrogates.volatility import VolatilityPretraining
 
 VERSION = 1  # raise it when the same settings would give other weights
 
-# The settings that give each network's number of examples and of steps.
-_SIZES = {
-    "DSNN-HSV": ("heston_labels", "steps"),
-    "DSNN-NASV": ("non_affine_labels", "steps"),
-    "TL-HSV": ("heston_labels", "steps"),
-    "AE-BSM": ("surfaces", "autoencoder_steps"),
-    "AE-MIX": ("surfaces", "autoencoder_steps"),
-}
-NAMES = tuple(_SIZES)
+
+def _pretraining(name: str, settings: SurrogateSettings) -> Pretraining:
+    heston = (settings.heston_labels, settings.steps, settings.seed)
+    non_affine = (settings.non_affine_labels, settings.steps, settings.seed)
+    surfaces = (settings.surfaces, settings.autoencoder_steps, settings.seed)
+    return {
+        "DSNN-HSV": VolatilityPretraining(*heston, box=HESTON_BOX),
+        "DSNN-NASV": VolatilityPretraining(*non_affine, box=NON_AFFINE_BOX),
+        "TL-HSV": VolatilityPretraining(*heston, box=HESTON_BOX, activation="relu"),
+        "AE-BSM": SurfacePretraining(*surfaces, code=AE_BSM.size, basket=BLACK_SCHOLES_ALONE),
+        "AE-MIX": SurfacePretraining(*surfaces, code=AE_MIX.size, basket=MIXTURE),
+    }[name]
 
 
 def surrogate_key(name: str, settings: SurrogateSettings) -> str:
-    return fingerprint(VERSION, name, _sizes(name, settings))
+    pretraining = _pretraining(name, settings)
+    return fingerprint(VERSION, name, (pretraining.examples, pretraining.steps, pretraining.seed))
 
 
 def is_trained(name: str, settings: SurrogateSettings) -> bool:
@@ -50,9 +56,7 @@ def train_surrogate(name: str, settings: SurrogateSettings) -> dict[str, float]:
     return json.loads(_notes(path)["errors"])
 
 
-def load_surrogate(name: str, settings: SurrogateSettings) -> dict[str, "Tensor"]:
-    from safetensors.torch import load_file
-
+def load_surrogate(name: str, settings: SurrogateSettings) -> State:
     path = _path(name, settings)
     if not is_trained(name, settings):
         raise UserError(
@@ -62,11 +66,8 @@ def load_surrogate(name: str, settings: SurrogateSettings) -> dict[str, "Tensor"
     return load_file(path)
 
 
-def _train(pretraining: "Pretraining", path: Path) -> None:
-    import torch
-    from safetensors.torch import load_file, save
-
-    def keep(state: dict[str, "Tensor"], notes: dict[str, str]) -> None:
+def _train(pretraining: Pretraining, path: Path) -> None:
+    def keep(state: State, notes: dict[str, str]) -> None:
         with atomic(path) as scratch:
             scratch.write_bytes(save(state, notes))  # `save_file` would ignore the umask
 
@@ -82,30 +83,6 @@ def _train(pretraining: "Pretraining", path: Path) -> None:
     finally:
         torch.set_num_threads(threads)
     keep(state, {"errors": json.dumps(errors)})
-
-
-def _pretraining(name: str, settings: SurrogateSettings) -> "Pretraining":
-    from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
-    from skinns_cli.knowledge.surrogate import HESTON_BOX, NON_AFFINE_BOX
-    from skinns_cli.surrogates.surfaces import BLACK_SCHOLES_ALONE, MIXTURE, SurfacePretraining
-    from skinns_cli.surrogates.volatility import VolatilityPretraining
-
-    sizes = _sizes(name, settings)
-    by_name = {
-        "DSNN-HSV": VolatilityPretraining(*sizes, box=HESTON_BOX),
-        "DSNN-NASV": VolatilityPretraining(*sizes, box=NON_AFFINE_BOX),
-        "TL-HSV": VolatilityPretraining(*sizes, box=HESTON_BOX, activation="relu"),
-        "AE-BSM": SurfacePretraining(*sizes, code=AE_BSM.size, basket=BLACK_SCHOLES_ALONE),
-        "AE-MIX": SurfacePretraining(*sizes, code=AE_MIX.size, basket=MIXTURE),
-    }
-    return by_name[name]
-
-
-def _sizes(name: str, settings: SurrogateSettings) -> tuple[int, int, int]:
-    if name not in _SIZES:
-        raise UserError(f"There is no surrogate named '{name}'. {suggestion(name, NAMES)}")
-    examples, steps = _SIZES[name]
-    return getattr(settings, examples), getattr(settings, steps), settings.seed
 
 
 def _path(name: str, settings: SurrogateSettings) -> Path:

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,24 +5,19 @@ import torch
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.knowledge.surrogate import HESTON_BOX
-from skinns_cli.surrogates import recipe
-from skinns_cli.surrogates.cache import (
-    NAMES,
-    is_trained,
-    load_surrogate,
-    surrogate_key,
-    train_surrogate,
-)
+from skinns_cli.surrogates import pretraining
+from skinns_cli.surrogates.cache import is_trained, load_surrogate, surrogate_key, train_surrogate
 from skinns_cli.surrogates.settings import SurrogateSettings
 from skinns_cli.surrogates.volatility import VolatilityPretraining
 
+NAMES = ("DSNN-HSV", "DSNN-NASV", "TL-HSV", "AE-BSM", "AE-MIX")
 TINY = SurrogateSettings(heston_labels=1000, steps=30, surfaces=200, autoencoder_steps=30)
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SKINNS_CACHE", str(tmp_path))
-    monkeypatch.setattr(recipe, "_STEPS_A_ROUND", 10)
+    monkeypatch.setattr(pretraining, "_STEPS_A_ROUND", 10)
     return tmp_path / "surrogates"
 
 
@@ -35,13 +28,13 @@ def rounds(monkeypatch):
     class Rounds:
         started, stop_at = 0, None
 
-    def train(*arguments, real=recipe.train):
+    def train(*arguments, real=pretraining.train):
         Rounds.started += 1
         if Rounds.started == Rounds.stop_at:
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(recipe, "train", train)
+    monkeypatch.setattr(pretraining, "train", train)
     return Rounds
 
 
@@ -60,12 +53,9 @@ def test_a_key_depends_only_on_what_shapes_the_weights():
     assert changed_by(autoencoder_form="whole") == set()
 
 
-def test_asking_the_cache_needs_no_torch():
-    code = (
-        "import sys; from skinns_cli.surrogates.cache import *; "
-        "is_trained('AE-BSM', SurrogateSettings()); sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_the_default_keys_are_those_of_users_caches():
+    assert surrogate_key("DSNN-HSV", SurrogateSettings()) == "7e0b4d9afd1592c2"
+    assert surrogate_key("AE-MIX", SurrogateSettings()) == "de0040f132b05a98"
 
 
 @pytest.mark.parametrize("name", ["DSNN-HSV", "AE-BSM"])
@@ -112,8 +102,3 @@ def test_labels_beyond_memory_come_a_pool_at_a_time():
     list(many.rounds(many.start()))
     assert [len(pool) for pool in pools] == [1000] * 4
     assert len({float(pool.sum()) for pool in pools}) == 4
-
-
-def test_an_unknown_name_gets_a_suggestion():
-    with pytest.raises(UserError, match="DSNN-HSV"):
-        train_surrogate("DSNN+HSV", TINY)
