@@ -54,7 +54,11 @@ lint: setup ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup ## Print each speed ratio beside its rival
+.venv/.rivals: .venv/.installed
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
+	touch $@
+
+bench: .venv/.rivals ## Print each speed ratio beside its rival; installs JAX
 	$(BIN)/python -m benchmarks $(ARGS)
 
 settings: setup ## Rewrite docs/settings.md from the code

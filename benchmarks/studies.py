@@ -7,6 +7,7 @@ import tempfile
 import time
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -19,12 +20,34 @@ def scratch(name: str) -> Path:
     return Path(_SCRATCH.name, name)
 
 
-def skinns(*arguments: object) -> float:
-    """Run a command and return its seconds, start-up included."""
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float  # the peak of the command's largest process
+
+
+def run_skinns(*arguments: object) -> Usage:
+    """Run a command and return what it and its workers used, start-up included."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "skinns_cli", *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    peak = used.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+    return Usage(time.perf_counter() - started, used.ru_utime + used.ru_stime, peak)
+
+
+def skinns(*arguments: object) -> float:
+    """Run a command and return its seconds."""
+    return run_skinns(*arguments).seconds
+
+
+def ingested(data: object, *options: object) -> Path:
+    """The folder of a new panel of this data."""
+    output = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
+    skinns("ingest", "--data", data, "--output", output, *options)
+    return output / "panel"
 
 
 def usual_market() -> str:
