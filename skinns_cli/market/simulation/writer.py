@@ -1,7 +1,7 @@
 """Writing a simulated market to a folder without harming what is there."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,6 @@ VERSION = 1  # raise it when the same arguments would give another market
 _SIZES = ("small", "full")
 _STEMS = ("opprcd", "secprd", "zerocd", "idxdvd", "vix")
 _STAMP = {b"made_by": b"skinns simulate"}
-_FIRST, _LAST = "1996-01-04", "2022-12-30"
 _EARLIEST, _LATEST = np.datetime64("1980-01-01"), np.datetime64("2079-12-31")
 
 
@@ -30,8 +29,8 @@ def simulate(
     size: Literal["small", "full"] = "small",
     *,
     seed: int = 0,
-    first: str = _FIRST,
-    last: str = _LAST,
+    first: str = "1996-01-04",
+    last: str = "2022-12-30",
     truth: Mapping[str, float] | None = None,
     noise: bool = True,
 ) -> None:
@@ -44,27 +43,15 @@ def simulate(
         raise UserError(f"size is '{size}'. {suggestion(size, _SIZES)}")
     if seed < 0:
         raise UserError(f"seed is {seed}. Give a whole number, zero or more.")
-    _write(Path(folder), _own_files(Path(folder)), size, seed, first, last, truth, noise)
-
-
-def _write(
-    folder: Path,
-    replaced: Iterable[Path],
-    size: str = "small",
-    seed: int = 0,
-    first: str = _FIRST,
-    last: str = _LAST,
-    truth: Mapping[str, float] | None = None,
-    noise: bool = True,
-) -> None:
     from skinns_cli.market.simulation.tables import Market
 
+    replaced = [path.name for path in _own_files(Path(folder))]
     market = Market(_days(first, last), size == "full", seed, truth, noise)
     about = {"made_by": "skinns simulate", "version": VERSION, "size": size, "seed": seed}
     about |= {"first": first, "last": last, "noise": noise}
     about["truth"] = truth and {name: float(truth[name]) for name in truth}
     # The index arrives last, so an interrupted market is not read as if it were whole.
-    with rewriting(folder, "secprd.parquet", [path.name for path in replaced]) as fresh:
+    with rewriting(Path(folder), "secprd.parquet", replaced) as fresh:
         (fresh / MARKER).write_text(json.dumps(about, indent=2))
         for stem, table in market.tables():
             pq.write_table(table.replace_schema_metadata(_STAMP), fresh / f"{stem}.parquet")
@@ -78,7 +65,9 @@ def cached_market() -> Path:
     files = [folder / MARKER] + [folder / f"{stem}.parquet" for stem in stems]
     with lock(folder.with_suffix(".lock")):
         if not all(file.is_file() and _is_ours(file) for file in files):
-            _write(folder, files)
+            for file in files:
+                file.unlink(missing_ok=True)  # `simulate` would refuse a damaged one
+            simulate(folder)
     return folder
 
 
