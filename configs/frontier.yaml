@@ -3,6 +3,7 @@ data: simulated  # or a folder holding opprcd*, secprd*, zerocd*, idxdvd* and vi
 models:
   # The three training months, as in the paper
   - NN
+  - HSV-Latest
   - SKINN+Latest
   # All up to the previous close, and today's spot
   - PriorSurface

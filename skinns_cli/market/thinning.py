@@ -12,6 +12,11 @@ def day_rows(quotes: Quotes) -> list[slice]:
     return runs(quotes.date)
 
 
+def last_days(quotes: Quotes, count: int) -> Quotes:
+    """The quotes of the last `count` days, or of all days if there are fewer."""
+    return quotes[day_rows(quotes)[-count:][0].start :]
+
+
 def spread(count: int, most: int = QUOTES_A_DAY) -> np.ndarray:
     """At most `most` row numbers, evenly spaced, and so spread over expiries and strikes."""
     kept = min(count, most)

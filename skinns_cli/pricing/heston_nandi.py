@@ -10,6 +10,7 @@ The log characteristic function of n days' return is A_n + B_n h, by a recursion
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -57,7 +58,7 @@ class HestonNandi:
         linear = power * (self.gamma - 0.5) - self.gamma**2 / 2
         square = (power - self.gamma) ** 2 / 2
         slopes = np.zeros((math.ceil(years * STEPS_A_YEAR) + 2, _GRID_SIZE), complex)
-        for before, after in zip(slopes, slopes[1:], strict=False):
+        for before, after in pairwise(slopes):
             after[:] = linear + self.beta * before + square / (1 - 2 * self.alpha * before)
         steps = self.omega * slopes - np.log(1 - 2 * self.alpha * slopes) / 2
         table = np.stack([steps.cumsum(0) - steps, slopes]) / (_FREQUENCIES**2 + 0.25)

@@ -11,7 +11,7 @@ from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.thinning import day_rows, thinned
+from skinns_cli.market.thinning import last_days, thinned
 from skinns_cli.models.base import (
     Context,
     Family,
@@ -32,6 +32,7 @@ from skinns_cli.models.frontier.filter.chain import Chain, bounded_delta, hull_w
 from skinns_cli.models.frontier.filter.surface import Surface
 from skinns_cli.models.frontier.learner import HISTORY_MONTHS
 from skinns_cli.models.hedging import scaled_gains
+from skinns_cli.models.structural import Calibrated
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, fourier_call
 
@@ -51,6 +52,18 @@ class Baseline(Model):
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         return [Fit() for _ in histories]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HestonLatest(Calibrated):
+    """Calibrated on the last training days alone, and then frozen."""
+
+    knowledge: Knowledge = _HESTON
+    family: Family = "baseline"
+
+    def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
+        recent = [replace(h, quotes=last_days(h.quotes, _HESTON_DAYS)) for h in histories]
+        return super().fit(recent, context)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,8 +100,7 @@ class HestonDaily(PriorSurface):
         quotes, closes = thinned(history.quotes), SurfaceFilter.of(context).closes(history)
         gaps = [surface.day_gap + surface.lasting_gap(day.chain) for day, surface in closes]
         implied_yield = quotes.dividend_yield - np.concatenate(gaps) / quotes.maturity
-        first = day_rows(quotes)[-_HESTON_DAYS:][0].start
-        recent = replace(quotes, dividend_yield=implied_yield)[first:]
+        recent = last_days(replace(quotes, dividend_yield=implied_yield), _HESTON_DAYS)
         return calibrate(_HESTON, recent, context.side, self.settings.calibration, history.window)
 
     def predict(

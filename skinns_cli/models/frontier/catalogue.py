@@ -1,13 +1,20 @@
 """The frontier models and their baselines, by information set."""
 
 from skinns_cli.models.base import Model
-from skinns_cli.models.frontier.baselines import HestonDaily, HullWhite, ImpliedDelta, PriorSurface
+from skinns_cli.models.frontier.baselines import (
+    HestonDaily,
+    HestonLatest,
+    HullWhite,
+    ImpliedDelta,
+    PriorSurface,
+)
 from skinns_cli.models.frontier.daily import Daily
 from skinns_cli.models.frontier.hedge import Hedge
 from skinns_cli.models.frontier.latest import Latest
 
 FRONTIER: list[Model] = [
     Latest(name="SKINN+Latest", summary="learned smile at the last training days' volatility"),
+    HestonLatest(name="HSV-Latest", summary="Heston, calibrated on the last three training days"),
     PriorSurface(name="PriorSurface", summary="yesterday's fitted implied-volatility surface"),
     HestonDaily(name="HSV-Daily", summary="Heston with v0 refitted on yesterday's quotes"),
     Daily(

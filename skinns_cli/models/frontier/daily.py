@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from skinns_cli.market.quotes import Floats
+from skinns_cli.market.thinning import day_rows
 from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
 from skinns_cli.models.frontier.filter import grid
 from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
@@ -19,6 +21,7 @@ from skinns_cli.pricing.contracts import Contracts
 # These bring the network's inputs to order one.
 _GAP_SCALE, _FLOATING_SCALE, _RESIDUAL_SCALE = 10, 20, 100
 _FORWARD_RESIDUAL = 4  # daily deviations of the forward that count as one of log volatility
+_PRIOR_DAYS = 10  # phi is drawn to zero as by this many days of data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +29,6 @@ class Daily(Corrected):
     """The theory: volatility answers the index's return, and reverts to its mean."""
 
     hedges = False
-    prior_days = 10
     terms = (
         *("drift", "reversion", "term_slope", "floating_smile", "shock", "shock_size"),
         *("shock_by_strike", "shock_by_maturity", "shock_by_slope", "shock_by_response"),
@@ -42,6 +44,9 @@ class Daily(Corrected):
             history_months=HISTORY_MONTHS,
             lookback_days=LOOKBACK_DAYS,
         )
+
+    def ridge(self, history: History, units: Tensor) -> Tensor:
+        return (_PRIOR_DAYS / torch.tensor(len(day_rows(history.quotes)))).expand_as(units)
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         samples = (SurfaceFilter.of(context).by_month(h, _day_rows, Rows.join) for h in histories)

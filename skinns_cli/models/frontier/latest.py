@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
@@ -18,26 +19,40 @@ from skinns_cli.pricing.contracts import Contracts
 _DECAY = 1 / 3  # the weight of a close against the next one's
 _FLATTENING = 0.15  # the share of its gap to the longest maturity's volatility that each one closes
 _LEVEL_SCALE = 3  # brings that input of the network to order one
+# Phi's prior standard deviations about zero. Quotes near the money alone cannot tell these terms
+# apart, and without a prior they grow large and offset each other.
+_PRIOR_DEVIATIONS = {
+    "level": 0.05,
+    "skew": 0.1,
+    "curvature": 0.1,
+    "skew_by_maturity": 0.05,
+    "curvature_by_maturity": 0.05,
+    "skew_by_level": 0.1,
+    "forward": 1e-3,
+    "forward_by_maturity": 4e-3,
+}
+_INDEPENDENT_ERRORS = 20  # what a window counts as, since its errors are alike from day to day
 
 
 @dataclass(frozen=True, kw_only=True)
 class Latest(Corrected):
     """The theory: each day has its own term structure, and all share a smile that it shapes."""
 
-    version = 2
+    version = 3
     weight_setting = "latest_knowledge_weight"
-    terms = (
-        *("level", "skew", "curvature", "skew_by_maturity", "curvature_by_maturity"),
-        *("skew_by_level", "forward", "forward_by_maturity"),
-    )
+    terms = tuple(_PRIOR_DEVIATIONS)
 
     @property
     def needs(self) -> Needs:
         needs = super().needs
         return replace(needs, settings=(*needs.settings, "frontier.reversion", "frontier.drift"))
 
+    def ridge(self, history: History, units: Tensor) -> Tensor:
+        return (units / torch.tensor([*_PRIOR_DEVIATIONS.values()])).square() / _INDEPENDENT_ERRORS
+
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        closes = [[s for _, s in SurfaceFilter.of(context).closes(h)] for h in histories]
+        surfaces = SurfaceFilter.of(context)
+        closes = [[s for _, s in surfaces.closes(h, holds_gaps=True)] for h in histories]
         curves = [np.array([grid.term_structure(s.state) for s in window]) for window in closes]
         fits = self.trained(map(_rows, closes, curves), histories, context.device)
         return [

@@ -83,7 +83,6 @@ class Corrected(Model):
 
     terms: ClassVar[tuple[str, ...]]  # the names of phi, in the order of the design's terms
     weight_setting: ClassVar[str] = "knowledge_weight"  # the field of `frontier` that is lambda
-    prior_days: ClassVar[float] = 0  # phi is drawn to zero as by this many days of data
 
     @property
     def needs(self) -> Needs:
@@ -105,6 +104,10 @@ class Corrected(Model):
         shown = self.training.model_dump(include={"layers", "learning_rate", "steps"})
         return shown | {"activation": "relu", "frozen_layers": 0}
 
+    def ridge(self, history: History, units: Tensor) -> Tensor:
+        """The weight [terms] on the square of each of phi, which is trained in these `units`."""
+        return torch.zeros_like(units)
+
     def trained(
         self, samples: Iterable[Rows], histories: Sequence[History], device: str
     ) -> list[Fit]:
@@ -115,12 +118,9 @@ class Corrected(Model):
         state = quick_start_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
         network = Network([state] * len(histories), device=device)
         parameters = [Parameter("phi", [0.0] * count)] if self.structured else []
-        trained = train(
-            network,
-            self._objective(scaled, histories, device),
-            settings,
-            parameters,
-        )
+        ridge = torch.stack([self.ridge(h, u[1:]) for h, u in zip(histories, units, strict=True)])
+        objective = self._objective(scaled, histories, ridge[:, None].to(device), device)
+        trained = train(network, objective, settings, parameters)
         fits = []
         for slot, unit in enumerate(units):
             phi = trained.phi[slot] * unit[1:] if self.structured else torch.zeros(count)
@@ -129,7 +129,7 @@ class Corrected(Model):
         return fits
 
     def _objective(
-        self, samples: Sequence[Rows], histories: Sequence[History], device: str
+        self, samples: Sequence[Rows], histories: Sequence[History], ridge: Tensor, device: str
     ) -> list[Term]:
         settings, widths = self.settings.training, [field.shape[1] for field in samples[0]]
         tables = [torch.from_numpy(np.hstack(sample)) for sample in samples]
@@ -150,14 +150,13 @@ class Corrected(Model):
         located = [torch.from_numpy(np.hstack([s.inputs, s.exposure])) for s in samples]
         points = RowSampler(located, _COLLOCATION_ROWS, [(*s, 1) for s in seeds], device)
         weight = getattr(self.settings.frontier, self.weight_setting)
-        days = [np.count_nonzero(np.diff(history.quotes.date)) + 1 for history in histories]
-        ridge = (self.prior_days / torch.tensor(days)).to(device)
 
         def knowledge() -> Draw:
             x, exposure = points.draw().split(widths[:2], dim=1)
 
             def loss(h: Tensor, phi: Phi) -> Tensor:
-                return weight * mean_square(exposure * h) + ridge * phi["phi"].square().sum((1, 2))
+                prior = (ridge * phi["phi"].square()).sum((1, 2))
+                return weight * mean_square(exposure * h) + prior
 
             return x, loss
 

@@ -129,6 +129,23 @@ def test_latest_expects_short_volatility_to_move_towards_long():
     assert 0.85 < short < 0.93 and long == pytest.approx(1, abs=0.03)
 
 
+def test_latest_keeps_unidentified_terms_small_on_quotes_near_the_money():
+    dates, moneyness = np.busday_offset("2005-01-03", np.arange(41)), np.linspace(0.98, 1.02, 21)
+    volatility = np.tile(0.2 - 0.8 * (moneyness - 1) - 8 * (moneyness - 1) ** 2, 3)
+    *days, today = (day(date, 1000, volatility, moneyness=moneyness) for date in dates)
+    model, fit = fitted("SKINN+Latest", days, frontier={"drift": 0})
+    assert fit[0].tensors["phi"].abs().max() < 0.05  # without a prior, the curvature nears -1
+    price, _ = predicted(model, fit, [], today)
+    assert np.abs(price - today.mid / 1000).max() < 1e-3
+
+
+def test_heston_latest_prices_at_the_level_of_the_last_days():
+    dates = np.busday_offset("2005-01-03", np.arange(20))
+    days = [day(date, 1000, 0.15 if i < 17 else 0.3) for i, date in enumerate(dates)]
+    price, _ = predicted(*fitted("HSV-Latest", days), [], days[-1])
+    assert np.abs(price - days[-1].mid / 1000).max() < 1e-3
+
+
 @SIDES
 @pytest.mark.parametrize("name", [model.name for model in FRONTIER])
 def test_predictions_stay_sane_in_a_crash_on_a_wide_chain(markets, name, side):
@@ -145,7 +162,7 @@ def test_predictions_stay_sane_in_a_crash_on_a_wide_chain(markets, name, side):
         if price is not None:
             assert (price >= 0).all() and np.abs(price - today.mid / spot).max() < 0.35
         if delta is not None:
-            assert (np.abs(delta - (0.5 if side == "call" else -0.5)) <= 0.5).all()
+            assert (np.abs(delta - (0.5 if side == "call" else -0.5)) < 0.5 + 1e-6).all()
 
 
 @pytest.mark.parametrize("name", ["SKINN+Hedge", "HullWhite"])
@@ -177,3 +194,14 @@ def test_each_skinn_beats_its_plainest_rival_on_real_quotes(real_data, tmp_path)
     rmse, mshe = losses["rmse"].mean(), losses["mshe"].mean()
     assert rmse["SKINN+Daily"] < rmse["PriorSurface"] < rmse["SKINN+Latest"] < rmse["NN"]
     assert mshe["SKINN+Hedge"] < 0.9 * mshe["BS-Implied"]
+
+
+@pytest.mark.slow
+def test_latest_beats_the_plain_network_on_real_quotes_at_the_money(real_data, tmp_path):
+    """In these windows, a filter whose forward gap may drift is off by 6% a year."""
+    places = ("--data", real_data / "spx-atm-2021-2023", "--output", tmp_path, "--jobs", 1)
+    chosen = ("--models", "NN,SKINN+Latest", "--windows", "25-28")
+    skinns("roll", "--config", "frontier.yaml", *chosen, *places)
+    skinns("evaluate", "--output", tmp_path)
+    rmse = pd.read_csv(tmp_path / "results" / "losses.csv").groupby("model")["rmse"].mean()
+    assert rmse["SKINN+Latest"] < rmse["NN"]

@@ -42,10 +42,10 @@ class SurfaceFilter:
         """The one filter that all of a worker's models and windows share, for this side."""
         return context.shared.setdefault(SurfaceFilter, cache(SurfaceFilter))(context.side)
 
-    def closes(self, history: History) -> list[tuple[Day, Surface]]:
+    def closes(self, history: History, holds_gaps: bool = False) -> list[tuple[Day, Surface]]:
         """Each day with its surface. The days' rows, joined, are `thinned(history.quotes)`."""
         days = self._days(history.quotes, history.series["vix"])
-        return list(zip(days, filtered(days), strict=True))
+        return list(zip(days, filtered(days, holds_gaps), strict=True))
 
     def by_month(self, history: History, function: DayFunction[_T], join: Join[_T]) -> _T:
         """`function` of each day, joined.

@@ -1,6 +1,6 @@
 """The filter's recursion from one close to the next.
 
-Options and the index do not close at the same moment, so each day's quotes imply a forward of
+Options and the index are not recorded at the same moment, so each day's quotes imply a forward of
 their own. The filter estimates that gap and keeps it out of the surface: it is gone by tomorrow.
 """
 
@@ -20,15 +20,24 @@ _DECAY = 0.5 ** (1 / 8)  # of the running averages: a half-life of eight days
 _USUAL_RESPONSE = -0.04  # of one-month log volatility to a return of one daily deviation
 _USUAL_STRIKE_RESPONSE = -0.015  # the same at a fixed strike
 _VIX_NOISE = 0.012  # in log volatility
+_IS_LASTING_GAP = np.isin(np.arange(grid.SIZE), [grid.LASTING_GAP, grid.CARRY_GAP])
+_LASTING_GAP_PRECISION = grid.PRIOR_PRECISION * np.outer(_IS_LASTING_GAP, _IS_LASTING_GAP)
 
 
-def filtered(days: Sequence[Day]) -> list[Surface]:
-    """Each day's surface, from it and earlier days. A day without time value is skipped."""
+def filtered(days: Sequence[Day], holds_gaps: bool = False) -> list[Surface]:
+    """Each day's surface, from it and earlier days. A day without time value is skipped.
+
+    Quotes near the money hardly tell a lasting forward gap from the level of volatility, and over
+    months their small misfits add up to a large gap. `holds_gaps` prevents that, by weighing each
+    day's quotes against the lasting gaps' prior afresh.
+    """
     found: list[Surface] = []
     latest = None
     for day in days:
-        if day.likelihood is not None:
-            latest = _advanced(latest, day, day.likelihood)
+        if (quotes := day.likelihood) is not None:
+            if holds_gaps:
+                quotes = quotes._replace(precision=quotes.precision + _LASTING_GAP_PRECISION)
+            latest = _advanced(latest, day, quotes)
         found.append(latest or _prior(day, _UNINFORMED_VOLATILITY))
     return found
 
