@@ -1,7 +1,7 @@
 """An estimate of phi with its covariance: standard errors, intervals and Wald tests."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -46,7 +46,8 @@ class Inference:
     clusters: int
     level: float
     autocorrelation: float = float("nan")  # of the clusters' influence; the largest in phi
-    influence: Tensor | None = None  # [clusters, size] in order of time; None if independent
+    # Each cluster's effect on the estimate [clusters, size], by time. None if they are independent.
+    influence: Tensor | None = field(default=None, repr=False)
 
     @staticmethod
     def refused(labels: Sequence[str], verdict: Verdict) -> "Inference":
@@ -87,16 +88,19 @@ class Inference:
     def columns(self, value: Tensor) -> dict[str, Any]:
         """The columns of a table of parameters, given the `value` at which training left phi.
 
-        Training may stop short of the minimum, so the error of `value` includes that distance.
+        Training may stop short of the minimum, so the error of `value` includes that distance. It
+        is also widened for the degrees of freedom that persistence costs, as it has no interval.
         """
         lower, upper = self.interval
+        freedom = self.degrees_of_freedom
+        widening = stdtrit(freedom.numpy(), 0.975) / stdtrit(self.clusters - 1, 0.975)
         numbers = {
-            "std_error": self.std_error.hypot(value - self.estimate),
+            "std_error": (self.std_error * torch.from_numpy(widening)).hypot(value - self.estimate),
             "estimate": self.estimate.where(self.is_ok, torch.nan),
             "estimate_std_error": self.std_error,
             "interval_lower": lower,
             "interval_upper": upper,
-            "degrees_of_freedom": self.degrees_of_freedom,
+            "degrees_of_freedom": freedom,
         }
         verdicts = [verdict.value for verdict in self.verdicts]
         return {name: column.numpy() for name, column in numbers.items()} | {"inference": verdicts}

@@ -33,7 +33,7 @@ def persistence(series: Tensor) -> Persistence:
     # A sample autocorrelation r is too low by about (1 + 4 r) / n.
     rho = (sample + (1 + 4 * sample) / periods).clamp(0, _MOST_AUTOCORRELATION)
     innovations = series[1:] - rho * series[:-1]
-    count = max(round(0.6 * periods ** (2 / 3)), _FEWEST_COSINES)
+    count = max(round(0.6 * periods**0.5), _FEWEST_COSINES)
     cosines = torch.from_numpy(dct(innovations.numpy(), axis=0, norm="ortho"))[1 : count + 1]
     long_run = cosines.square().mean(0) / (1 - rho) ** 2
     # Both the cosines' mean square and rho are estimates, and their uncertainties add.
