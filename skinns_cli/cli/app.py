@@ -2,6 +2,7 @@
 
 import errno
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,7 +13,6 @@ app = typer.Typer(
     help="Structured-Knowledge-Informed Neural Networks on rolling windows of index options. "
     "Start with: skinns run --config demo.yaml",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -25,12 +25,32 @@ for command in (
     stages.report,
     stages.status,
     tools.models,
+    tools.settings,
     tools.simulate,
     price.price,
     stages.portfolio,
 ):
-    app.command()(command)
+    # Without its own short help, a command's line in the list is cut off.
+    app.command(short_help=command.__doc__)(command)
 app.command(hidden=True)(stages.prepare)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(f"skinns {metadata.version('skinns')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

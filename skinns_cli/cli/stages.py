@@ -1,5 +1,6 @@
 """The commands that make up a study."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from skinns_cli.cli import options
-from skinns_cli.cli.progress import ConsoleProgress
 from skinns_cli.common.errors import UserError
+from skinns_cli.pipeline.progress import ConsoleProgress
 
 if TYPE_CHECKING:
     from skinns_cli.pipeline.study import Request, Study
@@ -206,4 +207,4 @@ def _start(study: "Study", request: "Request", slurm: bool, publish: bool) -> No
     jobs = submit(study, request, publish)
     print(f"Submitted {', '.join(f'{name} as job {job}' for name, job in jobs.items())}.")
     print(f"Logs: {study.root / 'slurm'}")
-    print(f"Follow it with: skinns status --output {study.root}")
+    print(f"Follow it with: skinns status --output {shlex.quote(str(study.root))}")

@@ -1,5 +1,7 @@
 """The commands beside the study's stages."""
 
+import textwrap
+from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -26,6 +28,32 @@ def models(config: options.Config = None) -> None:
     for model in Catalogue(files).models.values():
         columns = f"{model.family:12}{model.needs.information:16}{model.parameter_count:5}"
         print(f"{model.name:17} {columns}  {model.summary}")
+
+
+def settings(
+    word: Annotated[
+        str, Argument(metavar="[WORD]", help="Only the settings that mention this word.")
+    ] = "",
+) -> None:
+    """Explain the settings of a config, with their defaults."""
+    from skinns_cli.pipeline.configuration import default_settings
+
+    found = {
+        title: [row for row in rows if word.lower() in f"{row['key']} {row['description']}".lower()]
+        for title, rows in default_settings().items()
+    }
+    if not any(found.values()):
+        keys = [row["key"] for rows in default_settings().values() for row in rows]
+        words = dict.fromkeys([*keys, *(key.rpartition(".")[2] for key in keys)])
+        nearest = get_close_matches(word.lower(), words, n=1)
+        hint = f"Did you mean '{nearest[0]}'?" if nearest else "`skinns settings` lists them all."
+        raise UserError(f"No setting mentions '{word}'. {hint}")
+    for title, rows in found.items():
+        print(f"{title}\n\n" * bool(rows), end="")
+        for row in rows:
+            default = f"default {row['value']}, {row['source']}" if row["value"] else "no default"
+            print(f"  {row['key']}  ({default})")
+            print(textwrap.indent(textwrap.fill(row["description"], 74), " " * 6), end="\n\n")
 
 
 def simulate(

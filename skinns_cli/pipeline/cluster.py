@@ -8,6 +8,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import write_text
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution import slurm
+from skinns_cli.execution.settings import asks_for_gpu
 from skinns_cli.pipeline import runner
 from skinns_cli.pipeline.study import Request, Study
 
@@ -19,10 +20,15 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
     """
     if request.shard.count > 1:
         raise UserError("--slurm makes its own shards. Drop --shard, and set slurm.shards.")
-    runner.check(study, request)
-    # Either `device` or `slurm.gpus` asks for a GPU.
-    on_gpu = study.settings.device == "cuda" or study.settings.slurm.gpus > 0
-    resources = study.settings.slurm.model_copy(update={"gpus": int(on_gpu)})
+    runner.check_folder(study)
+    study.inputs()
+    study.check(request)
+    slurm.check_installed()
+    # Asking for a GPU in any one way asks for it in all.
+    asked = study.settings.slurm
+    on_gpu = study.settings.device == "cuda" or asked.gpus > 0
+    on_gpu |= any(map(asks_for_gpu, asked.options.items()))
+    resources = asked.model_copy(update={"gpus": int(on_gpu)})
     changes = {"slurm": resources, "device": "cuda" if on_gpu else "cpu"}
     settings = study.settings.model_copy(update=changes)
     logs = study.root.resolve() / "slurm"

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from shlex import quote
 from typing import Any, TypeVar
 
 from skinns_cli.common.config import (
+    Tree,
     described,
     find_config,
     overridden,
@@ -23,6 +25,19 @@ S = TypeVar("S", bound=Study)
 Changes = Mapping[str, Any]  # by dotted key
 
 STUDIES: dict[str, type[Study]] = {kind.command: kind for kind in (OptionStudy, PortfolioStudy)}
+
+
+def default_settings() -> dict[str, list[Tree]]:
+    """The rows of `described` under each study's title. A key without a default has no value."""
+    options, portfolio = (
+        [
+            row | {"value": row["value"] if row["default"] and row["value"] != "null" else ""}
+            for row in described(kind.settings_class(data="simulated"))
+        ]
+        for kind in STUDIES.values()
+    )
+    own = [row for row in portfolio if not row["key"].startswith("slurm.")]
+    return {"The option study": options, "The portfolio study": own}
 
 
 def changes_from(data: str | Path | None, settings: Changes, **more: Any) -> dict[str, Any]:
@@ -69,7 +84,7 @@ def open_fitted_study(config: str | None, output: Path | None, changes: Changes)
         if was != now and was["key"].partition(".")[0] != kind.evaluation_key:
             raise UserError(
                 f"{root} was fitted with {was['key']}={was['value']}, not {now['value']}. "
-                f"Use `skinns {kind.command} --output {root}` to fit with the new value."
+                f"Use `skinns {kind.command} --output {quote(str(root))}` to fit with the new one."
             )
     if config is None:
         return study

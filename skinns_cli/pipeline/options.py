@@ -9,10 +9,13 @@ from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.settings import SlurmSettings
 from skinns_cli.execution.store import RollingFits
+from skinns_cli.market.sources import locate
+from skinns_cli.pipeline.freshness import paths_in
 from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import EXPERIMENT, StudyFolder
 from skinns_cli.study.prepare import prepare
-from skinns_cli.study.settings import StudySettings, parse_windows
+from skinns_cli.study.settings import StudySettings, parse_windows, sweep_points
+from skinns_cli.study.user_files import helper_files
 
 
 class OptionConfig(StudySettings):
@@ -25,6 +28,14 @@ class OptionStudy(Study):
 
     command, fit_command = EXPERIMENT, "roll"
     settings_class, evaluation_key = OptionConfig, "evaluation"
+
+    def inputs(self) -> list[Path]:
+        files: list[Path] = []
+        for _, point in sweep_points(self.settings):
+            files += locate(point.data).files()
+            for path in filter(Path.is_file, paths_in(point.model_dump())):
+                files += [path, *helper_files(path)] if path.suffix == ".py" else [path]
+        return list(dict.fromkeys(files))
 
     def check(self, request: Request) -> None:
         if request.windows is not None:

@@ -26,9 +26,12 @@ class PortfolioStudy(Study):
     command = fit_command = "portfolio"
     settings_class, evaluation_key = PortfolioConfig, "cost_bps"
 
+    def inputs(self) -> list[Path]:
+        source = self.settings.data.source
+        return named_files(source, "source") if isinstance(source, Path) else []
+
     def check(self, request: Request) -> None:
-        if isinstance(self.settings.data.source, Path):
-            named_files(self.settings.data.source, "source")
+        """Validating the settings has found all that can be wrong."""
 
     def plan(
         self, request: Request, earlier: Manifest | None, progress: Progress
@@ -38,7 +41,9 @@ class PortfolioStudy(Study):
 
         stored = PortfolioPlan(**earlier) if earlier else None
         plan = prepare(self.settings, self.root, stored, request.overwrite, progress)
-        return plan.model_dump(), portfolio_batches(self.settings, self.root, plan)
+        # Workers cache by their settings, and Slurm's options cannot be hashed.
+        own = PortfolioSettings(**self.settings.model_dump(exclude={"slurm"}))
+        return plan.model_dump(), portfolio_batches(own, self.root, plan)
 
     def listed(self, manifest: Manifest) -> list[RollingFits]:
         plan = PortfolioPlan(**manifest)

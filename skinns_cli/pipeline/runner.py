@@ -1,13 +1,13 @@
 """The one runner: preparing a study's folder, fitting what is missing, and publishing."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from skinns_cli.common.config import validated
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_stamps, lock
 from skinns_cli.common.manifest import Manifest, existing_manifest, read_manifest, write_manifest
-from skinns_cli.common.ownership import RECORD, check_unclaimed, rewriting
+from skinns_cli.common.ownership import RECORD, check_unclaimed
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.batch import FitBatch, shard_of
 from skinns_cli.execution.local import run_tasks, workers_for
@@ -15,54 +15,56 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.ingest import STATE
+from skinns_cli.pipeline.freshness import code_stamp, read_stamps, write_stamps
+from skinns_cli.pipeline.log import logged
+from skinns_cli.pipeline.publishing import is_evaluated, write_report, write_results
 from skinns_cli.pipeline.study import Request, Study
-from skinns_cli.study.upgrade import unrecorded_results
 
-_SOURCE = "_source.json"  # says which fits the results were made from
+_FINISHED = ".finished.json"  # the last request that left nothing to do
 # Files that show a folder to be a study's, even if its manifest has been lost.
 _MARKS = {"panel": (STATE, "prices-*.parquet"), "results": (RECORD,), "report": (RECORD,)}
 
 
-def check(study: Study, request: Request) -> None:
-    """Refuse a mistaken request, or a folder of the user's own files, while nothing is touched."""
+def check_folder(study: Study) -> None:
+    """Refuse a folder of the user's own files, while nothing is touched."""
     if read_manifest(study.root, study.command) is None:
         for name, marks in _MARKS.items():
             check_unclaimed(study.root / name, marks)
-    study.check(request)
 
 
-def prepare(study: Study, request: Request, progress: Progress) -> list[FitBatch]:
+def prepare(study: Study, request: Request, progress: Progress) -> None:
     """Bring the panel, the manifest and the pre-trained networks up to date."""
-    check(study, request)
-    with lock(study.root / ".prepare.lock"):
-        content, batches = study.plan(request, read_manifest(study.root, study.command), progress)
-        settings = {"settings": study.settings.model_dump(mode="json")}
-        write_manifest(study.root, study.command, settings | content)
-    study.pretrain(request, progress)
-    return batches
+    with logged(study.root, progress) as progress:
+        inputs = _input_stamps(study)
+        if request.models != () or not _finished(study, request, inputs):
+            manifest, _ = _prepare(study, request, progress)
+            write_stamps(study.root / _FINISHED, inputs | _output_stamps(study, manifest))
 
 
 def run(study: Study, request: Request, progress: Progress, publish: bool = True) -> None:
     """Fit what is missing, then publish. Raises UserError unless every fit is done."""
-    jobs = workers_for(study.settings.device, request.jobs)
-    batches = shard_of(prepare(study, request, progress), request.shard)
-    tasks = {batch.task().name: batch.task() for batch in batches if batch.missing()}
-    run_tasks(list(tasks.values()), jobs, "Fitting", progress)
-    asked = [fits for batch in batches for fits in batch.fits]
-    outcome = StudyStatus(asked)
-    with lock(study.root / ".results.lock"):
-        manifest = existing_manifest(study.root, study.command)
-        listed = study.listed(manifest)
-        own = StudyStatus(_still_listed(asked, listed, study.root))
-        progress.say(f"{own.done} fits done on {len(own.windows)} windows, in {study.root}")
-        if request.shard.count > 1 and StudyStatus(listed).missing:
-            progress.say("Other shards are unfinished. When they are done, run `skinns report`.")
-        elif publish and own.done:
-            _evaluate(study, manifest, progress)
-            _report(study, progress)
-    if outcome.failed or outcome.missing:
-        count = outcome.failed + outcome.missing
-        raise UserError("\n".join([f"{count} fits failed.", *outcome.failure_lines()]))
+    with logged(study.root, progress) as progress:
+        inputs = _input_stamps(study) | {"request": fingerprint(request.selection)}
+        if _finished(study, request, inputs):
+            with _publishing(study) as manifest:
+                if stamps := _finished(study, request, inputs):
+                    _conclude(study, request, manifest, stamps["outcome"], publish, progress)
+                    return
+        jobs = workers_for(study.settings.device, request.jobs)
+        planned, batches = _prepare(study, request, progress)
+        batches = shard_of(batches, request.shard)
+        tasks = {batch.task().name: batch.task() for batch in batches if batch.missing()}
+        run_tasks(list(tasks.values()), jobs, "Fitting", progress)
+        asked = [fits for batch in batches for fits in batch.fits]
+        with _publishing(study) as manifest:
+            stamps = inputs | _output_stamps(study, planned)
+            own = StudyStatus(_still_listed(asked, study.listed(manifest), study.root))
+            said = f"{own.done} fits done on {len(own.windows)} windows"
+            _conclude(study, request, manifest, said, publish and own.done > 0, progress)
+        outcome = StudyStatus(asked)
+        if count := outcome.failed + outcome.missing:
+            raise UserError("\n".join([f"{count} fits failed.", *outcome.failure_lines()]))
+        write_stamps(study.root / _FINISHED, stamps | {"outcome": said})
 
 
 def status(study: Study) -> StudyStatus:
@@ -70,17 +72,44 @@ def status(study: Study) -> StudyStatus:
 
 
 def evaluate(study: Study, progress: Progress) -> None:
-    with lock(study.root / ".results.lock"):
-        _evaluate(study, existing_manifest(study.root), progress)
+    with logged(study.root, progress) as progress, _publishing(study) as manifest:
+        write_results(study, manifest, progress)
 
 
 def report(study: Study, progress: Progress, reevaluate: bool = False) -> None:
     """Write the report, after the results if the fits have changed."""
+    with logged(study.root, progress) as progress, _publishing(study) as manifest:
+        if reevaluate or not is_evaluated(study, manifest):
+            write_results(study, manifest, progress)
+        write_report(study, progress)
+
+
+def _prepare(study: Study, request: Request, progress: Progress) -> tuple[Manifest, list[FitBatch]]:
+    study.check(request)
+    with lock(study.root / ".prepare.lock"):
+        content, batches = study.plan(request, read_manifest(study.root, study.command), progress)
+        settings = {"settings": study.settings.model_dump(mode="json")}
+        manifest = write_manifest(study.root, study.command, settings | content)
+    study.pretrain(request, progress)
+    return manifest, batches
+
+
+@contextmanager
+def _publishing(study: Study) -> Iterator[Manifest]:
+    """Yield the manifest, while no other command publishes in the folder."""
     with lock(study.root / ".results.lock"):
-        manifest, source = existing_manifest(study.root), study.root / "results" / _SOURCE
-        if reevaluate or not source.exists() or source.read_text() != _source(study, manifest):
-            _evaluate(study, manifest, progress)
-        _report(study, progress)
+        yield existing_manifest(study.root, study.command)
+
+
+def _conclude(
+    study: Study, request: Request, manifest: Manifest, said: str, publish: bool, progress: Progress
+) -> None:
+    progress.say(f"{said}, in {study.root}")
+    if request.shard.count > 1 and StudyStatus(study.listed(manifest)).missing:
+        progress.say("Other shards are unfinished. When they are done, run `skinns report`.")
+    elif publish:
+        write_results(study, manifest, progress)
+        write_report(study, progress)
 
 
 def _still_listed(
@@ -99,29 +128,18 @@ def _still_listed(
     return of_models
 
 
-def _evaluate(study: Study, manifest: Manifest, progress: Progress) -> None:
-    """Under the settings in `manifest`, so that results always match the settings they name."""
-    fitted = validated(study.settings_class, manifest["settings"], str(study.root))
-    own = {study.evaluation_key: getattr(study.settings, study.evaluation_key)}
-    study, results = replace(study, settings=fitted.model_copy(update=own)), study.root / "results"
-    source, counts = _source(study, manifest), StudyStatus(study.listed(manifest))
-    if not counts.done:
-        raise UserError(f"{study.root} holds no finished fit. See `skinns status`.")
-    with rewriting(results, _SOURCE, unrecorded_results(results)) as fresh:
-        study.evaluate(manifest, fresh)
-        (fresh / _SOURCE).write_text(source)
-    numbers = {"done": counts.done, "missing": counts.missing, "failed": counts.failed}
-    told = ", ".join(f"{number} fits {name}" for name, number in numbers.items() if number)
-    progress.say(f"Results: {results} ({told})")
+def _input_stamps(study: Study) -> dict[str, str]:
+    check_folder(study)
+    return {"inputs": fingerprint(study.settings, file_stamps(study.inputs()), code_stamp())}
 
 
-def _report(study: Study, progress: Progress) -> None:
-    with rewriting(study.root / "report") as fresh:
-        page = study.report(study.root / "results", fresh)
-    progress.say(f"Report: {study.root / 'report' / page.name}")
+def _output_stamps(study: Study, manifest: Manifest | None) -> dict[str, str]:
+    files = [study.stamp(pattern) for pattern in ("panel/*", "sweep-panels/*/*", "fits/*/block_*")]
+    return {"outputs": fingerprint(manifest, files)}
 
 
-def _source(study: Study, manifest: Manifest) -> str:
-    files = sorted(study.root.glob("fits/*/b*"))
-    sizes = [(path.relative_to(study.root), size) for path, size, *_ in file_stamps(files)]
-    return f'{{"source": "{fingerprint(manifest, sizes)}"}}'
+def _finished(study: Study, request: Request, inputs: dict[str, str]) -> dict[str, str]:
+    """The last request's stamps, if it had these inputs and its work is untouched."""
+    stamps = read_stamps(study.root / _FINISHED)
+    now = inputs | _output_stamps(study, read_manifest(study.root))
+    return stamps if now.items() <= stamps.items() and not request.overwrite else {}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.execution.tasks import Shard
+from skinns_cli.pipeline.freshness import folder_stamp
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Request:
     shard: Shard = field(default_factory=Shard)
     jobs: int | None = None
     overwrite: bool = False
+
+    @property
+    def selection(self) -> "Request":
+        """The request without what does not change which fits it asks for."""
+        return replace(self, jobs=None, overwrite=False)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,15 @@ class Study(ABC):
     fit_command: ClassVar[str]  # that a cluster's shards run
     settings_class: ClassVar[Any]
     evaluation_key: ClassVar[str]  # the setting, or section, that no fit depends on
+
+    def stamp(self, pattern: str) -> str:
+        """Changes when a file of the folder that matches `pattern` does."""
+        names = (str(path.relative_to(self.root)) for path in self.root.glob(pattern))
+        return folder_stamp(self.root, names)
+
+    @abstractmethod
+    def inputs(self) -> list[Path]:
+        """Every file of the user's that the study reads. A missing one is refused."""
 
     @abstractmethod
     def check(self, request: Request) -> None:

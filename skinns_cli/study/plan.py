@@ -1,11 +1,10 @@
 """From settings to the keyed fits that they ask for."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from skinns_cli.common.config import as_text, overridden, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.market.panel import PanelSummary
@@ -14,9 +13,8 @@ from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, ModelSpec
 from skinns_cli.study.folder import StudyModel
 from skinns_cli.study.schedule import Window, rolling_windows
-from skinns_cli.study.settings import StudySettings, Variant, parse_windows
+from skinns_cli.study.settings import StudySettings, Variant, parse_windows, sweep_points
 
-Sweep = tuple[str, str] | None
 PanelSource = Callable[[DataSettings], tuple[Path, PanelSummary]]
 
 
@@ -35,16 +33,6 @@ class PlannedModel:
     def ancestors(self) -> list["PlannedModel"]:
         """The models whose fits it starts from, each after those that it needs in turn."""
         return [found for parent in self.parents.values() for found in (*parent.ancestors, parent)]
-
-
-def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings]]:
-    """The settings as they are, and then with one change at a time."""
-    yield None, settings
-    tree = settings.model_dump(mode="json", exclude={"sweep"})
-    for key, values in settings.sweep.items():
-        for value in values:
-            point = validated(type(settings), overridden(tree, {key: value}), "sweep")
-            yield (key, as_text(value)), with_absolute_paths(point)
 
 
 def chosen_specs(

@@ -1,18 +1,21 @@
 """The settings of a rolling study."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from skinns_cli.common.config import overridden, validated
+from skinns_cli.common.config import as_text, overridden, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.settings import Settings, choice, paper
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.settings import ModelSettings
 
 _MAX_WINDOW = 10_000
+
+Sweep = tuple[str, str] | None  # the setting that is changed, and its value
 
 
 def parse_windows(text: str) -> set[int]:
@@ -102,3 +105,13 @@ class StudySettings(ModelSettings):
         shared = self.model_dump(include=set(ModelSettings.model_fields))
         own = overridden(shared, variant.model_extra or {})
         return validated(ModelSettings, own, f"models, variant '{variant.name}'")
+
+
+def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings]]:
+    """The settings as they are, and then with one change at a time."""
+    yield None, settings
+    tree = settings.model_dump(mode="json", exclude={"sweep"})
+    for key, values in settings.sweep.items():
+        for value in values:
+            point = validated(type(settings), overridden(tree, {key: value}), "sweep")
+            yield (key, as_text(value)), with_absolute_paths(point)

@@ -99,26 +99,46 @@ def test_two_runs_share_a_folder(options, undisturbed, tmp_path):
     assert results(tmp_path) == undisturbed
 
 
-@pytest.mark.skipif(not shutil.which("sbatch"), reason="needs Slurm")
-def test_slurm_finishes_after_a_cancelled_task(options, undisturbed, tmp_path):
-    if subprocess.run(["timeout", "5", "sinfo"], capture_output=True).returncode:
+@pytest.fixture
+def cluster():
+    if not shutil.which("sbatch") or subprocess.run(["timeout", "5", "sinfo"]).returncode:
         pytest.skip("no Slurm cluster is running")
 
-    def submit():
-        slurm = "slurm={shards: 3, cpus: 1, memory_gb: 2, minutes: 10}"
-        said = skinns("run", "--slurm", *options, "--output", tmp_path, "--set", slurm)
-        return [part.split()[0].rstrip(",.") for part in said.split(" as job ")[1:]]
 
-    def is_over(jobs):
+def submit(*arguments, shards=3):
+    slurm = f"slurm={{shards: {shards}, cpus: 1, memory_gb: 2, options: {{comment: a study}}}}"
+    said = skinns(*arguments, "--slurm", "--set", slurm)
+    return [part.split()[0].rstrip(",.") for part in said.split(" as job ")[1:]]
+
+
+def wait_for(jobs):
+    def is_over():
         queue = subprocess.check_output(["squeue", "--noheader", "--format=%F"], text=True)
         return time.sleep(0.5) or set(jobs).isdisjoint(queue.split())
 
-    jobs = submit()
+    wait_until(is_over, seconds=400)
+
+
+def test_slurm_finishes_after_a_cancelled_task(cluster, options, undisturbed, tmp_path):
+    jobs = submit("roll", *options, "--output", tmp_path, shards=2)
     subprocess.run(["scancel", f"{jobs[1]}_2"], check=True)
-    wait_until(lambda: is_over(jobs), seconds=300)
+    wait_for(jobs)
     assert " 0 missing" not in skinns("status", "--output", tmp_path)
-    (tmp_path / "report" / "index.html").unlink()
-    jobs = submit()
-    wait_until(lambda: is_over(jobs), seconds=300)
+    wait_for(submit("run", *options, "--output", tmp_path, shards=2))
     assert (tmp_path / "report" / "index.html").exists()
     assert results(tmp_path) == undisturbed
+
+
+def test_slurm_runs_a_portfolio_and_a_knowledge_file_under_odd_paths(cluster, options, tmp_path):
+    folder = tmp_path / "it's 50%j of $HOME"
+    folder.mkdir()
+    merton = shutil.copy(Path(__file__).parents[2] / "examples" / "merton.py", folder)
+    own = ["--set", f"knowledge={merton}", "--models=SKINN+Merton", "--windows=1"]
+    jobs = submit("roll", *options, *own, "--output", folder / "options", shards=1)
+    small = ["simulation={months: 13, stocks: 10}", "seeds=1", "layers=1", "training.steps=5"]
+    settings = [f"--set={setting}" for setting in small]
+    wait_for(jobs + submit("portfolio", *settings, "--output", folder / "stocks", shards=1))
+    assert "1 done, 0 missing, 0 failed" in skinns("status", "--output", folder / "options")
+    assert (folder / "stocks" / "report" / "index.html").exists()
+    assert len(list(folder.glob("*/slurm/*.log"))) == 5
+    assert list(tmp_path.iterdir()) == [folder]

@@ -153,6 +153,26 @@ def test_a_mistake_gets_one_message(roll, tmp_path, options, message):
         roll(tmp_path, *options)
 
 
+def test_a_command_with_nothing_to_do_imports_no_torch(roll, copy, short_market):
+    roll(copy)
+    study = [*QUICK, "--data", str(short_market), "--output", str(copy)]
+    code = (
+        "import sys; from skinns_cli.cli.app import app\n"
+        f"for words in {[['roll', *MODELS, *study], ['ingest', *study]]}:\n"
+        "    app(words, standalone_mode=False)\n"
+        "sys.exit('torch' in sys.modules or 'pandas' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_help_is_whole_and_settings_are_explained():
+    assert "..." not in skinns("--help").partition("Commands:")[2]
+    assert skinns("--version").startswith("skinns 0.")
+    assert "training.lambda  (default 1.0" in skinns("settings", "LAMBDA")
+    with pytest.raises(UserError, match="Did you mean 'lambda'"):
+        skinns("settings", "lamda")
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, skinns_cli.cli.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

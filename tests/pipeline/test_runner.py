@@ -1,5 +1,6 @@
 """What holds for both studies, as one runner does it."""
 
+import shutil
 from dataclasses import dataclass
 
 import pandas as pd
@@ -112,6 +113,31 @@ def test_zeroed_weights_are_fitted_again(run, tmp_path):
     assert "1 missing" in skinns("status", "--output", tmp_path)
     run(tmp_path)
     assert weights.read_bytes() == whole
+
+
+def test_a_finished_study_is_not_planned_or_published_again(run, tmp_path, monkeypatch):
+    said = run(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr(runner, "_prepare")
+        patch.delattr("skinns_cli.pipeline.publishing.rewriting")
+        assert said.endswith(run(tmp_path))
+    (tmp_path / "results" / run.result).write_text("damaged")
+    (tmp_path / "report" / "index.html").unlink()
+    run(tmp_path)
+    assert (tmp_path / "results" / run.result).read_bytes() != b"damaged"
+    assert (tmp_path / "report" / "index.html").exists()
+    assert (tmp_path / "skinns.log").read_text().count("fits done on") == 3
+
+
+def test_changed_data_is_noticed_after_a_finished_run(market, tmp_path):
+    data = shutil.copytree(market, tmp_path / "data")
+    command = ["roll", "--config=heston", "--models=BSM", "--data", data, "--output", tmp_path]
+    skinns(*command)
+    rates = pd.read_parquet(data / "zerocd.parquet")
+    rates.assign(rate=rates["rate"] + 0.01).to_parquet(data / "zerocd.parquet")
+    with pytest.raises(UserError, match="other quotes"):
+        skinns(*command)
+    assert "Error: " in (tmp_path / "skinns.log").read_text()
 
 
 def test_a_fit_that_raises_is_recorded_and_tried_again(run, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Progress as bars on a terminal, and as plain lines in a log."""
+"""Progress as a bar on a terminal or in a notebook, and as plain lines in a file."""
 
 import sys
 import time
@@ -16,8 +16,8 @@ class ConsoleProgress(Progress):
 
     @contextmanager
     def track(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
-        started = time.monotonic()
-        with (self._bar if sys.stdout.isatty() else self._lines)(title, total) as advance:
+        started, show = time.monotonic(), self._bar if sys.stdout.isatty() else self._lines
+        with (self._cell if "ipykernel" in sys.modules else show)(title, total) as advance:
             yield advance
         self.say(f"{title}: finished in {clock(time.monotonic() - started)}")
 
@@ -28,6 +28,23 @@ class ConsoleProgress(Progress):
         with rich.progress.Progress(transient=True, speed_estimate_period=120) as bar:
             task = bar.add_task(title, total=total)
             yield lambda cost: bar.advance(task, cost)
+
+    @contextmanager
+    def _cell(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
+        """A plain HTML bar, which every notebook front end shows without widgets."""
+        from IPython.display import HTML, display
+
+        handle, done = display(HTML(""), display_id=True), 0.0
+
+        def advance(cost: float) -> None:
+            nonlocal done
+            done += cost
+            bar = f'<progress value="{done}" max="{total}"></progress>'
+            handle.update(HTML(f"{title} {bar} {done / total:.0%}"))
+
+        advance(0)
+        yield advance
+        handle.update(HTML(""))
 
     @contextmanager
     def _lines(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
