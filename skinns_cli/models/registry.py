@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from skinns_cli.knowledge.ad_hoc import AdHocBlackScholes
 from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.knowledge.bates import Bates
 from skinns_cli.knowledge.black_scholes import BlackScholes
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.knowledge.heston_jumps import HestonJumps
 from skinns_cli.knowledge.martingale import Martingale
 from skinns_cli.knowledge.sabr import Sabr
+from skinns_cli.knowledge.ssvi import Ssvi
 from skinns_cli.knowledge.surrogate import HESTON_SURROGATE, NON_AFFINE_SURROGATE
 from skinns_cli.models import penalties
 from skinns_cli.models.base import Model
@@ -87,6 +89,10 @@ REGISTRY = by_name(
         skinn(Martingale(), "risk-neutral probabilities", cost=2),
         autoencoder_skinn(AE_BSM, "Black-Scholes"),
         autoencoder_skinn(AE_MIX, "mixed"),
+        calibrated(Bates(), "Heston with lognormal jumps", cost=5),
+        calibrated(Ssvi(), "surface SVI", cost=1),
+        skinn(Bates(), "Heston with lognormal jumps", cost=3.5),
+        skinn(Ssvi(), "surface SVI", cost=2),
         *FRONTIER,
     ]
 )

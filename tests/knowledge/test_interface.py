@@ -6,18 +6,31 @@ import torch
 from examples.merton import Merton
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.ad_hoc import AdHocBlackScholes
+from skinns_cli.knowledge.bates import Bates
 from skinns_cli.knowledge.black_scholes import BlackScholes
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.knowledge.heston_jumps import HestonJumps
 from skinns_cli.knowledge.martingale import Martingale
 from skinns_cli.knowledge.sabr import Sabr
+from skinns_cli.knowledge.ssvi import Ssvi
 from skinns_cli.pricing.contracts import Contracts
 
 SIZES = {"BSM": 1, "ABSM": 6, "HSV": 5, "HSVJ": 9, "SABR": 722, "MOPA": 2000, "Merton": 4}
+SIZES |= {"Bates": 8, "SSVI": 6}
 
 
 @pytest.fixture(
-    params=[BlackScholes, AdHocBlackScholes, Heston, HestonJumps, Sabr, Martingale, Merton]
+    params=[
+        BlackScholes,
+        AdHocBlackScholes,
+        Heston,
+        HestonJumps,
+        Sabr,
+        Martingale,
+        Bates,
+        Ssvi,
+        Merton,
+    ]
 )
 def knowledge(request):
     return request.param()
