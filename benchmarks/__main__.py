@@ -11,6 +11,7 @@ NAMES = (
     "versus_jax",
     "step",
     "heston",
+    "price",
     "labels",
     "ingest",
     "coverage",

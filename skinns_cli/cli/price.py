@@ -1,8 +1,11 @@
 """The `price` command."""
 
+import io
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,6 +14,11 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic
 from skinns_cli.common.ownership import refusal
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_AT_ONCE = 1 << 15
+_FEW_VALUES = ["date", "expiry", "side", "outside", "impossible_in"]  # worth a Parquet dictionary
 _OWN_COLUMNS = {"implied_volatility", "out_of_range", "outside"}
 
 
@@ -36,7 +44,7 @@ def price(
     output: options.Output = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the --to file.")] = False,
 ) -> None:
-    """Price a file of contracts with a stored fit: price, implied volatility, delta, gamma."""
+    """Price a file of contracts with a stored fit: price, implied volatility and Greeks."""
     from skinns_cli.pipeline.configuration import output_folder
 
     source = contracts or file
@@ -49,13 +57,42 @@ def price(
 
     priced = price_contracts(output_folder(config, output), model, window, source)
     if to is None:
-        priced.to_csv(sys.stdout, index=False)
-    else:
+        sys.stdout.writelines(part.decode() for part in csv_parts(priced))
+    elif to.suffix.lower() == ".parquet":
         with atomic(to) as scratch:
-            write = priced.to_parquet if to.suffix.lower() == ".parquet" else priced.to_csv
-            write(scratch, index=False)
+            priced.to_parquet(scratch, index=False, use_dictionary=_FEW_VALUES)
+    else:
+        with atomic(to) as scratch, scratch.open("wb") as written:
+            written.writelines(csv_parts(priced))
     for note in priced.attrs["notes"]:
         print(note, file=sys.stderr)
+
+
+def csv_parts(priced: "pd.DataFrame") -> Iterator[bytes]:
+    """The table as CSV text, in parts. Arrow formats numbers many times faster than pandas."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    def plain(column: pa.Array) -> pa.Array:
+        if pa.types.is_boolean(column.type):
+            return pc.if_else(column, "True", "False")
+        return column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column
+
+    def text(rows: pa.RecordBatch) -> bytes:
+        sink, options = (
+            io.BytesIO(),
+            pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"),
+        )
+        pyarrow.csv.write_csv(
+            pa.table([*map(plain, rows.columns)], rows.column_names), sink, options
+        )
+        return sink.getvalue()
+
+    yield f"{','.join(priced)}\n".encode()
+    batches = pa.Table.from_pandas(priced, preserve_index=False).to_batches(_ROWS_AT_ONCE)
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        yield from pool.map(text, batches)
 
 
 def _check_destination(to: Path, source: Path, overwrite: bool) -> None:

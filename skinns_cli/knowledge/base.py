@@ -7,7 +7,7 @@ from torch import Tensor
 
 from skinns_cli.estimation.parameters import Parameter, Phi
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import price_and_delta
+from skinns_cli.pricing.greeks import Sensitivities, price_and_delta
 
 
 class Knowledge:
@@ -46,6 +46,10 @@ class Knowledge:
         column = Contracts(*(field.reshape(1, -1, 1) for field in contracts))
         price, delta = price_and_delta(partial(self.price, phi=phi), column)
         return price.flatten(), delta.flatten()
+
+    def sensitivities(self, contracts: Contracts, phi: Phi) -> Sensitivities | None:
+        """A faster way to what differences of `quote` give, if the knowledge has one."""
+        return None
 
     def reported(self, natural: Tensor) -> Tensor:
         """Phi [..., size] in the units of `parameters.csv`, such as probabilities for logits."""

@@ -9,6 +9,8 @@ from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import fourier_call, fourier_pricer, fourier_quote
+from skinns_cli.pricing.fourier_surface import fourier_sensitivities
+from skinns_cli.pricing.greeks import Sensitivities
 
 
 class FourierKnowledge(Knowledge, ABC):
@@ -29,3 +31,6 @@ class FourierKnowledge(Knowledge, ABC):
 
     def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
         return fourier_quote(self.log_characteristic, contracts, phi)
+
+    def sensitivities(self, contracts: Contracts, phi: Phi) -> Sensitivities | None:
+        return fourier_sensitivities(self.log_characteristic, contracts, phi)

@@ -14,6 +14,7 @@ from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.models.settings import ModelSettings, restricted
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import Sensitivities
 
 Side = Literal["call", "put"]
 Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline"]
@@ -150,6 +151,12 @@ class Model(ABC):
 
         There is no `snapshot` if the model's information is "training".
         """
+
+    def sensitivities(
+        self, fit: Fit, contracts: Contracts, context: Context
+    ) -> Sensitivities | None:
+        """A faster way to what differences of `predict` give, if the model has one."""
+        return None
 
 
 def contracts_of(quotes: Quotes) -> Contracts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from skinns_cli.estimation.parameters import ParameterSpace
+from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import (
     Context,
@@ -22,6 +22,7 @@ from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import Sensitivities, forward_sensitivities
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,5 +45,16 @@ class Calibrated(Model):
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
     ) -> Prediction:
-        phi = ParameterSpace(self.knowledge.parameters).split(fit.tensors["phi"][None])
-        return for_side(Prediction(*self.knowledge.quote(contracts, phi)), contracts, context.side)
+        calls = Prediction(*self.knowledge.quote(contracts, self._phi(fit)))
+        return for_side(calls, contracts, context.side)
+
+    def sensitivities(
+        self, fit: Fit, contracts: Contracts, context: Context
+    ) -> Sensitivities | None:
+        calls = self.knowledge.sensitivities(contracts, self._phi(fit))
+        if calls is None or context.side == "call":
+            return calls
+        return Sensitivities(*map(torch.sub, calls, forward_sensitivities(contracts)))
+
+    def _phi(self, fit: Fit) -> Phi:
+        return ParameterSpace(self.knowledge.parameters).split(fit.tensors["phi"][None])

@@ -21,7 +21,7 @@ from skinns_cli.pricing import complex_math
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import price_and_delta
-from skinns_cli.pricing.quadrature import Rule, quadrature
+from skinns_cli.pricing.quadrature import Quadrature, Rule, quadrature
 
 LogCharacteristic = Callable[[Tensor, Tensor, Phi], Tensor]
 """ln E[exp(iu ln(S_T/F))] of complex frequencies u, maturities and parameters, elementwise."""
@@ -81,17 +81,46 @@ def fourier_quote(
 ) -> tuple[Tensor, Tensor]:
     """Price and delta of a flat chain under one set of parameters, by the cheapest sound rule."""
     scalars = {name: value.detach().reshape(()) for name, value in phi.items()}
-    call = partial(fourier_call, log_characteristic, phi=scalars)
+    rule = cheapest_rule(log_characteristic, contracts.maturity, scalars)
+    return price_and_delta(
+        partial(fourier_call, log_characteristic, phi=scalars, rule=rule), contracts
+    )
+
+
+def cheapest_rule(log_characteristic: LogCharacteristic, maturity: Tensor, phi: Phi) -> Rule:
+    """The first rule that a finer one confirms over the span of these maturities."""
     rule = CHAIN
-    if len(contracts.maturity):
-        probes = _probes(contracts.maturity)
-        prices = call(probes, rule=rule)
+    if len(maturity):
+        shares = torch.tensor([0.0, 0.1, 0.4, 1.0]).to(maturity)
+        call = partial(
+            fourier_call, log_characteristic, probes(torch.lerp(*maturity.aminmax(), shares)), phi
+        )
+        prices = call(rule)
         for finer in (FINE, PRECISE):
-            coarse, prices = prices, call(probes, rule=finer)
+            coarse, prices = prices, call(finer)
             if (prices - coarse).abs().max() <= _CHAIN_TOLERANCE:
                 break
             rule = finer
-    return price_and_delta(partial(call, rule=rule), contracts)
+    return rule
+
+
+def probes(maturity: Tensor) -> Contracts:
+    """A grid [maturities, 80] of strikes from the money to the far wings."""
+    maturity, distance = maturity[:, None], 0.05 * torch.linspace(-5, 5, 80).to(maturity).sinh()
+    return Contracts((distance * maturity.sqrt()).exp(), maturity, *maturity.new_zeros(2))
+
+
+def integral_mesh(
+    log_characteristic: LogCharacteristic, maturity: Tensor, phi: Phi, rule: Rule
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The integral [rows, mesh] at maturities [rows, 1], and its volatility and centre."""
+    nodes = _Nodes(rule, maturity)
+    log_psi = log_characteristic(nodes.shifted, nodes.maturity, phi)
+    volatility, centre = nodes.volatility_and_centre(log_psi)
+    turn = -1j * centre * nodes.frequency
+    reference = complex_math.exp(nodes.log_reference(volatility) + turn)
+    mesh = nodes.samples(reference - complex_math.exp(log_psi + turn)) @ nodes.tables.weights.T
+    return mesh, volatility, centre
 
 
 def fourier_pricer(
@@ -106,7 +135,7 @@ def fourier_pricer(
     nodes = _Nodes(TRAINING, contracts.maturity)
     reference_price = black_scholes_call(contracts, _TRAINING_REFERENCE)
     reference = complex_math.flushed_exp(nodes.log_reference(_TRAINING_REFERENCE))
-    matrices = nodes.tables.weights_at(*nodes.locate(contracts))
+    matrices = nodes.tables.weights_at(*_locate(nodes.tables, contracts))
 
     def price(phi: Phi) -> Tensor:
         psi = complex_math.exp(log_characteristic(nodes.shifted, nodes.maturity, phi))
@@ -134,14 +163,6 @@ class _Nodes:
         """The integrand [..., 2 nodes], from the difference of characteristic functions."""
         return torch.view_as_real(difference * self._factor).flatten(-2)
 
-    def locate(self, contracts: Contracts, centre: Tensor | float = 0) -> tuple[Tensor, Tensor]:
-        """Mesh indices, and weights that include the factor in front of the integral."""
-        log_moneyness = contracts.log_moneyness()
-        distance = (log_moneyness - centre) * _live(contracts.maturity).rsqrt()
-        indices, weights = self.tables.locate(distance)
-        factor = contracts.discounted_spot() * (log_moneyness / 2).exp() / math.pi
-        return indices, weights * factor.where(contracts.maturity > 0, 0)
-
     def volatility_and_centre(self, log_psi: Tensor) -> tuple[Tensor, Tensor]:
         """A reference of the same width, and the rate at which psi turns as it dies away.
 
@@ -168,20 +189,15 @@ def _price_group(
 ) -> Tensor:
     """`rows` is [1 + parameters, rows], `points` is [4, points], and `row` links them."""
     maturity, *values = rows.unsqueeze(-1)
-    nodes = _Nodes(rule, maturity)
-    log_psi = log_characteristic(
-        nodes.shifted, nodes.maturity, dict(zip(names, values, strict=True))
-    )
-    volatility, centre = nodes.volatility_and_centre(log_psi)
-    turn = -1j * centre * nodes.frequency
-    reference = complex_math.exp(nodes.log_reference(volatility) + turn)
-    mesh = nodes.samples(reference - complex_math.exp(log_psi + turn)) @ nodes.tables.weights.T
+    phi = dict(zip(names, values, strict=True))
+    mesh, volatility, centre = integral_mesh(log_characteristic, maturity, phi, rule)
+    tables = quadrature(rule, maturity.device, maturity.dtype)
     prices = []
     for part, fields in zip(
         row.split(_POINTS_AT_ONCE), points.split(_POINTS_AT_ONCE, dim=1), strict=True
     ):
         contracts = Contracts(*fields)
-        indices, weights = nodes.locate(contracts, centre.take(part))
+        indices, weights = _locate(tables, contracts, centre.take(part))
         integral = (mesh.take(indices + part * mesh.shape[1]) * weights).sum(0)
         price = black_scholes_call(contracts, volatility.take(part)) + integral
         floor = contracts.forward_value().clamp(min=0)
@@ -189,12 +205,15 @@ def _price_group(
     return torch.cat(prices)
 
 
-def _probes(maturity: Tensor) -> Contracts:
-    """A small grid that spans a chain's maturities."""
-    shares = torch.tensor([[0.0], [0.1], [0.4], [1.0]]).to(maturity)
-    spread = torch.lerp(*maturity.aminmax(), shares)
-    distance = 0.05 * torch.linspace(-5, 5, 80).to(maturity).sinh()
-    return Contracts((distance * spread.sqrt()).exp(), spread, *maturity.new_zeros(2))
+def _locate(
+    tables: Quadrature, contracts: Contracts, centre: Tensor | float = 0
+) -> tuple[Tensor, Tensor]:
+    """Mesh indices, and weights that include the factor in front of the integral."""
+    log_moneyness = contracts.log_moneyness()
+    distance = (log_moneyness - centre) * _live(contracts.maturity).rsqrt()
+    indices, weights = tables.locate(distance)
+    factor = contracts.discounted_spot() * (log_moneyness / 2).exp() / math.pi
+    return indices, weights * factor.where(contracts.maturity > 0, 0)
 
 
 def _live(maturity: Tensor) -> Tensor:

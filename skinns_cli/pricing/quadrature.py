@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-_STENCIL = 6  # mesh points in each interpolating polynomial
+STENCIL = 6  # mesh points in each interpolating polynomial
 _WINDOW = 5.0  # deviation of the Gaussian that tapers each sinc, in nodes
 _MARGIN = 36  # nodes beyond which that taper leaves nothing
 _REFINEMENT = 4  # integration points to a node
@@ -48,30 +48,39 @@ class Quadrature(NamedTuple):
 
     def locate(self, distance: Tensor) -> tuple[Tensor, Tensor]:
         """Mesh indices and interpolation weights, each [stencil, ...]."""
+        position = self._position(distance)
+        cell = position.detach().nan_to_num().floor()
+        offset = position - cell
+        powers = [torch.ones_like(offset), offset]
+        while len(powers) < STENCIL:
+            powers.append(powers[-1] * offset)
+        first = cell.long() + (len(self.weights) // 2 - STENCIL // 2 + 1)
+        indices = torch.stack([first + step for step in range(STENCIL)])
+        return indices, torch.tensordot(self.polynomials, torch.stack(powers), dims=([0], [0]))
+
+    def position_and_slopes(self, distance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The position on the mesh, from its middle, and its first two derivatives in distance."""
+        square = distance * distance + self.rule.mesh_knee**2
+        slope = square.rsqrt() / self.rule.mesh_step
+        return self._position(distance), slope, -slope * distance / square
+
+    def _position(self, distance: Tensor) -> Tensor:
         reduced = distance.clamp(-_FARTHEST, _FARTHEST) / self.rule.mesh_knee
         # asinh, written out because torch does not vectorise it. The slope at zero survives.
         sign = torch.ones_like(reduced).copysign(reduced.detach())
         size = reduced * sign
-        position = sign * (size + (size * size + 1).sqrt()).log() / self.rule.mesh_step
-        cell = position.detach().nan_to_num().floor()
-        offset = position - cell
-        powers = [torch.ones_like(offset), offset]
-        while len(powers) < _STENCIL:
-            powers.append(powers[-1] * offset)
-        first = cell.long() + (len(self.weights) // 2 - _STENCIL // 2 + 1)
-        indices = torch.stack([first + step for step in range(_STENCIL)])
-        return indices, torch.tensordot(self.polynomials, torch.stack(powers), dims=([0], [0]))
+        return sign * (size + (size * size + 1).sqrt()).log() / self.rule.mesh_step
 
     def weights_at(self, indices: Tensor, shares: Tensor) -> Tensor:
         """The rule's weights [..., 2 nodes] at located distances."""
-        rows, flat_shares = (x.reshape(_STENCIL, -1).T for x in (indices, shares))
+        rows, flat_shares = (x.reshape(STENCIL, -1).T for x in (indices, shares))
         weights = embedding_bag(rows, self.weights, per_sample_weights=flat_shares, mode="sum")
         return weights.view(*indices.shape[1:], -1)
 
 
 @cache
 def quadrature(rule: Rule, device: torch.device, dtype: torch.dtype) -> Quadrature:
-    offsets = np.arange(_STENCIL) - (_STENCIL // 2 - 1)
+    offsets = np.arange(STENCIL) - (STENCIL // 2 - 1)
     tables = (*_tabulate(rule), np.linalg.inv(np.vander(offsets, increasing=True)))
     with torch.inference_mode(False):  # the tables outlive the caller's mode
         return Quadrature(rule, *(torch.tensor(t, device=device, dtype=dtype) for t in tables))
@@ -81,7 +90,7 @@ def quadrature(rule: Rule, device: torch.device, dtype: torch.dtype) -> Quadratu
 def _tabulate(rule: Rule) -> tuple[np.ndarray, np.ndarray]:
     step = math.asinh(rule.highest / rule.knee) / rule.nodes
     nodes = np.arange(rule.nodes) + 0.5
-    reach = math.ceil(math.asinh(_FARTHEST / rule.mesh_knee) / rule.mesh_step) + _STENCIL
+    reach = math.ceil(math.asinh(_FARTHEST / rule.mesh_knee) / rule.mesh_step) + STENCIL
     distance = rule.mesh_knee * np.sinh(rule.mesh_step * np.arange(reach + 1))
     # Below the real axis the exponential decays before it oscillates too fast to integrate.
     path = np.arange(-_MARGIN, rule.nodes + _MARGIN, 1 / _REFINEMENT) - 1j * _SHIFT

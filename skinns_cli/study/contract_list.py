@@ -8,7 +8,7 @@ import pandas as pd
 from skinns_cli.market.contracts import settlement_dates
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.panel import Panel
-from skinns_cli.market.reading.books import MARKET, Book, read_book
+from skinns_cli.market.reading.books import MARKET, OptionBook, read_book
 from skinns_cli.market.settings import DateOrder, Side
 
 _LONGEST, _HIGHEST_RATE, _FARTHEST = 10, 0.5, 50  # beyond these a unit is surely wrong
@@ -51,7 +51,7 @@ def read_contracts(
     return table
 
 
-def _days_to_expiry(book: Book) -> np.ndarray:
+def _days_to_expiry(book: OptionBook) -> np.ndarray:
     """Checks the dates and maturities, and gives a maturity where the settlement is known."""
     columns = book.columns
     columns["expiry"] = settlement_dates(columns["expiry"])
@@ -68,7 +68,7 @@ def _days_to_expiry(book: Book) -> np.ndarray:
     return days
 
 
-def _strikes_to_points(book: Book, panel: Panel | None) -> None:
+def _strikes_to_points(book: OptionBook, panel: Panel | None) -> None:
     spot, dates = book.columns["spot"].copy(), book.columns["date"]
     if panel and len(rows := _by_date(np.isnan(spot), dates)):
         spot[rows] = panel.market(dates[rows], np.zeros(len(rows)))[0]
@@ -78,16 +78,18 @@ def _strikes_to_points(book: Book, panel: Panel | None) -> None:
         book.notes.append("Strikes are read as thousandths of a point.")
 
 
-def _complete(book: Book, panel: Panel, days: np.ndarray, needs_mid: bool) -> None:
+def _complete(book: OptionBook, panel: Panel, days: np.ndarray, needs_mid: bool) -> None:
     """Fills the blanks from the panel's contracts and then from its curves, and notes which."""
     columns, dates = book.columns, book.columns["date"]
     names = [*MARKET, *["mid"] * needs_mid]
     blanks = {name: np.isnan(columns[name]) for name in ("maturity", *names)}
     if not needs_mid and not any(blank.any() for blank in blanks.values()):
         return
-    months = dates.astype("M8[M]")
-    for month in np.array(list(panel.summary.month_quotes), "M8[M]"):
-        if len(rows := np.flatnonzero(months == month)):
+    first, last = np.fmin.reduce(dates), np.fmax.reduce(dates)
+    months = np.array(list(panel.summary.month_quotes), "M8[M]")
+    for month in months[(months + 1 > first) & (months <= last)]:
+        start, end = np.array([month, month + 1], "M8[D]")
+        if len(rows := np.flatnonzero((dates >= start) & (dates < end))):
             _take_listed(columns, rows, vars(panel.month(month)), names, panel.summary.side)
     is_morning = blanks.pop("maturity") & (columns["maturity"] * DAYS_A_YEAR < days - 0.5)
     rows = _by_date(np.isnan(columns["spot"] + columns["rate"] + columns["dividend_yield"]), dates)
@@ -138,7 +140,7 @@ def _keys(columns: Columns, rows: np.ndarray | slice, by_maturity: bool) -> np.n
     return (dates.view(np.int64) % 32) << 56 | life << 32 | strike
 
 
-def _check_market(book: Book, panel: Panel | None) -> None:
+def _check_market(book: OptionBook, panel: Panel | None) -> None:
     columns, otherwise = book.columns, ""
     if panel:
         span = f"{panel.summary.first_date} to {panel.summary.last_date}"

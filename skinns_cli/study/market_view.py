@@ -47,23 +47,40 @@ class MarketView:
 
     def days(self, month: np.datetime64, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:
         """The rows of each day of `month`, and what a model with these needs may know then."""
-        past: list[Quotes] = []
-        earlier = month
-        while len(past) < needs.lookback_days and earlier > self._first_month:
-            earlier -= 1
-            quotes = self.month(earlier)
-            past = [quotes[rows] for rows in day_rows(quotes)] + past
-        quotes = self.month(month)
-        sees_today = needs.information == "today"
+        past, quotes = self._days_before(month, needs), self.month(month)
         for rows in day_rows(quotes):
             today = quotes[rows]
-            date = today.date[0]
-            end = date + 1 if sees_today else date
-            recent = past[max(len(past) - needs.lookback_days, 0) :]
-            recent[-1:] = [_known_before(day, end) for day in recent[-1:]]
-            mid = prices_of(today) if sees_today else None
-            yield rows, Snapshot(date, today.spot[0], recent, self._series_before(end, needs), mid)
+            snapshot = self._snapshot(today.date[0], today.spot[0], past, needs)
+            mid = prices_of(today) if needs.information == "today" else None
+            yield rows, replace(snapshot, mid=mid)
             past.append(today)
+
+    def unquoted_day(self, date: np.datetime64, spot: float, needs: Needs) -> Snapshot:
+        """What a model may know on a day that the panel lacks, such as the one after its last."""
+        past = self._days_before(date.astype("M8[M]"), needs)
+        quotes = self.month(date.astype("M8[M]"))
+        past += [quotes[rows] for rows in day_rows(quotes) if quotes.date[rows.start] < date]
+        return self._snapshot(date, spot, past, needs)
+
+    @property
+    def last_date(self) -> np.datetime64:
+        return np.datetime64(self._panel.summary.last_date)
+
+    def _days_before(self, month: np.datetime64, needs: Needs) -> list[Quotes]:
+        past: list[Quotes] = []
+        while len(past) < needs.lookback_days and month > self._first_month:
+            month = month - 1
+            quotes = self.month(month)
+            past = [quotes[rows] for rows in day_rows(quotes)] + past
+        return past
+
+    def _snapshot(
+        self, date: np.datetime64, spot: float, past: list[Quotes], needs: Needs
+    ) -> Snapshot:
+        end = date + 1 if needs.information == "today" else date
+        recent = past[max(len(past) - needs.lookback_days, 0) :]
+        recent[-1:] = [_known_before(day, end) for day in recent[-1:]]
+        return Snapshot(date, spot, recent, self._series_before(end, needs), None)
 
     def _scored_month(self, month: np.datetime64) -> ScoredMonth:
         return ScoredMonth(self.month(month), self._panel.summary.side)

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.batch import captured
@@ -14,6 +13,7 @@ from skinns_cli.execution.store import Arrays, Record
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, History
 from skinns_cli.study.assessment import assess
+from skinns_cli.study.extent import training_extent
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import PlannedModel
 from skinns_cli.study.schedule import HORIZONS, block_places
@@ -51,7 +51,7 @@ def fit_windows(
             return [Record(seen.window, seconds, fit.failure)]
         started, window = time.perf_counter(), planned.windows[seen.window]
         tables, predicted = assess(model, context, fit, seen, window, market, predictions)
-        tensors = fit.tensors | {"training_range": _training_range(seen)}
+        tensors = fit.tensors | training_extent(seen.quotes)
         arrays = {name: tensor.detach().numpy() for name, tensor in tensors.items()}
         seconds += time.perf_counter() - started
         return [Record(seen.window, seconds, "", arrays, tables, predicted)]
@@ -81,10 +81,3 @@ def fit_windows(
     if Panel(planned.panel).summary.hash != planned.panel_hash:
         raise UserError(f"Another command replaced {planned.panel}. Run again.")
     return [records[number] for number in windows]
-
-
-def _training_range(history: History) -> Tensor:
-    """[3, 2]: the least and greatest moneyness, maturity and rate."""
-    quotes = history.quotes
-    columns = (quotes.strike / quotes.spot, quotes.maturity, quotes.rate)
-    return torch.tensor([[column.min(), column.max()] for column in columns])

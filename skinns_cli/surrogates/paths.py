@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from scipy.fft import dct
 from scipy.special import ndtri
-from scipy.stats import qmc
 from torch import Tensor
 
 from skinns_cli.estimation.parameters import Phi
@@ -29,6 +28,8 @@ class Integrals(NamedTuple):
 
 def brownian_steps(steps: int, paths: int, random: np.random.Generator) -> Tensor:
     """Standard normals [steps, paths] from scrambled Sobol points, the slow components first."""
+    from scipy.stats import qmc  # slow to import, and only pre-training needs it
+
     uniform = qmc.Sobol(steps, seed=random).random(paths) + 2.0**-31
     return torch.from_numpy(dct(ndtri(uniform), type=4, norm="ortho").T.copy()).float()
 

@@ -1,5 +1,7 @@
 import io
+import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,11 @@ from typer.testing import CliRunner
 from skinns_cli.api import UserError, price_contracts, stored_inference
 from skinns_cli.cli.app import app
 from skinns_cli.market.simulation import simulate
+from skinns_cli.study.price import price_table
+from skinns_cli.study.stored import stored_fit
 from tests.command import QUICK, skinns
 
-MODELS = ["BSM", "HSV", "SKINN+BSM", "NN+Shape", "PriorSurface", "SKINN+Hedge"]
+MODELS = ["BSM", "HSV", "SKINN+BSM", "NN+Shape", "PriorSurface", "SKINN+Latest", "SKINN+Hedge"]
 
 
 @pytest.fixture(scope="module")
@@ -95,17 +99,90 @@ def test_black_scholes_agrees_with_quantlib(study, written):
         payoff = ql.PlainVanillaPayoff(side, row.strike)
         oracle = ql.BlackCalculator(payoff, forward, sigma * row.maturity**0.5, discount)
         expected = (oracle.value(), sigma, oracle.delta(100), oracle.gamma(100))
-        found = (row.price, row.implied_volatility, row.delta, row.gamma)
+        expected += (oracle.vega(row.maturity), oracle.theta(100, row.maturity))
+        found = (row.price, row.implied_volatility, row.delta, row.gamma, row.vega, row.theta)
         assert found == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("model", ["HSV", "NN+Shape"])
-def test_gamma_is_the_curvature_of_the_price(study, written, model):
-    rows = "|".join(f"100,.25,{spot},.01,.02" for spot in (99.5, 100, 100.5))
-    priced = price_contracts(
-        study, model, 1, written(f"strike,maturity,spot,rate,dividend_yield|{rows}")
+def book(**changes):
+    strikes = {"strike": [92.0, 100, 104] * 2, "side": ["call"] * 3 + ["put"] * 3}
+    market = {"maturity": 0.25, "spot": 100.0, "rate": 0.01, "dividend_yield": 0.02}
+    return pd.DataFrame(strikes | market | changes, index=list("abcdef"))
+
+
+@pytest.mark.parametrize("model", ["HSV", "NN+Shape", "SKINN+Latest"])
+def test_greeks_are_differences_of_the_price(study, model):
+    def prices(**changes):
+        return price_contracts(study, model, 1, book(**changes))["price"]
+
+    priced = price_contracts(study, model, 1, book())
+    assert priced.index.equals(book().index)
+    up, down = prices(spot=101.0), prices(spot=99.0)
+    np.testing.assert_allclose(priced["gamma"], up - 2 * priced["price"] + down, rtol=0.03)
+    theta = (prices(maturity=0.245) - prices(maturity=0.255)) / 0.01
+    np.testing.assert_allclose(priced["theta"], theta, rtol=0.01)
+    if model != "SKINN+Latest":  # whose delta is the hedge at a fixed volatility
+        np.testing.assert_allclose(priced["delta"], (up - down) / 2, atol=0.003)
+
+
+def test_a_model_that_infers_the_forward_prices_no_put_below_zero(study):
+    puts = pd.DataFrame({"strike": np.arange(900, 1500, 20), "side": "put", "maturity": 0.05})
+    for model in ("SKINN+Latest", "PriorSurface"):
+        price = price_contracts(study, model, 1, puts.assign(date="2012-04-10"))["price"]
+        assert (price >= 0).all()
+        assert (price.diff()[1:] > -1e-9).all()
+        assert price.iloc[0] < 0.01 < price.iloc[-1]
+
+
+def test_impossible_prices_and_deltas_are_flagged(study):
+    wide = pd.DataFrame({"strike": np.arange(5, 400, 5), "side": "put"})
+    wide = wide.assign(maturity=0.1, spot=100, rate=0, dividend_yield=0)
+    priced = price_contracts(study, "SKINN+BSM", 1, wide)
+    least = (wide["strike"] - 100).clip(0)
+    bad_price = ~priced["price"].between(least - 1e-4, wide["strike"] + 1e-4)
+    bad_delta = ~priced["delta"].between(-1.0001, 0.0001)
+    assert bad_price.any()
+    assert priced["impossible_in"].str.contains("price").equals(bad_price)
+    assert priced["impossible_in"].str.contains("delta").equals(bad_delta)
+    assert priced["impossible"].equals(bad_price | bad_delta)
+    assert not price_contracts(study, "HSV", 1, wide)["impossible"].any()
+
+
+def test_dates_inside_the_training_months_are_noted(study):
+    dated = book(date=["2012-03-30"] * 2 + ["2012-04-02"] * 4)
+    assert (
+        "2 of 6 contracts are dated inside the fit's training months, 2012-01-03 to 2012-03-30, "
+        "so they are in sample."
+    ) in price_contracts(study, "BSM", 1, dated).attrs["notes"]
+
+
+def pricer(study, model):
+    stored = stored_fit(study, model, 1)
+    return partial(
+        price_table, stored.planned.spec.model(), stored.fit, stored.planned.spec.context()
     )
-    assert priced["gamma"][1] == pytest.approx(np.diff(priced["price"], 2)[0] / 0.25, rel=0.02)
+
+
+def test_only_a_model_that_follows_the_market_needs_the_panel(study):
+    assert pricer(study, "HSV")(book()).equals(price_contracts(study, "HSV", 1, book()))
+    with pytest.raises(UserError, match="needs its study's panel"):
+        pricer(study, "PriorSurface")(book(date="2012-04-10"))
+
+
+@pytest.mark.parametrize("model", ["PriorSurface", "SKINN+Hedge"])
+def test_the_day_after_the_data_ends_is_priced_as_it_would_have_been(study, tmp_path, model):
+    """The data is cut at the Friday before Memorial Day."""
+    panel = shutil.copytree(study / "panel", tmp_path / "panel")
+    may = pd.read_parquet(panel / "2012-05.parquet")
+    may[may["date"].astype(str) <= "2012-05-25"].to_parquet(panel / "2012-05.parquet", index=False)
+    summary = json.loads((panel / "_summary.json").read_text()) | {"last_date": "2012-05-25"}
+    (panel / "_summary.json").write_text(json.dumps(summary))
+    day = may[may["date"].astype(str) == "2012-05-29"]
+    found = pricer(study, model)(day, panel=panel)
+    assert_same(found, price_contracts(study, model, 1, day))
+    assert found[["price", "delta"]].notna().any(axis=1).all()
+    with pytest.raises(UserError, match="or the trading day after 2012-05-25"):
+        pricer(study, model)(day.assign(date="2012-05-30"), panel=panel)
 
 
 def test_the_command_flags_and_explains(study, written):
@@ -118,6 +195,9 @@ def test_the_command_flags_and_explains(study, written):
     assert priced["expiry"][0] == "2012-06-15"
     assert priced["gamma"].isna().all()
     assert "ReLU" in result.stderr
+    exact = price_contracts(study, "SKINN+BSM", 1, file)
+    assert list(priced) == list(exact)
+    np.testing.assert_allclose(priced[["price", "theta"]], exact[["price", "theta"]], rtol=1e-12)
 
     to, before = file.with_name("priced.csv"), file.read_bytes()
     skinns(*arguments, "--contracts", file, "--to", to)
@@ -152,6 +232,7 @@ def test_an_unlisted_option_is_hedged_from_its_own_price(study, written):
         ("BSM", "date,expiry,maturity,strike|2012-04-10,2012-06-15,1,1500", "contradicts"),
         ("BSM", "date,maturity,strike|2015-04-10,1,1500", "spot is missing"),
         ("PriorSurface", "date,maturity,strike,spot|2012-04-08,1,1500,1500", "panel has quotes"),
+        ("PriorSurface", "maturity,strike,spot,r,q|1,1500,1500,0,0", "date is missing"),
         ("SKINN+Hedge", "date,maturity,strike|2012-04-10,1,1501", "mid is missing"),
         ("bsm", "date,maturity,strike|2012-04-10,1,1500", "Did you mean 'BSM'"),
     ],
@@ -165,7 +246,7 @@ def test_a_moved_folder_still_prices_and_a_missing_window_is_named(study, writte
     file, moved = written("date,maturity,strike|2012-04-10,1,1500"), tmp_path / "moved"
     shutil.copytree(study, moved)
     assert price_contracts(moved, "BSM", 1, file).equals(price_contracts(study, "BSM", 1, file))
-    with pytest.raises(UserError, match="no window 2 of BSM; it has 1"):
+    with pytest.raises(UserError, match="BSM on window 2; it has 1"):
         price_contracts(study, "BSM", 2, file)
 
 

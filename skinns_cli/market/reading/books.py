@@ -25,7 +25,7 @@ _COLUMNS = optional(
 
 
 @dataclass
-class Book:
+class OptionBook:
     """Columns of equal length, with NaT or NaN for what the table leaves out.
 
     They are `date`, `expiry` as listed, `is_put`, `am` (1, 0, or -1 if unknown), `strike`,
@@ -43,7 +43,7 @@ class Book:
             raise _refusal(self.label, row, name, self.columns[name][row], remedy)
 
 
-def read_book(source: Path | pd.DataFrame, side: Side, date_order: DateOrder | None) -> Book:
+def read_book(source: Path | pd.DataFrame, side: Side, date_order: DateOrder | None) -> OptionBook:
     """The contracts in the table's order. They are of `side` only if no column gives theirs."""
     if isinstance(source, Path) and not source.is_file():
         raise UserError(f"{source} is not a file. Name the file of contracts.")
@@ -61,7 +61,7 @@ def read_book(source: Path | pd.DataFrame, side: Side, date_order: DateOrder | N
         raise UserError("The DataFrame has rows that hold no contract. Drop them.")
     is_plain = all(table.headers["strike"].lower() == "strike" for table in tables)
     label = str(source) if isinstance(source, Path) else tables[0].label
-    return Book(label, columns, not is_plain, list(dict.fromkeys(notes)))
+    return OptionBook(label, columns, not is_plain, list(dict.fromkeys(notes)))
 
 
 def _choose_columns(table: Table) -> None:

@@ -60,6 +60,11 @@ class Latest(Corrected):
             for fit, window in zip(fits, curves, strict=True)
         ]
 
+    @property
+    def has_gamma(self) -> bool:
+        """The price is Black-Scholes at a volatility that the network only nudges."""
+        return True
+
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
     ) -> Prediction:

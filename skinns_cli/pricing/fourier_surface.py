@@ -1,0 +1,115 @@
+"""Prices and sensitivities of a large book under one set of parameters, from one table.
+
+Lewis's integral is tabulated on a grid in log maturity and in scaled distance from the forward.
+Each contract reads a 6 x 6 patch of it. The patch's polynomial also gives delta, gamma and theta,
+so the cost of a contract does not depend on how many maturities are distinct.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.parameters import Phi
+from skinns_cli.pricing.black_scholes import (
+    black_scholes_call,
+    black_scholes_delta,
+    black_scholes_vega,
+)
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.fourier import (
+    LogCharacteristic,
+    cheapest_rule,
+    fourier_call,
+    integral_mesh,
+    probes,
+)
+from skinns_cli.pricing.greeks import Sensitivities, theta_with_carry
+from skinns_cli.pricing.quadrature import STENCIL, Rule, quadrature
+
+_STEP = 0.1  # in log maturity
+_TOLERANCE = 1e-7  # of spot
+_POINTS_AT_ONCE = 1 << 13
+
+
+def fourier_sensitivities(
+    log_characteristic: LogCharacteristic, contracts: Contracts, phi: Phi
+) -> Sensitivities | None:
+    """Those of flat calls that have not expired, or None if the table cannot follow the model.
+
+    That happens when the characteristic function has a kink or a step in maturity.
+    """
+    scalars = {name: value.detach().reshape(()) for name, value in phi.items()}
+    rule = cheapest_rule(log_characteristic, contracts.maturity, scalars)
+    surface = _Surface(log_characteristic, scalars, rule, contracts.maturity)
+    exact = fourier_call(log_characteristic, surface.midpoints, scalars, rule)
+    if not (surface.at(surface.midpoints)[0] - exact).abs().max() <= _TOLERANCE:
+        return None
+    parts = zip(*(field.split(_POINTS_AT_ONCE) for field in contracts), strict=True)
+    return Sensitivities(*torch.cat([surface.at(Contracts(*part)) for part in parts], dim=1))
+
+
+class _Surface:
+    def __init__(
+        self, log_characteristic: LogCharacteristic, phi: Phi, rule: Rule, maturity: Tensor
+    ) -> None:
+        first, last = (math.floor(math.log(end) / _STEP) for end in maturity.aminmax())
+        # The grid's maturities are fixed, so a price does not depend on the book's other rows.
+        self._first_row = first - STENCIL // 2
+        rows = torch.arange(self._first_row, last + STENCIL // 2 + 2).to(maturity)
+        self._mesh, volatility, centre = integral_mesh(
+            log_characteristic, (rows * _STEP).exp()[:, None], phi, rule
+        )
+        self._references = torch.cat([volatility, centre], dim=1).T.contiguous()
+        self._tables = quadrature(rule, maturity.device, maturity.dtype)
+        self._steps = torch.arange(STENCIL, device=maturity.device)[:, None]
+        between = ((torch.arange(first, last + 1).to(maturity) + 0.5) * _STEP).exp()
+        self.midpoints = Contracts(
+            *(f.flatten() for f in torch.broadcast_tensors(*probes(between)))
+        )
+
+    def at(self, contracts: Contracts) -> Tensor:
+        """[4, contracts]: the fields of `Sensitivities`."""
+        maturity, log_moneyness = contracts.maturity, contracts.log_moneyness()
+        row, by_maturity = self._stencil(maturity.log() / _STEP, 1)
+        rows = row - self._first_row + self._steps
+        by_maturity[1] /= _STEP * maturity
+        (volatility, centre), (volatility_slope, centre_slope) = (
+            (self._references[:, rows] * weights).sum(1) for weights in by_maturity
+        )
+        root = maturity.sqrt()
+        distance = (log_moneyness - centre) / root
+        position, stretch, bend = self._tables.position_and_slopes(distance)
+        column, by_distance = self._stencil(position, 2)
+        width = self._mesh.shape[1]
+        patch = self._mesh.take((rows * width + (column + width // 2))[:, None] + self._steps)
+        smile, ageing = ((patch * weights[:, None]).sum(0) for weights in by_maturity)
+        integral, first, second = (smile * by_distance).sum(1)
+        slope, curvature = first * stretch, second * stretch**2 + first * bend
+        drift = -centre_slope / root - distance / (2 * maturity)
+
+        factor = contracts.discounted_spot() * (log_moneyness / 2).exp() / math.pi
+        vega = black_scholes_vega(contracts, volatility)
+        price = black_scholes_call(contracts, volatility) + factor * integral
+        delta = black_scholes_delta(contracts, volatility) + factor * (integral / 2 - slope / root)
+        gamma = vega / (volatility * maturity) + factor * (curvature / maturity - integral / 4)
+        growth = vega * (volatility / (2 * maturity) + volatility_slope)
+        growth += factor * ((ageing * by_distance[0]).sum(0) + slope * drift)
+
+        floor = contracts.forward_value().clamp(min=0)
+        is_above = price >= floor
+        delta = delta.where(is_above, contracts.discounted_spot() * (floor > 0))
+        price = price.maximum(floor)
+        theta = theta_with_carry(contracts, price, delta, growth * is_above)
+        return torch.stack([price, delta, gamma * is_above, theta])
+
+    def _stencil(self, position: Tensor, derivatives: int) -> tuple[Tensor, Tensor]:
+        """The first grid point [n], and weights [1 + derivatives, stencil, n] on those from it."""
+        cell = position.floor()
+        offset, powers = position - cell, position.new_ones(STENCIL, len(position))
+        for degree in range(1, STENCIL):
+            torch.mul(powers[degree - 1], offset, out=powers[degree])
+        polynomials = [self._tables.polynomials]
+        for _ in range(derivatives):
+            polynomials.append((polynomials[-1] * self._steps).roll(-1, 0))
+        return cell.long() - (STENCIL // 2 - 1), torch.stack(polynomials).mT @ powers

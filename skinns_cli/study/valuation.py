@@ -1,0 +1,115 @@
+"""Price, delta, gamma and theta of either side, from a model that was fitted to one."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from skinns_cli.models.base import Context, Fit, Model, Snapshot
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import forward_sensitivities
+
+ROUNDING = 1e-6  # of spot: what a float32 network's price may be off by
+
+_SPOT_STEP = 0.002  # of spot, for each root year to expiry
+_LEAST_SPOT_STEP = 2e-4  # below it, float32 deltas differ by rounding alone
+_WIDE_SPOT_STEP = 0.03  # likewise; it averages over the kinks of a small ReLU correction
+_DAYS_SPOT_STEP = 2e-3  # one for all of a day's contracts, since they share the day's spot
+_MATURITY_STEP = 0.01  # of the maturity
+_ROWS_AT_ONCE = 1 << 14  # so that a network's activations stay in the cache
+_DEEPEST = {"call": 1e-4, "put": 200.0}  # strikes over spot at which an option is a forward
+
+
+@dataclass(frozen=True)
+class Valuation:
+    """Each method returns [4, contracts]: the fields of `Sensitivities`, NaN where there is none.
+
+    There is no theta with a snapshot, because the model cannot know the next day's market.
+    """
+
+    model: Model
+    fit: Fit
+    context: Context
+
+    @property
+    def _infers_forward(self) -> bool:
+        """Whether the model reads the forward from quotes, and not from the rate and yield."""
+        return self.model.prices and self.model.family in ("frontier", "baseline")
+
+    def of(self, contracts: Contracts, is_put: Tensor, snapshot: Snapshot | None = None) -> Tensor:
+        """For each contract's own side."""
+        return self.for_sides(self.fitted_side(contracts, snapshot), contracts, is_put, snapshot)
+
+    def for_sides(
+        self, values: Tensor, contracts: Contracts, is_put: Tensor, snapshot: Snapshot | None = None
+    ) -> Tensor:
+        """The fitted side's `values`, turned by put-call parity into each contract's own side's."""
+        is_other = is_put != (self.context.side == "put")
+        if not is_other.any():
+            return values
+        forward = self._forward(contracts, is_other, snapshot)
+        values = values + forward * self.forwards_held(is_put)
+        # The paper's networks may break the bound, and that is shown. Rounding is not.
+        is_zero = is_other & (values[0] < 0) & (self._infers_forward | (values[0] > -ROUNDING))
+        return values.where(~is_zero | values.isnan(), 0)
+
+    def forwards_held(self, is_put: Tensor) -> Tensor:
+        """How many forwards turn the fitted side into each one: a call is a put plus a forward."""
+        return float(self.context.side == "put") - is_put.double()
+
+    def _forward(self, contracts: Contracts, rows: Tensor, snapshot: Snapshot | None) -> Tensor:
+        """A long forward at each strike. In `rows` it is the model's own, if it has one."""
+        forward = torch.stack(forward_sensitivities(contracts))
+        if self._infers_forward:
+            deep = Contracts(*(field[rows] for field in contracts))
+            deepest = torch.full_like(deep.moneyness, _DEEPEST[self.context.side])
+            deep = deep._replace(moneyness=deepest)
+            sign = 1 if self.context.side == "call" else -1
+            excess = sign * self.fitted_side(deep, snapshot)
+            forward[:, rows] += excess - torch.stack(forward_sensitivities(deep))
+        return forward
+
+    def fitted_side(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
+        """As if every contract were of the side that was fitted."""
+        if snapshot is not None:
+            return self._by_differences(contracts, snapshot)
+        if exact := self.model.sensitivities(self.fit, contracts, self.context):
+            return torch.stack(exact)
+        parts = zip(*(field.split(_ROWS_AT_ONCE) for field in contracts), strict=True)
+        return torch.cat([self._by_differences(Contracts(*part), None) for part in parts], dim=1)
+
+    def _by_differences(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
+        price, delta = self._predicted(contracts, snapshot)
+        gamma = theta = torch.full_like(price, torch.nan)
+        if self.model.has_gamma:
+            gamma = self._gamma(contracts, snapshot, price)
+        if self.model.prices and snapshot is None:
+            step = _MATURITY_STEP * contracts.maturity
+            sooner, later = (
+                self._predicted(contracts._replace(maturity=contracts.maturity + change), None)[0]
+                for change in (-step, step)
+            )
+            theta = (sooner - later) / (2 * step)
+        return torch.stack([price, delta, gamma, theta])
+
+    def _gamma(self, contracts: Contracts, snapshot: Snapshot | None, price: Tensor) -> Tensor:
+        step: Tensor | float = _DAYS_SPOT_STEP
+        if snapshot is None:
+            width = _WIDE_SPOT_STEP if self._infers_forward else _SPOT_STEP
+            step = (width * contracts.maturity.sqrt()).clamp(min=_LEAST_SPOT_STEP)
+        (up, delta_up), (down, delta_down) = (
+            self._predicted(
+                contracts._replace(moneyness=contracts.moneyness / factor),
+                snapshot and replace(snapshot, spot=snapshot.spot * float(factor)),
+            )
+            for factor in (1 + step, 1 - step)
+        )
+        if self._infers_forward:  # such a model's delta is a hedge ratio, not its price's slope
+            return (up * (1 + step) - 2 * price + down * (1 - step)) / step**2
+        return (delta_up - delta_down) / (2 * step)
+
+    def _predicted(self, contracts: Contracts, snapshot: Snapshot | None) -> list[Tensor]:
+        return [
+            torch.full_like(contracts.moneyness, torch.nan) if part is None else part.detach()
+            for part in self.model.predict(self.fit, contracts, self.context, snapshot)
+        ]
