@@ -24,6 +24,8 @@ models:
   - TLNN+HSV2
   - TLNN+HSV3
   - TLNN+HSV4
+training:
+  recipe: paper  # 500 Adam steps, as published
 schedule:
   max_windows: 317
 gradient_experiment: true

@@ -1,6 +1,8 @@
 # How far the results depend on choices that the paper leaves open. One setting changes at a time.
 data: simulated
 models: [BSM, NN, SKINN+BSM, SKINN+HSV]
+training:
+  recipe: paper  # 500 Adam steps, as published
 schedule:
   max_windows: 317
 sweep:

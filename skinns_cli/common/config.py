@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 
 from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.common.settings import Settings
 from skinns_cli.common.validation import explain
 
 S = TypeVar("S", bound=BaseModel)
@@ -86,6 +88,11 @@ def overridden(tree: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
     return result
 
 
+def changed(kind: type[Settings], stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
+    """`overridden` for a tree that lists every setting, not only those that a user wrote."""
+    return overridden(kind.inherited(stored, overridden({}, changes)), changes)
+
+
 def validated(kind: type[S], tree: Mapping[str, Any], origin: str) -> S:
     try:
         return kind.model_validate(tree)
@@ -116,7 +123,7 @@ def described(settings: BaseModel, prefix: str = "") -> Iterator[Tree]:
             yield from described(value, f"{key}.")
             continue
         extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
-        plain = settings.model_dump(mode="json", include={name}).get(field.alias or name)
+        plain = to_jsonable_python(value, by_alias=True)
         yield {
             "key": key,
             "value": as_text(plain),

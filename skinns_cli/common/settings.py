@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,6 +19,17 @@ class Settings(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
     )
+
+    @classmethod
+    def inherited(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+        """What nested `changes` inherit from the `stored` settings. A section may withhold keys."""
+        kept = dict(stored)
+        for name, field in cls.model_fields.items():
+            section, parts = field.annotation, (stored.get(name), changes.get(name))
+            is_section = isinstance(section, type) and issubclass(section, Settings)
+            if is_section and all(isinstance(part, Mapping) for part in parts):
+                kept[name] = section.inherited(*parts)  # type: ignore[union-attr]
+        return kept
 
     @field_validator("*", mode="before")
     @classmethod

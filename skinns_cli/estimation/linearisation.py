@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from skinns_cli.estimation.box import Box
 from skinns_cli.estimation.jacobian import NetworkJacobian, outputs_and_jacobian
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares
 
-_BUMP = 1e-7
+_OUTPUT_BUMP, _PHI_BUMP = 1e-9, 1e-7  # f is simple arithmetic; g has more rounding error
 
 
 class _TermSlopes(NamedTuple):
@@ -132,7 +133,8 @@ class _BumpedTerm:
         self._root = torch.as_tensor(term.weight, dtype=torch.float64).sqrt().to(self.inputs)
         self._own = outputs * term.stencil
         size = len(box.lower) if self._learns_phi and term.phi_slopes is None else 0
-        bumps = _BUMP * torch.eye(1 + self._own + size).to(self.inputs)[:, 1:]
+        sizes = self.inputs.new_tensor([_OUTPUT_BUMP] * self._own + [_PHI_BUMP] * size)
+        bumps, self._sizes = pad(sizes.diag(), (0, 0, 1, 0)), sizes.view(-1, 1, 1, 1)
         rows = self.inputs.shape[2]
         of_f = bumps[:, : self._own].repeat_interleave(rows // term.stencil, 1)
         self._f_bumps = of_f.view(-1, 1, outputs, rows)
@@ -146,12 +148,12 @@ class _BumpedTerm:
         f = outputs.view(-1, *self._f_bumps.shape[2:]) + self._f_bumps
         values = self._residuals(f, phi)
         scale = self._root.view(-1, 1, 1) * values.shape[2:].numel() ** -0.5
-        slopes = ((values[1:] - values[0]) * (scale / _BUMP)).nan_to_num_(0, 0, 0)
+        slopes = ((values[1:] - values[0]) * (scale / self._sizes)).nan_to_num_(0, 0, 0)
         of_phi = None
         if self._learns_phi and self._term.phi_slopes is None:
             of_phi = slopes[self._own :].flatten(2).transpose(0, 1)
         elif self._learns_phi and self._term.phi_slopes is not None:
-            stretch = (box.natural(position + _BUMP) - natural[0])[..., None] / _BUMP
+            stretch = (box.natural(position + _PHI_BUMP) - natural[0])[..., None] / _PHI_BUMP
             of_phi = self._term.phi_slopes(box.space.split(natural[0])) * (stretch * scale)
         of_f = slopes[: self._own].permute(1, 2, 0, 3)
         return _TermSlopes((values[0] * scale).flatten(1), of_f, of_phi)

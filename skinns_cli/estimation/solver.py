@@ -19,8 +19,9 @@ from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 
-# The weights' damping multiplies this share of the trace of J J', about a middling eigenvalue.
-_TRACE_SHARE = 0.01
+# The weights' damping multiplies a share of the trace of J J', which is about a middling
+# eigenvalue. A few stiff residuals can inflate the trace, so a multiple of the ridge caps it.
+_TRACE_SHARE, _RIDGE_MULTIPLE = 0.01, 1e3
 _LEAST_DAMPING = 1e-10  # below it, phi's part of the system would swamp the rest in rounding
 _FASTEST_RELIEF = 0.1
 
@@ -83,7 +84,7 @@ class Solver:
         the objective that the terms leave out. `phi_ridge` [windows, size] pulls phi's position
         in its box towards the start. Windows for which `is_wanted` is false stay as they are.
         """
-        with torch.inference_mode():
+        with torch.no_grad():
             self._ridge = self._tensor(ridge).view(-1, 1)
             self._phi_ridge = self._tensor(phi_ridge)
             linearise = Lineariser(self._network, terms, self._box, self._learns_phi)
@@ -156,7 +157,8 @@ class Solver:
         """
         linear, box, position = here.linear, self._box, here.position
         trace = linear.gram.diagonal(dim1=1, dim2=2).sum(1, keepdim=True)
-        freedom = 1 / (self._ridge + _TRACE_SHARE * damping * trace)
+        curvature = (_TRACE_SHARE * trace).minimum(_RIDGE_MULTIPLE * self._ridge)
+        freedom = 1 / (self._ridge + damping * curvature)
         pull = (self._first_weights - here.weights) * (self._ridge * freedom)
         target = linear.residuals + linear.times(pull)
         system = linear.gram * freedom[..., None]

@@ -1,13 +1,9 @@
 """Choosing lambda from the training sample alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-
-from skinns_cli.estimation.network import Network
-from skinns_cli.estimation.objective import Term, expected_loss
-from skinns_cli.estimation.parameters import Phi
 
 CANDIDATES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
 VALIDATION_SHARE = 1 / 3
@@ -23,7 +19,6 @@ def best_weight(validation_error: Callable[[float], Tensor]) -> Tensor:
     return torch.tensor(CANDIDATES, dtype=torch.float64)[errors.nan_to_num(torch.inf).argmin(0)]
 
 
-def variance_ratio(pilot: Network, phi: Phi, terms: Sequence[Term]) -> Tensor:
-    """Proposition 3's mean (y - f0)^2 over mean (g - f0)^2 [windows], with the pilot for f0."""
-    data, knowledge = (expected_loss(term, pilot, phi) for term in terms)
+def variance_ratio(data: Tensor, knowledge: Tensor) -> Tensor:
+    """Proposition 3's lambda [windows]: mean (y - f0)^2 over mean (g - f0)^2, within limits."""
     return (data / knowledge).nan_to_num(1).clamp(*_RATIO_LIMITS).cpu()

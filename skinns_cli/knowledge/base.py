@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from skinns_cli.estimation.parameters import Parameter, Phi
@@ -40,6 +41,24 @@ class Knowledge:
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         """`price` for fixed contracts. Override it to do once what does not depend on phi."""
         return partial(self.price, contracts)
+
+    def jacobian(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        """The prices' derivatives in phi, [windows, size, maturities * strikes].
+
+        The solved recipe asks for them only if phi is long. Each contract gets its own copy of
+        the grid's row and of phi, so that one backward pass gives them all.
+        """
+        fields = torch.broadcast_tensors(*contracts)
+        price = self.pricer(Contracts(*(field.reshape(-1, 1, 1) for field in fields)))
+        count = fields[0][0].numel()
+
+        @torch.enable_grad()
+        def slopes(phi: Phi) -> Tensor:
+            own = {k: v.repeat_interleave(count, 0).requires_grad_() for k, v in phi.items()}
+            found = torch.autograd.grad(price(own).sum(), [*own.values()], materialize_grads=True)
+            return torch.cat(found, 2).view(len(fields[0]), count, -1).mT
+
+        return slopes
 
     def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
         """Price and delta of a flat list of contracts, under one window's phi."""

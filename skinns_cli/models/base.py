@@ -55,6 +55,14 @@ class Context:
     shared: dict[type, Any] = field(default_factory=dict)  # caches that outlive a task, by class
 
 
+class Convergence(NamedTuple):
+    """How an optimiser ended, as `training.csv` has it."""
+
+    objective: float  # a mean squared error over spot, with any second loss and without any ridge
+    iterations: int
+    converged: bool
+
+
 @dataclass(frozen=True)
 class Fit:
     """One window's fit. Only `tensors` is kept for `predict` and for dependent models."""
@@ -63,6 +71,7 @@ class Fit:
     parameters: Mapping[str, Any] = field(default_factory=dict)  # columns of parameters.csv
     statistics: Mapping[str, float] = field(default_factory=dict)
     failure: str = ""
+    convergence: Convergence | None = None  # None if nothing was minimised
 
 
 @dataclass(frozen=True)

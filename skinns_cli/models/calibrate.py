@@ -13,52 +13,71 @@ import torch
 from torch import Tensor
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.estimation.calibration import Residuals, least_squares, starting_points
+from skinns_cli.estimation.calibration import Residuals, best_minimum, starting_points
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import Side, as_calls
+from skinns_cli.models.base import Convergence, Side, as_calls
+from skinns_cli.models.loss import PriceLoss, quote_scales
 from skinns_cli.pricing.contracts import Contracts
 
 _MATURITIES, _STRIKES = 12, 32
 _TYPICAL_VOLATILITY = 0.2  # cells widen beyond this many deviations from the forward
 _MOST_ROUNDS = 10
 _LEAST_GAIN = 1e-3  # the share of the squared error that a round must remove to earn another
+_EXACT = 1e-14  # a mean squared error that only rounding leaves
 
 
-@torch.no_grad()
 def calibrate(
     knowledge: Knowledge,
     quotes: Quotes,
     side: Side,
     settings: CalibrationSettings,
     seed: int,
+    loss: PriceLoss = "price",
 ) -> Tensor:
     """The parameters [size], in natural units and float64, with the least mean squared error."""
+    return calibration(knowledge, quotes, side, settings, seed, loss)[0]
+
+
+@torch.no_grad()
+def calibration(
+    knowledge: Knowledge,
+    quotes: Quotes,
+    side: Side,
+    settings: CalibrationSettings,
+    seed: int,
+    loss: PriceLoss,
+) -> tuple[Tensor, Convergence | None]:
+    """What `calibrate` returns, and how the search ended. The steps are those of the best start."""
     if not len(quotes):
         raise UserError(f"{knowledge.name} has no quotes to be calibrated on. Check the window.")
     contracts, calls = as_calls(calibration_sample(quotes, settings, seed), side)
     space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
     if not space.labels:
-        return space.start
-    cells = Cells(knowledge, space, contracts)
+        return space.start, None
+    scales = quote_scales(contracts, calls, loss)
+    cells = Cells(knowledge, space, contracts, scales)
 
     def errors_at(natural: Tensor) -> Tensor:
-        return calls - knowledge.quote(contracts, space.split(natural[None]))[0]
+        return (calls - knowledge.quote(contracts, space.split(natural[None]))[0]) * scales
 
-    best, errors = space.start, errors_at(space.start)
+    best, errors, steps, converged = space.start, errors_at(space.start), 0, False
     for round_ in range(_MOST_ROUNDS):
         residuals = cells.residuals(best, errors)
         starts = best[None] if round_ else starting_points(residuals, space, settings.starts, seed)
-        fitted = least_squares(residuals, space, starts, settings)
-        fitted_errors = errors_at(fitted)
+        fitted = best_minimum(residuals, space, starts, settings)
+        steps += int(fitted.iterations)
+        fitted_errors = errors_at(fitted.phi)
         remaining = fitted_errors.square().sum() / errors.square().sum()
         if remaining < 1:
-            best, errors = fitted, fitted_errors
+            best, errors = fitted.phi, fitted_errors
         if not remaining < 1 - _LEAST_GAIN:
+            converged = bool(fitted.converged)
             break
-    return best
+    objective = float(errors.square().mean())
+    return best, Convergence(objective, steps, converged or objective < _EXACT)
 
 
 def calibration_sample(quotes: Quotes, settings: CalibrationSettings, seed: int) -> Quotes:
@@ -71,13 +90,23 @@ def calibration_sample(quotes: Quotes, settings: CalibrationSettings, seed: int)
 class Cells:
     """Contracts grouped by maturity, and by distance from the forward in deviations."""
 
-    def __init__(self, knowledge: Knowledge, space: ParameterSpace, contracts: Contracts) -> None:
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        space: ParameterSpace,
+        contracts: Contracts,
+        scales: Tensor | None = None,
+    ) -> None:
+        """`scales` [rows] multiply the contracts' errors. A cell's is their harmonic mean."""
         root = contracts.maturity.sqrt()
         distance = contracts.log_moneyness() / root
         row = _bins(root, _MATURITIES)
         self.cell = row * _STRIKES + _bins((distance / _TYPICAL_VOLATILITY).asinh(), _STRIKES)
         self._shape = (int(row.max()) + 1, _STRIKES)
         self._count = self._sum(torch.ones_like(root))
+        self.scale = torch.ones_like(self._count)
+        if scales is not None:
+            self.scale = (1 / self.mean(1 / scales)).where(self._count > 0, 1)
         maturity = self._sum(contracts.maturity).sum(1, True) / self._count.sum(1, True)
         rate, dividend_yield = self.mean(contracts.rate), self.mean(contracts.dividend_yield)
         log_strike = self.mean(distance) * maturity.sqrt() + (rate - dividend_yield) * maturity
@@ -90,9 +119,9 @@ class Cells:
         self.prices = lambda natural: pricer(len(natural))(space.split(natural))
 
     def residuals(self, anchor: Tensor, errors: Tensor) -> Residuals:
-        """Weighted cell errors, given each quote's error under the parameters `anchor`."""
-        target = self.prices(anchor[None]) + self.mean(errors)
-        weight = self._count.sqrt()
+        """Weighted cell errors, given each quote's scaled error under the parameters `anchor`."""
+        target = self.prices(anchor[None]) + self.mean(errors) / self.scale
+        weight = self._count.sqrt() * self.scale
         return lambda natural: ((self.prices(natural) - target) * weight).flatten(1)
 
     def _sum(self, values: Tensor) -> Tensor:

@@ -1,64 +1,105 @@
-"""The second loss of a guided network, and the knowledge loss of a SKINN."""
+"""The second loss of a guided network, and the knowledge loss of a SKINN, under either recipe."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
-from skinns_cli.estimation.objective import Collocation, Term, knowledge_term
+from skinns_cli.estimation.objective import Collocation, Error, Squares, knowledge_term
 from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.models.base import History, Side, parity_gap
-from skinns_cli.models.collocation import Axis, collocate
-from skinns_cli.models.encoding import Encoding
+from skinns_cli.models.base import History, Side
+from skinns_cli.models.collocation import Axis
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
 
-@dataclass(frozen=True)
-class Block:
-    """The windows that train together, with what is needed to build a loss term for them."""
+class Grid(NamedTuple):
+    """A set of collocation points [windows, maturities, strikes]."""
 
-    histories: Sequence[History]
-    encoding: Encoding  # on the training device
-    settings: OptionTraining
-    side: Side
-
-    @property
-    def unit(self) -> Tensor:
-        """The price that is one unit of the network's output, [windows, 1, 1]."""
-        return self.encoding.scale[:, 3:]
-
-    def points(self, maturities: Axis = None, moneyness: Axis = None) -> list[Contracts]:
-        like = self.encoding.centre
-        sets = collocate(self.histories, self.settings, maturities, moneyness)
-        return [points.to(like.device, like.dtype) for points in sets]
-
-    def target(self, call_prices: Tensor, points: Contracts) -> Tensor:
-        """The network's outputs [windows, 1, rows] that match these call prices, on its side."""
-        if self.side == "put":
-            call_prices = call_prices + parity_gap(points, self.side)
-        return self.encoding.target(call_prices, points)
-
-    def call_prices(self, outputs: Tensor, points: Contracts) -> Tensor:
-        """The inverse of `target`."""
-        return self.encoding.prices(outputs, points) - parity_gap(points, self.side)
+    points: Contracts
+    scales: Tensor | None  # what the error at each point is multiplied by, if anything
 
 
-Guidance = Callable[[Block, Knowledge | None], Term]
+class Block(ABC):
+    """The windows that are fitted together, and what a recipe's network makes of contracts.
+
+    Outputs are [..., windows, 1, rows], and prices are [..., *the points' shape].
+    """
+
+    unit: Tensor | float = 1.0  # the price error that makes a residual of one
+    per_strike = False  # whether the network's output is the price over strike
+
+    @abstractmethod
+    def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
+        """The sets of collocation points, on the training device. Steps take them in turn."""
+
+    @abstractmethod
+    def features(self, points: Contracts) -> Tensor:
+        """The network's inputs [windows, features, rows]."""
+
+    @abstractmethod
+    def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
+        """From the network's outputs at these points, to the prices over spot of their calls."""
+
+    @abstractmethod
+    def error(self, grid: Grid) -> Error:
+        """From the outputs and the calls' prices that they should match, to residuals."""
+
+    def pricer(self, knowledge: Knowledge, points: Contracts) -> Callable[[Phi], Tensor]:
+        """g at these points, for phi as the recipe's optimiser gives it."""
+        return knowledge.pricer(points)
+
+    def transform(
+        self, build: Callable[[Contracts], Callable[[Tensor], Tensor]], points: Contracts
+    ) -> Callable[[Tensor], Tensor]:
+        """`build(points)`, a function of prices, for prices as the optimiser gives them."""
+        return build(points)
+
+    def phi_slopes(self, knowledge: Knowledge, grid: Grid) -> Callable[[Phi], Tensor] | None:
+        """The `phi_slopes` of the knowledge loss, if the recipe has a use for them."""
+        return None
+
+
+Guidance = Callable[[Block, Knowledge | None], Squares]
 """Builds a loss term of weight one; the model multiplies it by lambda."""
 
 
-def agree_with_knowledge(block: Block, knowledge: Knowledge | None) -> Term:
+@dataclass(frozen=True)
+class Problem:
+    """What a recipe is asked to fit."""
+
+    histories: Sequence[History]
+    settings: OptionTraining
+    side: Side
+    device: str
+    guidance: Guidance | None
+    knowledge: Knowledge | None
+    knowledge_weight: float | Tensor  # lambda; a tensor gives each window its own
+
+    def guiding_terms(self, block: Block) -> list[Squares]:
+        """The terms of the objective besides the data's."""
+        if self.guidance is None:
+            return []
+        return [replace(self.guidance(block, self.knowledge), weight=self.knowledge_weight)]
+
+    def calibrated_phi(self) -> Tensor | None:
+        """The phi [windows, size] that is to be held fixed, or None if it is learned."""
+        if self.knowledge is None or self.settings.phi == "learned":
+            return None
+        return torch.stack([h.parents[self.knowledge.name].tensors["phi"] for h in self.histories])
+
+
+def agree_with_knowledge(block: Block, knowledge: Knowledge | None) -> Squares:
     """The second sum of equation 13."""
     assert knowledge is not None
-
-    def g(pricer: Callable[[Phi], Tensor], points: Contracts, phi: Phi) -> Tensor:
-        return block.target(pricer(phi), points)
-
+    grids = block.grids(knowledge.maturities, knowledge.moneyness)
     point_sets = [
-        Collocation(block.encoding.features(points), partial(g, knowledge.pricer(points), points))
-        for points in block.points(knowledge.maturities, knowledge.moneyness)
+        Collocation(block.features(g.points), block.pricer(knowledge, g.points), block.error(g))
+        for g in grids
     ]
-    return knowledge_term(point_sets, weight=1.0)
+    term = knowledge_term(point_sets, weight=1.0)
+    return replace(term, phi_slopes=block.phi_slopes(knowledge, grids[0]))

@@ -16,6 +16,7 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Fit, History, Side, as_calls
 from skinns_cli.models.calibrate import Cells, calibration_sample
 from skinns_cli.models.collocation import collocate
+from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
@@ -89,7 +90,13 @@ def _criterion(
     """On the rows and cells that a calibration uses, so that it measures that very estimator."""
     quotes = calibration_sample(history.quotes, settings.calibration, history.window)
     contracts, calls = as_calls(quotes, side)
-    cells = Cells(knowledge, space, contracts)
+    scales = quote_scales(contracts, calls, settings.training.loss)
+    cells = Cells(knowledge, space, contracts, scales)
+    relative = scales / cells.scale.flatten()[cells.cell]
+
+    def errors(natural: Tensor) -> Tensor:
+        return (calls - knowledge.quote(contracts, space.split(natural[None]))[0]) * relative
+
     weights = torch.ones_like(calls)
     if knowledge_weight is not None:
         weights = _profile_weights(
@@ -98,11 +105,11 @@ def _criterion(
     new_day = np.concatenate([[False], quotes.date[1:] != quotes.date[:-1]])
     return Criterion(
         space,
-        errors=lambda natural: calls - knowledge.quote(contracts, space.split(natural[None]))[0],
+        errors=errors,
         values=lambda candidates: cells.prices(candidates).flatten(1),
         cell=cells.cell,
         cluster=torch.from_numpy(new_day.cumsum() // settings.standard_errors.cluster_days),
-        weight=cells.mean(weights).flatten(),
+        weight=(cells.mean(weights) * cells.scale.square()).flatten(),
     )
 
 
@@ -125,7 +132,8 @@ def _profile_weights(
         bins = [_bin_of(places, quoted) for places in (quoted, points.double())]
         p, q = (b.bincount(minlength=math.prod(_BINS)).double() / len(b) for b in bins)
         weights = (knowledge_weight * q / (p + knowledge_weight * q))[bins[0]]
-    return weights / contracts.moneyness.square() if settings.target == "C/K" else weights
+    per_strike = settings.recipe == "paper" and settings.target == "C/K"
+    return weights / contracts.moneyness.square() if per_strike else weights
 
 
 def _bin_of(places: Tensor, quoted: Tensor) -> Tensor:

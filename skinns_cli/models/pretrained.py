@@ -1,20 +1,16 @@
 """SKINNs whose knowledge is a frozen, pre-trained network."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from torch import Tensor
-
-from skinns_cli.estimation.objective import Loss, Term, in_turn, mean_square
+from skinns_cli.estimation.objective import Draw, Squares, in_turn
 from skinns_cli.knowledge.autoencoder import Autoencoder
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.surrogate import Surrogate
 from skinns_cli.models.base import Context, Model, Needs
-from skinns_cli.models.guidance import Block, agree_with_knowledge
+from skinns_cli.models.guidance import Block, Grid, agree_with_knowledge
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.pricing.contracts import Contracts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,22 +39,20 @@ class WithAutoencoder(WithSurrogate):
         return replace(super().configured(settings), knowledge=knowledge)
 
 
-def agree_with_autoencoder(block: Block, knowledge: Knowledge | None) -> Term:
+def agree_with_autoencoder(block: Block, knowledge: Knowledge | None) -> Squares:
     """The distance from the decoded phi (equation 63), or from the reconstruction (62)."""
     assert isinstance(knowledge, Autoencoder)
     if not knowledge.whole:
         return agree_with_knowledge(block, knowledge)
 
-    def distance(rebuild: Callable[[Tensor], Tensor], points: Contracts) -> Loss:
-        return lambda f, _: mean_square(
-            f - block.target(rebuild(block.call_prices(f, points)), points)
-        )
+    def draw(grid: Grid) -> Draw:
+        calls, error = block.call_pricer(grid.points), block.error(grid)
+        rebuild = block.transform(knowledge.reconstructor, grid.points)
+        # Every price bears on every residual, so the whole mesh is one place.
+        return block.features(grid.points), lambda f, _: error(f, rebuild(calls(f))).mT
 
-    draws = [
-        (block.encoding.features(points), distance(knowledge.reconstructor(points), points))
-        for points in block.points(knowledge.maturities, knowledge.moneyness)
-    ]
-    return Term(in_turn(draws), period=len(draws))
+    draws = [draw(grid) for grid in block.grids(knowledge.maturities, knowledge.moneyness)]
+    return Squares(in_turn(draws), period=len(draws), stencil=draws[0][0].shape[2])
 
 
 def surrogate_skinn(knowledge: Surrogate, title: str) -> Model:

@@ -1,13 +1,14 @@
 """The settings that a model, or a named variant of one, can have."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal, TypeVar
 
 from pydantic import Field
 
 from skinns_cli.common.settings import Settings, choice, paper
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.inference.settings import InferenceSettings
+from skinns_cli.estimation.recipes import Recipe, RecipeSettings
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.models.frontier_settings import FrontierSettings
 from skinns_cli.surrogates.settings import SurrogateSettings
@@ -20,7 +21,31 @@ ADAM_SETTINGS = tuple(
 _S = TypeVar("_S", bound=Settings)
 
 
-class OptionTraining(TrainingSettings):
+class OptionTraining(RecipeSettings):
+    own_keys: ClassVar[Mapping[Recipe, tuple[str, ...]]] = {
+        "solved": (
+            *RecipeSettings.own_keys["solved"],
+            *("ridge", "max_quotes", "cell_maturities", "cell_strikes", "arbitrage_free"),
+        ),
+        "paper": (*RecipeSettings.own_keys["paper"], "scaling", "rate_weights", "target"),
+    }
+
+    loss: Literal["price", "vega"] = paper(
+        "price", "Price errors, or price errors over the quote's vega. Calibration uses it too."
+    )
+    ridge: float = choice(
+        2.5, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0
+    )
+    max_quotes: int = choice(
+        20_000, "Solved recipe: a window with more is fitted on this many, evenly spaced.", ge=100
+    )
+    cell_maturities: int = choice(
+        10, "Solved recipe: the intervals of maturity that quotes are pooled in.", ge=2, le=64
+    )
+    cell_strikes: int = choice(20, "Solved recipe: the cells in each of them.", ge=2, le=64)
+    arbitrage_free: bool = choice(
+        True, "Solved recipe: constrain each SKINN's surface to be free of static arbitrage."
+    )
     scaling: Literal["fixed", "window"] = choice(
         "fixed", "Inputs and target scaled by constants, or standardised on each window."
     )

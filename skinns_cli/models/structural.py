@@ -1,7 +1,7 @@
 """An economic model on its own, calibrated by least squares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -18,7 +18,7 @@ from skinns_cli.models.base import (
     Snapshot,
     for_side,
 )
-from skinns_cli.models.calibrate import calibrate
+from skinns_cli.models.calibrate import calibration
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
 from skinns_cli.pricing.contracts import Contracts
@@ -32,14 +32,14 @@ class Calibrated(Model):
 
     @property
     def needs(self) -> Needs:
-        return Needs(settings=("calibration", *self.settings.inference_needs))
+        return Needs(settings=("calibration", "training.loss", *self.settings.inference_needs))
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        phi = [
-            calibrate(self.knowledge, h.quotes, context.side, self.settings.calibration, h.window)
-            for h in histories
-        ]
-        fits = fits_with_phi(self.knowledge, torch.stack(phi))
+        settings, loss = self.settings.calibration, self.settings.training.loss
+        fits = []
+        for h in histories:
+            phi, end = calibration(self.knowledge, h.quotes, context.side, settings, h.window, loss)
+            fits.append(replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end))
         return with_inference(self.settings, context.side, self.knowledge, histories, fits)
 
     def predict(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.estimation.network import Network
-from skinns_cli.estimation.objective import Draw, Term, mean_square
+from skinns_cli.estimation.objective import Draw, Squares
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.estimation.training import train
@@ -31,7 +31,8 @@ from skinns_cli.models.base import (
     as_calls,
     for_side,
 )
-from skinns_cli.models.neural import row_sampler
+from skinns_cli.models.loss import quote_scales
+from skinns_cli.models.paper_recipe import adam_convergence, row_sampler
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import price_and_delta
@@ -54,7 +55,7 @@ class Transfer(Model):
 
     @property
     def needs(self) -> Needs:
-        settings = _TUNING_SETTINGS if self.epochs else ()
+        settings = (*_TUNING_SETTINGS, "training.loss") if self.epochs else ()
         return Needs(settings=settings, parents=(_PARENT,), surrogates=(_SOURCE,))
 
     @property
@@ -70,14 +71,17 @@ class Transfer(Model):
         if not self.epochs:
             return [Fit({"phi": row}) for row in phi]
         tuning = {"steps": self.epochs, "learning_rate": self.learning_rate}
-        settings = TrainingSettings(**tuning, **self.settings.training.model_dump())
+        settings = TrainingSettings(**tuning, **self.settings.training.model_dump(exclude={"loss"}))
         network = Network([context.weights[_SOURCE]] * len(histories), "relu", context.device)
         term = self._data_term(histories, box.split(phi.to(context.device)), context)
         trained = train(network, [term], settings, frozen_layers=self.frozen_layers)
+        ends = adam_convergence(network, [term], {}, self.epochs)
         fits = []
         for slot, failure in enumerate(trained.failures):
             tuned = list(network.state(slot).items())[2 * self.frozen_layers :]
-            fits.append(Fit({"phi": phi[slot], **dict(tuned)}, failure=failure))
+            fits.append(
+                Fit({"phi": phi[slot], **dict(tuned)}, failure=failure, convergence=ends[slot])
+            )
         return fits
 
     def predict(
@@ -101,22 +105,26 @@ class Transfer(Model):
         call = Prediction(*(torch.cat(column, 1)[0] for column in zip(*quoted, strict=True)))
         return for_side(call, contracts, context.side)
 
-    def _data_term(self, histories: Sequence[History], phi: Phi, context: Context) -> Term:
+    def _data_term(self, histories: Sequence[History], phi: Phi, context: Context) -> Squares:
         tables = []
         for history in histories:
             contracts, calls = as_calls(history.quotes, context.side)
-            tables.append(torch.stack([*contracts, calls], dim=1).float())
+            scales = quote_scales(contracts, calls, self.settings.training.loss)
+            tables.append(torch.stack([*contracts, calls, scales], dim=1).float())
         rows = row_sampler(tables, histories, self.settings.training, context.device)
 
         def draw() -> Draw:
-            *fields, calls = rows.draw().split(1, dim=1)
+            *fields, calls, scales = rows.draw().split(1, dim=1)
             points = Contracts(*fields)
             features, volatility = surrogate_inputs(points.log_moneyness(), points.maturity, phi)
-            return features, lambda f, _: mean_square(
-                black_scholes_call(points, implied_by(f, volatility)) - calls
+            return (
+                features,
+                lambda f, _: (
+                    (black_scholes_call(points, implied_by(f, volatility)) - calls) * scales
+                ),
             )
 
-        return Term(draw)
+        return Squares(draw)
 
 
 def transfer(number: int, frozen_layers: int, epochs: int) -> Model:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from skinns_cli.common.config import (
     Tree,
+    changed,
     described,
     find_config,
     overridden,
@@ -64,7 +65,7 @@ def open_study(kind: type[S], config: str | None, output: Path | None, changes: 
     root = output_folder(config, output)
     if config is None:
         tree, beside = existing_manifest(root, kind.command)["settings"], None
-        origin = str(root / "manifest.json")
+        tree, origin = changed(kind.settings_class, tree, changes), str(root / "manifest.json")
     else:
         read_manifest(root, kind.command)
         path = find_config(config)

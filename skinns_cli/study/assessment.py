@@ -5,7 +5,18 @@ import torch
 from torch import Tensor
 
 from skinns_cli.execution.store import Columns
-from skinns_cli.models.base import Context, Fit, History, Model, Prediction, parity_gap
+from skinns_cli.market.thinning import spread
+from skinns_cli.models.base import (
+    Context,
+    Convergence,
+    Fit,
+    History,
+    Model,
+    Prediction,
+    contracts_of,
+    parity_gap,
+    prices_of,
+)
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.market_view import MarketView
@@ -13,6 +24,7 @@ from skinns_cli.study.schedule import HORIZONS, Window
 from skinns_cli.study.scoring import ScoredMonth
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
+_IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model
 
 
 def assess(
@@ -55,8 +67,22 @@ def assess(
             return price - parity_gap(grid, context.side)
 
         tables["arbitrage"] = count_violations(call_prices, history.quotes)
+    if fit.convergence or "arbitrage" in tables:
+        tables["training"] = training_table(model, context, fit, history)
     every_prediction = tables.pop("predictions", None)
     return tables, every_prediction
+
+
+def training_table(model: Model, context: Context, fit: Fit, history: History) -> Columns:
+    """The fit's one row of `training.csv`. A model that follows the market has no `rmse`."""
+    rmse = np.nan
+    if model.prices and model.needs.information == "training":
+        quotes = history.quotes[spread(len(history.quotes), _IN_SAMPLE_QUOTES)]
+        price = model.predict(fit, contracts_of(quotes), context).price
+        assert price is not None
+        rmse = float((price - prices_of(quotes)).square().mean().sqrt())
+    end = fit.convergence or Convergence(np.nan, 0, False)
+    return {name: [value] for name, value in {"rmse": rmse, **end._asdict()}.items()}
 
 
 def predict_month(

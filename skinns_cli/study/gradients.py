@@ -14,6 +14,7 @@ from skinns_cli.market.quotes import Quotes
 from skinns_cli.models import penalties
 from skinns_cli.models.base import Context, History, contracts_of
 from skinns_cli.models.neural import Neural
+from skinns_cli.models.paper_recipe import untrained
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.pricing.black_scholes import black_scholes_call
@@ -34,8 +35,8 @@ def _histograms(kind: str, guidance: str) -> list[dict[str, np.ndarray]]:
     assert isinstance(declared, Neural) and declared.knowledge
     training = OptionTraining(steps=_STEPS, batch_size="full")
     # The same activation in both, so that only the loss differs.
-    model = replace(declared, activation="silu").configured(ModelSettings(training=training))
-    block, network, terms = model.problem([_noisy_cross_section()], Context())
+    model = declared.configured(ModelSettings(training=training))
+    block, network, terms = untrained(model.problem([_noisy_cross_section()], Context()), "silu")
     terms.append(penalties.boundary(block, None))
     parameters = declared.knowledge.parameters
     phi = ParameterSpace(parameters).split(train(network, terms, training, parameters).phi)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from skinns_cli.common.config import as_text, overridden, validated, with_absolute_paths
+from skinns_cli.common.config import as_text, changed, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.settings import Settings, choice, paper
 from skinns_cli.market.settings import DataSettings
@@ -103,7 +103,7 @@ class StudySettings(ModelSettings):
 
     def settings_of(self, variant: Variant) -> ModelSettings:
         shared = self.model_dump(include=set(ModelSettings.model_fields))
-        own = overridden(shared, variant.model_extra or {})
+        own = changed(ModelSettings, shared, variant.model_extra or {})
         return validated(ModelSettings, own, f"models, variant '{variant.name}'")
 
 
@@ -113,5 +113,5 @@ def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings
     tree = settings.model_dump(mode="json", exclude={"sweep"})
     for key, values in settings.sweep.items():
         for value in values:
-            point = validated(type(settings), overridden(tree, {key: value}), "sweep")
+            point = validated(type(settings), changed(type(settings), tree, {key: value}), "sweep")
             yield (key, as_text(value)), with_absolute_paths(point)

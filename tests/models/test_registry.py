@@ -12,6 +12,7 @@ from skinns_cli.market.ingest import ingest
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
 from skinns_cli.models.base import Context, contracts_of, prices_of
+from skinns_cli.models.neural import Neural
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_delta
@@ -31,6 +32,9 @@ SURROGATES = {
     "autoencoder_steps": 800,
 }
 HESTON = {"v0": 0.09, "theta": 0.16, "kappa": 4.5, "sigma": 1.1, "rho": -0.28}
+NETWORKS = [name for name, model in REGISTRY.items() if isinstance(model, Neural)]
+PAPER = {"recipe": "paper"}
+QUICK = {"steps": 200, "learning_rate": 0.005, "batch_size": 128}
 LONG = {"steps": 2500, "learning_rate": 0.01, "final_rate_share": 0}
 PHI_LENGTHS = {
     **{"BSM": 1, "ABSM": 6, "HSV": 5, "HSVJ": 9, "SABR": 722, "MOPA": 2000},
@@ -68,10 +72,14 @@ def phi_of(fit):
 
 
 @pytest.mark.parametrize("side", ["call", "put"])
-@pytest.mark.parametrize("name", REGISTRY)
-def test_every_model_prices_and_hedges_a_black_scholes_market(name, side, market):
+@pytest.mark.parametrize(
+    ("name", "training"),
+    [pytest.param(name, QUICK, id=name) for name in REGISTRY]
+    + [pytest.param(name, {}, id=f"{name}-solved") for name in NETWORKS],
+)
+def test_every_model_prices_and_hedges_a_black_scholes_market(name, training, side, market):
     view, window, _ = known = market(side, sigma=0.3)
-    model, fit = fitted(name, known, steps=200, learning_rate=0.005, batch_size=128)
+    model, fit = fitted(name, known, **training)
     quotes = view.month(window.test_month(1))
     contracts = contracts_of(quotes)
     context = ModelSpec(name, ModelSettings(surrogates=SURROGATES), side).context()
@@ -93,10 +101,10 @@ def test_the_papers_models_have_its_parameter_counts():
     assert {k: REGISTRY[f"SKINN+{k}"].parameter_count for k in PHI_LENGTHS} == PHI_LENGTHS
 
 
-@pytest.mark.parametrize("training", [{}, {"target": "C/K"}, {"scaling": "window"}], ids=str)
+@pytest.mark.parametrize("training", [{}, PAPER, {"target": "C/K"}, {"scaling": "window"}], ids=str)
 def test_delta_is_the_slope_of_the_price_in_spot(training, market):
     view, window, _ = known = market(sigma=0.3)
-    model, fit = fitted("NN+Shape", known, steps=30, **training)
+    model, fit = fitted("NN+Shape", known, **training | ({"steps": 30} if training else {}))
     contracts = contracts_of(view.month(window.test_month(1)))
 
     def price(spot):
@@ -114,9 +122,11 @@ def test_delta_is_the_slope_of_the_price_in_spot(training, market):
     ("name", "training", "tolerance"),
     [
         ("BSM", {}, 0.005),
-        ("SKINN+BSM", {}, 0.03),
-        ("SKINN+BSM", {"collocation": "data"}, 0.03),
-        ("PINN+BSM", {}, 0.1),
+        ("SKINN+BSM", {}, 0.005),
+        ("PINN+BSM", {}, 0.01),
+        ("SKINN+BSM", PAPER, 0.03),
+        ("SKINN+BSM", PAPER | {"collocation": "data"}, 0.03),
+        ("PINN+BSM", PAPER, 0.1),
     ],
 )
 def test_a_known_volatility_is_recovered(name, training, tolerance, volatility, market):
@@ -128,6 +138,7 @@ def test_a_known_volatility_is_recovered(name, training, tolerance, volatility, 
     ("name", "training", "tolerance"),
     [
         ("HSV", {}, 0.03),
+        ("SKINN+HSV", {}, 0.05),
         ("SKINN+HSV", LONG | {"collocation": "data"}, 0.1),
     ],
 )
@@ -137,8 +148,9 @@ def test_known_heston_parameters_are_recovered(name, training, tolerance, market
     assert phi_of(fit) == pytest.approx(HESTON, rel=tolerance)
 
 
-def test_calibrated_phi_stays_where_calibration_left_it(market):
-    frozen = fitted("SKINN+BSM", market(), steps=20, phi="calibrated")[1]
+@pytest.mark.parametrize("training", [{}, {"steps": 20}], ids=str)
+def test_calibrated_phi_stays_where_calibration_left_it(training, market):
+    frozen = fitted("SKINN+BSM", market(), phi="calibrated", **training)[1]
     assert phi_of(frozen) == pytest.approx(phi_of(fitted("BSM", market())[1]), rel=1e-5)
 
 
@@ -146,7 +158,7 @@ def test_the_shape_penalty_removes_arbitrage(market):
     view, window, _ = market()
 
     def violations(name, **training):
-        model, fit = fitted(name, market(), **training)
+        model, fit = fitted(name, market(), **PAPER, **training)
         quotes = view.history(window, model.needs).quotes
         counts = count_violations(lambda grid: model.predict(fit, grid, Context()).price, quotes)
         return sum(counts["violations"][1:])
@@ -156,7 +168,7 @@ def test_the_shape_penalty_removes_arbitrage(market):
 
 def test_the_boundary_penalty_teaches_the_payoff_and_the_limits(market):
     def error(name):
-        model, fit = fitted(name, market())
+        model, fit = fitted(name, market(), **PAPER)
         points = torch.tensor([[0.95, 1.0, 1.05, 0.0, 2.0], [0, 0, 0, 0.5, 0.5]])
         contracts = contracts_of(market()[0].month(market()[1].last_month)[:5])
         contracts = contracts._replace(moneyness=points[0], maturity=points[1])

@@ -1,0 +1,154 @@
+"""The paper's recipe: a fixed number of Adam steps, on a network whose output is the price."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation import weighting
+from skinns_cli.estimation.network import Activation, Network, quick_start_state
+from skinns_cli.estimation.objective import Error, Term, data_term, expected_loss
+from skinns_cli.estimation.parameters import ParameterSpace, Phi
+from skinns_cli.estimation.sampling import RowSampler
+from skinns_cli.estimation.settings import TrainingSettings
+from skinns_cli.estimation.training import train
+from skinns_cli.models.base import (
+    Convergence,
+    Fit,
+    History,
+    Prediction,
+    as_calls,
+    contracts_of,
+    parity_gap,
+    prices_of,
+)
+from skinns_cli.models.collocation import Axis, collocate
+from skinns_cli.models.encoding import Encoding
+from skinns_cli.models.estimates import fits_with_phi
+from skinns_cli.models.guidance import Block, Grid, Problem
+from skinns_cli.models.loss import quote_scales, typical_volatility, vega_scales
+from skinns_cli.models.settings import OptionTraining
+from skinns_cli.pricing.black_scholes import implied_volatility
+from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import spot_delta
+
+
+class PriceBlock(Block):
+    """Residuals are in the units of the network's output, which is a scaled price."""
+
+    def __init__(self, problem: Problem, encoding: Encoding) -> None:
+        self._problem, self.encoding = problem, encoding.to(problem.device)
+        self.unit, self.per_strike = self.encoding.scale[:, 3:], encoding.per_strike
+
+    def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
+        problem, like = self._problem, self.encoding.centre
+        sets = collocate(problem.histories, problem.settings, maturities, moneyness)
+        sets = [points.to(like.device, like.dtype) for points in sets]
+        if problem.settings.loss == "price":
+            return [Grid(points, None) for points in sets]
+        samples = (as_calls(history.quotes, problem.side) for history in problem.histories)
+        levels = [typical_volatility(c, implied_volatility(c, calls)) for c, calls in samples]
+        level = torch.stack(levels)[..., None].to(like)
+        return [Grid(points, vega_scales(points, level)) for points in sets]
+
+    def features(self, points: Contracts) -> Tensor:
+        return self.encoding.features(points)
+
+    def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
+        gap = parity_gap(points, self._problem.side)
+        return lambda outputs: self.encoding.prices(outputs, points) - gap
+
+    def error(self, grid: Grid) -> Error:
+        points, scales = grid
+        gap = parity_gap(points, "put") if self._problem.side == "put" else None
+
+        def error(outputs: Tensor, calls: Tensor) -> Tensor:
+            errors = outputs - self.encoding.target(calls if gap is None else calls + gap, points)
+            return errors if scales is None else errors * scales.reshape(errors.shape)
+
+        return error
+
+
+def untrained(problem: Problem, activation: Activation) -> tuple[PriceBlock, Network, list[Term]]:
+    """The untrained networks and their objective, the data term first."""
+    histories, settings = problem.histories, problem.settings
+    samples = [(contracts_of(h.quotes), prices_of(h.quotes)) for h in histories]
+    encoding = Encoding.fitted(samples, settings)
+    tables = [encoding.table(slot, *sample) for slot, sample in enumerate(samples)]
+    if settings.loss == "price":
+        data = data_term(row_sampler(tables, histories, settings, problem.device))
+    else:
+        scales = (quote_scales(*as_calls(h.quotes, problem.side), "vega") for h in histories)
+        tables = [torch.column_stack([t, s.float()]) for t, s in zip(tables, scales, strict=True)]
+        rows = row_sampler(tables, histories, settings, problem.device)
+        data = data_term(rows, 2, lambda f, targets: (f - targets[:, :1]) * targets[:, 1:])
+    block = PriceBlock(problem, encoding)
+    state = quick_start_state([3, *[settings.width] * settings.layers, 1], settings.seed)
+    if settings.rate_weights == "zero":
+        state["weight_0"][:, 2] = 0
+    network = Network([state] * len(histories), activation, problem.device)
+    return block, network, [data, *problem.guiding_terms(block)]
+
+
+def fit(problem: Problem, activation: Activation) -> list[Fit]:
+    knowledge, settings = problem.knowledge, problem.settings
+    block, network, terms = untrained(problem, activation)
+    start = problem.calibrated_phi()
+    if knowledge:
+        rate = settings.phi_learning_rate * knowledge.learning_rate_scale if start is None else 0
+        settings = settings.model_copy(update={"phi_learning_rate": rate})
+    parameters = knowledge.parameters if knowledge else ()
+    trained = train(network, terms, settings, parameters, phi_start=start)
+    phi = ParameterSpace(parameters).split(trained.phi.to(problem.device))
+    ends = adam_convergence(network, terms, phi, settings.steps, block.encoding.scale[:, 3, 0])
+    fits = fits_with_phi(knowledge, trained.phi) if knowledge else [Fit()] * network.windows
+    return [
+        replace(
+            fit,
+            tensors=fit.tensors | network.state(slot) | block.encoding.state(slot),
+            failure=trained.failures[slot],
+            convergence=ends[slot],
+        )
+        for slot, fit in enumerate(fits)
+    ]
+
+
+def adam_convergence(
+    network: Network, terms: Sequence[Term], phi: Phi, steps: int, unit: Tensor | float = 1.0
+) -> list[Convergence]:
+    """Each window's objective, where a residual of one is `unit` of spot. Adam never converges."""
+    objective = torch.stack([t.weight * expected_loss(t, network, phi) for t in terms]).sum(0)
+    return [Convergence(value, steps, False) for value in (objective * unit**2).tolist()]
+
+
+def variance_ratio(pilot: Problem, activation: Activation) -> Tensor:
+    """Lambda [windows] by Proposition 3, with the fit of `pilot` for the true function."""
+    states = [fitted.tensors for fitted in fit(pilot, activation)]
+    network, phi = Network(states, activation, pilot.device), {}
+    if pilot.knowledge:
+        natural = torch.stack([state["phi"] for state in states]).to(network.values)
+        phi = ParameterSpace(pilot.knowledge.parameters).split(natural)
+    terms = untrained(pilot, activation)[2]
+    return weighting.variance_ratio(*(expected_loss(term, network, phi) for term in terms))
+
+
+def predict(
+    fit: Fit, contracts: Contracts, settings: OptionTraining, activation: Activation
+) -> Prediction:
+    encoding = Encoding.restored(fit.tensors, settings)
+    points = Contracts(*(field.float()[None] for field in contracts))
+    network = Network([fit.tensors], activation)
+    outputs, slopes = network.value_and_slopes(encoding.features(points))
+    prices = encoding.prices(outputs, points)
+    slope = encoding.moneyness_slope(prices, slopes, points)
+    delta = spot_delta(prices, slope, points.moneyness)
+    return Prediction(prices[0].double(), delta[0].double())
+
+
+def row_sampler(
+    tables: Sequence[Tensor], histories: Sequence[History], settings: TrainingSettings, device: str
+) -> RowSampler:
+    """Every model draws the same rows of a window, so their differences are not sampling noise."""
+    seeds = [(settings.seed, history.window) for history in histories]
+    return RowSampler(tables, settings.batch_size, seeds, device)

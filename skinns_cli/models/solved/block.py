@@ -1,0 +1,104 @@
+"""The collocation points of the solved recipe, and g's values and derivatives there."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.objective import Error
+from skinns_cli.estimation.parameters import Phi
+from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.models.collocation import Axis, collocate
+from skinns_cli.models.guidance import Block, Grid, Problem
+from skinns_cli.models.loss import vega_scales
+from skinns_cli.models.solved.pooling import Pool
+from skinns_cli.models.solved.surface import VolatilityEncoding
+from skinns_cli.pricing.contracts import Contracts
+
+# The theory is smoother than the quotes, so its cells can be wider.
+_COLLOCATION_SHARE = 0.75
+_LONGEST_BUMPED_PHI = 64  # beyond this length, a backward pass is cheaper than bumping each entry
+
+
+class VolatilityBlock(Block):
+    """Residuals are price errors. Outputs and phi come with a leading axis of candidates."""
+
+    def __init__(self, problem: Problem, encoding: VolatilityEncoding, pilot: Network) -> None:
+        """`pilot` gives the volatility at which a point's vega is taken."""
+        self._problem, self._encoding, self._pilot = problem, encoding, pilot
+
+    def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
+        """One grid: the paper's points pooled into cells, or one set on a knowledge's own axes."""
+        problem, settings = self._problem, self._problem.settings
+        sets = collocate(problem.histories, settings, maturities, moneyness)
+        if maturities is None and moneyness is None:
+            points, scales = self._pooled(sets)
+        else:
+            points, scales = sets[0], torch.ones_like(sets[0].moneyness)
+        points, scales = points.to(problem.device, torch.float64), scales.to(self._encoding.level)
+        if settings.loss == "vega":
+            volatility = self._encoding.volatility(self._pilot(self.features(points)))
+            scales = scales * vega_scales(points, volatility.view_as(scales))
+        return [Grid(points, scales)]
+
+    def _pooled(self, sets: Sequence[Contracts]) -> tuple[Contracts, Tensor]:
+        """The centres of the cells that hold all the sets, and the roots of their weights."""
+        settings = self._problem.settings
+        sides = (settings.cell_maturities, settings.cell_strikes)
+        rows, columns = (max(2, round(side * _COLLOCATION_SHARE)) for side in sides)
+        whole = (torch.broadcast_tensors(*points) for points in sets)
+        fields = [torch.cat(field, 1).flatten(1).double() for field in zip(*whole, strict=True)]
+        windows = []
+        for slot, level in enumerate(self._encoding.level.cpu().split(1)):
+            points = Contracts(*(field[slot, None, None] for field in fields))
+            pool = Pool(VolatilityEncoding(level), points, (rows, columns))
+            scales = (pool.counts / pool.counts.mean()).sqrt()
+            windows.append((*pool.centres(one_maturity_a_row=True), scales))
+        *centres, scales = map(torch.cat, zip(*windows, strict=True))
+        return Contracts(*centres), scales
+
+    def features(self, points: Contracts) -> Tensor:
+        return self._encoding.features(points)
+
+    def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
+        price = self._encoding.pricer(points)
+        return lambda outputs: price(outputs).view(-1, *points.moneyness.shape)
+
+    def error(self, grid: Grid) -> Error:
+        price, scales = self.call_pricer(grid.points), 1.0 if grid.scales is None else grid.scales
+        return lambda outputs, calls: ((price(outputs) - calls) * scales).view_as(outputs)
+
+    def pricer(self, knowledge: Knowledge, points: Contracts) -> Callable[[Phi], Tensor]:
+        pricer = _for_candidates(knowledge.pricer, points)
+
+        def price(phi: Phi) -> Tensor:
+            count = max((len(value) for value in phi.values()), default=1)
+            prices = pricer(count)({name: value.flatten(0, 1) for name, value in phi.items()})
+            return prices.unflatten(0, (count, -1))
+
+        return price
+
+    def transform(
+        self, build: Callable[[Contracts], Callable[[Tensor], Tensor]], points: Contracts
+    ) -> Callable[[Tensor], Tensor]:
+        built = _for_candidates(build, points)
+        return lambda prices: built(len(prices))(prices.flatten(0, 1)).view_as(prices)
+
+    def phi_slopes(self, knowledge: Knowledge, grid: Grid) -> Callable[[Phi], Tensor] | None:
+        if knowledge.parameter_count <= _LONGEST_BUMPED_PHI or grid.scales is None:
+            return None
+        slopes, factors = knowledge.jacobian(grid.points), -grid.scales.flatten(1)[:, None]
+        return lambda phi: slopes(phi) * factors
+
+
+def _for_candidates(build: Callable[[Contracts], Any], points: Contracts) -> Callable[[int], Any]:
+    """`build` for a given number of copies of the points, laid along the windows' axis."""
+
+    @cache
+    def built(count: int) -> Any:
+        return build(Contracts(*(f.expand(count, *f.shape).flatten(0, 1) for f in points)))
+
+    return built

@@ -1,0 +1,162 @@
+"""The stages of a solved fit: a pilot, rounds of pooling and solving, and the constraints."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation import weighting
+from skinns_cli.estimation.network import Network, balanced_state
+from skinns_cli.estimation.objective import Squares, data_term, mean_square
+from skinns_cli.estimation.sampling import RowSampler
+from skinns_cli.estimation.solver import Solution, Solver
+from skinns_cli.models.base import Convergence, Fit
+from skinns_cli.models.estimates import fits_with_phi
+from skinns_cli.models.guidance import Problem
+from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
+from skinns_cli.models.solved.block import VolatilityBlock
+from skinns_cli.models.solved.sample import Sample
+from skinns_cli.models.solved.surface import OUTPUT_SCALE, VolatilityEncoding
+from skinns_cli.pricing.contracts import Contracts
+
+_PILOT_RIDGE = 0.003  # a share of the mean squared slope of the pilot's errors
+_MOST_ROUNDS = 5
+_ANOTHER_ROUND = 0.5  # the quotes are pooled anew if a round leaves less than this of their error
+_MOST_TIGHTENINGS = 8
+_FIRST_STIFFNESS, _STIFFENING = 10.0, 4.0  # of a constraint, in units of the objective
+# A vector in phi has more entries than prices can determine, so a ridge holds it too.
+_PHI_RIDGE = 1e-3
+_NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
+
+
+@torch.no_grad()
+def fit(problem: Problem, arbitrage_free: bool) -> list[Fit]:
+    """One fit for each of the problem's windows, which are solved as one batch."""
+    block = _Fitting(problem)
+    block.minimise()
+    if arbitrage_free:
+        block.remove_arbitrage()
+    return block.fits()
+
+
+@torch.no_grad()
+def variance_ratio(pilot: Problem) -> Tensor:
+    """Lambda [windows] by Proposition 3, with the fit of `pilot` for the true function."""
+    block = _Fitting(pilot)
+    block.minimise()
+    data = block.data_loss()
+    return weighting.variance_ratio(
+        data, (block.solution.objective - data) / pilot.knowledge_weight
+    )
+
+
+class _Fitting:
+    """The state of a block's fit. Tensors [windows] are on the CPU."""
+
+    solution: Solution
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, settings, device = problem, problem.settings, problem.device
+        # In a batch every window has all the cells, so that no neighbour can change its digits.
+        padded = device != "cpu" or len(problem.histories) > 1
+        self._samples = [
+            Sample(h.quotes, problem.side, settings, padded) for h in problem.histories
+        ]
+        levels = torch.cat([sample.encoding.level for sample in self._samples])
+        self._encoding = VolatilityEncoding(levels.to(device))
+        pilot = RowSampler([sample.pilot_table() for sample in self._samples], "full", [], device)
+        inputs = pilot.draw().shape[1] - 2
+        state = balanced_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
+        self._network = Network([state] * len(levels), "silu", device)
+        parameters = problem.knowledge.parameters if problem.knowledge else ()
+        fixed = problem.calibrated_phi()
+        self._solver = Solver(self._network, parameters, fixed, learns_phi=fixed is None)
+        lengths = [len(p.starts) for p in parameters for _ in p.starts]
+        self._phi_ridge = levels.new_tensor([_PHI_RIDGE / n if n > 1 else 0 for n in lengths])
+        self._iterations = torch.zeros(len(levels), dtype=torch.long)
+        self._converged = torch.zeros(len(levels), dtype=torch.bool)
+        self._is_constrained = torch.zeros_like(self._converged)
+
+        # One step on implied volatilities, which is a linear problem, starts near the minimum.
+        ridge = _PILOT_RIDGE * mean_square(pilot.draw()[:, -1:]) + _NEGLIGIBLE
+        term = data_term(pilot, 2, lambda f, targets: (f - targets[:, :1]) * targets[:, 1:])
+        self._solver.minimise([term], ridge, 1, settings.tolerance)
+        self._guidance = problem.guiding_terms(
+            VolatilityBlock(problem, self._encoding, self._network)
+        )
+        centres = zip(*(sample.centres for sample in self._samples), strict=True)
+        self._cell_price = self._encoding.pricer(
+            Contracts(*map(torch.cat, centres)).to(device, torch.float64)
+        )
+
+    def minimise(self) -> None:
+        """Pool the quotes around the fit and solve, until that changes their error little."""
+        is_wanted = torch.ones_like(self._converged)
+        pooled = [
+            sample.pooled(self._own_network(slot)) for slot, sample in enumerate(self._samples)
+        ]
+        for _ in range(_MOST_ROUNDS):
+            tables, *variances = zip(*pooled, strict=True)
+            self._within_cells, before, self._noise = torch.tensor(variances, dtype=torch.float64)
+            rows = RowSampler(tables, "full", [], self._problem.device)
+            self._data = data_term(rows, 2, self._cell_error)
+            self._solve([], is_wanted)
+            is_wanted &= self.data_loss() < _ANOTHER_ROUND * before - _NEGLIGIBLE
+            if not is_wanted.any():
+                break
+            for slot in is_wanted.nonzero()[:, 0].tolist():
+                pooled[slot] = self._samples[slot].pooled(self._own_network(slot))
+
+    def remove_arbitrage(self) -> None:
+        """Solve again under ever stiffer constraints, in the windows that break any."""
+        constraints = ArbitrageConstraints(self._encoding)
+        stiffness = _FIRST_STIFFNESS * (self.solution.objective + _NEGLIGIBLE)
+        for tightening in range(_MOST_TIGHTENINGS + 1):
+            margins = constraints.margins(self._network)
+            fails = (margins < 0).any(1).cpu()
+            if not fails.any() or tightening == _MOST_TIGHTENINGS:
+                break
+            self._is_constrained |= fails
+            self._solve([constraints.tightened(margins, stiffness * fails)], fails)
+            stiffness = stiffness * _STIFFENING
+        self._converged &= ~fails
+
+    def data_loss(self) -> Tensor:
+        """The mean squared error of the quotes, [windows]."""
+        inputs, residuals = self._data.draw()
+        return mean_square(residuals(self._network(inputs), {})).cpu() + self._within_cells
+
+    def fits(self) -> list[Fit]:
+        knowledge, windows = self._problem.knowledge, len(self._samples)
+        fits = fits_with_phi(knowledge, self.solution.phi) if knowledge else [Fit()] * windows
+        columns = (self.solution.objective, self._iterations, self._converged)
+        ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
+        return [
+            replace(
+                fit,
+                tensors=fit.tensors | self._network.state(slot) | {"level": sample.encoding.level},
+                failure="" if end.objective < torch.inf else "the objective is not finite",
+                convergence=end,
+            )
+            for slot, (fit, sample, end) in enumerate(zip(fits, self._samples, ends, strict=True))
+        ]
+
+    def _solve(self, constraints: list[Squares], is_wanted: Tensor) -> None:
+        settings = self._problem.settings
+        self.solution = self._solver.minimise(
+            [self._data, *self._guidance, *constraints],
+            settings.ridge * OUTPUT_SCALE**2 * self._noise,
+            settings.max_iterations,
+            settings.tolerance,
+            phi_ridge=self._phi_ridge * self._noise[:, None],
+            constant=self._within_cells,
+            is_wanted=is_wanted,
+        )
+        self._iterations += self.solution.iterations
+        self._converged = self.solution.converged.where(is_wanted, self._converged)
+
+    def _cell_error(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (self._cell_price(outputs) - targets[:, :1]) * targets[:, 1:]
+
+    def _own_network(self, slot: int) -> Network:
+        return Network([self._network.state(slot)], "silu")

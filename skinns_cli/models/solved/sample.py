@@ -1,0 +1,97 @@
+"""One window's quotes as the solver sees them: pooled into cells, around the current fit.
+
+A cell's target is the network's own price at its centre plus the mean error of its quotes, as in
+a calibration. So the curvature of prices within a cell biases nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skinns_cli.estimation.network import Network
+from skinns_cli.market.quotes import Quotes
+from skinns_cli.market.thinning import spread
+from skinns_cli.models.base import Side, as_calls
+from skinns_cli.models.loss import quote_scales, typical_volatility
+from skinns_cli.models.settings import OptionTraining
+from skinns_cli.models.solved.pooling import Pool
+from skinns_cli.models.solved.surface import (
+    OUTPUT_SCALE,
+    VolatilityEncoding,
+    network_inputs,
+    outputs_at,
+)
+from skinns_cli.pricing.black_scholes import black_scholes_vega, implied_volatility
+from skinns_cli.pricing.contracts import Contracts
+
+_PILOT_QUOTES = 128
+_GOLDEN_STEP = (5**0.5 - 1) / 2
+# A day's own error persists, so more days do not average it away. A quote's error does average.
+_INDEPENDENT_QUOTES = 12.0
+_LEAST_NOISE = 1e-13  # a variance; with less ridge, rounding would spoil the steps
+
+
+class Pooled(NamedTuple):
+    """The quotes' errors under one fit. Variances are of errors over spot, times their scales."""
+
+    table: Tensor  # [cells, 4]: the network's inputs, the target price and its error's scale
+    within_cells: float  # the part of the mean squared error that the cells leave out
+    mean_square: float
+    noise: float  # the variance that the ridge is in proportion to
+
+
+class Sample:
+    def __init__(self, quotes: Quotes, side: Side, settings: OptionTraining, padded: bool) -> None:
+        """With `padded`, empty cells are kept, so that every window has the same number."""
+        if len(quotes) > settings.max_quotes:
+            quotes = quotes[spread(len(quotes), settings.max_quotes)]
+        contracts, self._calls = as_calls(quotes, side)
+        self._scales = quote_scales(contracts, self._calls, settings.loss)
+        self._day = torch.from_numpy(np.cumsum(np.r_[False, quotes.date[1:] != quotes.date[:-1]]))
+        # A walk by the golden ratio cannot fall into step with the days or the expiries.
+        self._few = (np.arange(_PILOT_QUOTES) * _GOLDEN_STEP % 1 * len(quotes)).astype(int)
+        self._few_contracts = Contracts(*(field[self._few] for field in contracts))
+        self._implied = implied_volatility(self._few_contracts, self._calls[self._few])
+        level = typical_volatility(self._few_contracts, self._implied)
+        self.encoding = VolatilityEncoding(level.view(1, 1, 1))
+
+        points = Contracts(*(field[None, None] for field in contracts))
+        self._pool = Pool(self.encoding, points, (settings.cell_maturities, settings.cell_strikes))
+        self._inputs = network_inputs(*self._pool.coordinates)
+        self._price = self.encoding.pricer(points)
+        counts = self._pool.counts.flatten()
+        self._kept = (counts >= (0 if padded else 1)).nonzero()[:, 0]
+        self._shares = counts[self._kept] / len(quotes)
+        self.centres = Contracts(*(self._in_cells(f)[None, None] for f in self._pool.centres()))
+        self._cell_inputs = self.encoding.features(self.centres)
+        self._cell_price = self.encoding.pricer(self.centres)
+        self._cell_scales = 1 / self._in_cells(self._pool.mean(1 / self._scales))
+
+    def pilot_table(self) -> Tensor:
+        """A few quotes [rows, 4]: inputs, the output that prices each, and d error / d output."""
+        outputs = (self._implied / self.encoding.level.flatten()).log() / OUTPUT_SCALE
+        vega = black_scholes_vega(self._few_contracts, self._implied)
+        slopes = OUTPUT_SCALE * self._implied * vega * self._scales[self._few]
+        return torch.column_stack([self._inputs[0, :, self._few].T, outputs, slopes]).nan_to_num()
+
+    def pooled(self, network: Network) -> Pooled:
+        """The cells around the fit that `network` holds, for this window alone."""
+        prices = self._price(outputs_at(network, self._inputs)).flatten()
+        errors = (self._calls - prices) * self._scales
+        means = self._in_cells(self._pool.mean(errors))
+        targets = self._cell_price(network(self._cell_inputs)).flatten() + means / self._cell_scales
+        scales = self._cell_scales * (self._shares * len(self._shares)).sqrt()
+        mean_square = float(errors.square().mean())
+        daily = self._day.bincount(errors - errors.mean()).square() / self._day.bincount()
+        noise = (float(daily.sum()) + _INDEPENDENT_QUOTES * mean_square) / len(errors)
+        return Pooled(
+            torch.column_stack([self._cell_inputs[0].T, targets, scales]),
+            max(mean_square - float(self._shares @ means.square()), 0),
+            mean_square,
+            max(noise, _LEAST_NOISE),
+        )
+
+    def _in_cells(self, grid: Tensor) -> Tensor:
+        return grid.flatten()[self._kept]
