@@ -15,7 +15,12 @@ from skinns_cli.execution.settings import Options, SlurmSettings, asks_for_gpu
 Command = Sequence[str]
 
 
-def check_installed() -> None:
+def check(logs: Path) -> None:
+    if re.search(r'["\\\x00-\x1f]', str(logs)):
+        raise UserError(
+            f"Slurm cannot write logs to {logs}, whose path has a double quote, a backslash or a "
+            "line break. Choose another --output."
+        )
     if not shutil.which("sbatch"):
         raise UserError(
             "--slurm needs Slurm's sbatch, which is not on the PATH. Run this on a login node, "
@@ -28,15 +33,16 @@ def submit(
 ) -> dict[str, str]:
     """Queue the jobs and return their ids. `shard` is run with `--shard K/N` appended."""
     ids: dict[str, str] = {}
+    pattern = str(logs).replace("%", "%%")  # sbatch would expand %j and the like
 
     def queue(name: str, line: str, options: Options) -> None:
-        options = {"job-name": f"skinns-{name}", "output": f"{name}-%j.log"} | options
+        options = {"job-name": f"skinns-{name}", "output": f"{pattern}/{name}-%j.log"} | options
         ids[name] = _sbatch(logs, name, line, options, earlier=list(ids.values()))
 
     without_gpu, count = resources(settings, gpu=False), settings.shards
     queue("prepare", shlex.join(prepare), without_gpu)
     array: Options = {"array": f"1-{count}", "dependency": f"afterok:{ids['prepare']}"}
-    array |= {"output": "fit-%A_%a.log"} | resources(settings, gpu=settings.gpus > 0)
+    array |= {"output": f"{pattern}/fit-%A_%a.log"} | resources(settings, gpu=settings.gpus > 0)
     queue("fit", f'{shlex.join(shard)} --shard "$SLURM_ARRAY_TASK_ID/{count}"', array)
     if finish:
         # After any outcome: a report that shows what failed is worth more than none.
@@ -72,16 +78,15 @@ def _sbatch(logs: Path, name: str, line: str, options: Options, earlier: list[st
         for key, value in options.items()
         if value is not None and value is not False
     ]
-    lines = ["#!/bin/sh", *directives, f"cd {shlex.quote(str(Path.cwd()))}", f"exec {line}", ""]
-    script = f"{name}-{fingerprint(lines)}.sh"
-    write_text(logs / script, "\n".join(lines))
-    # Submitted from the logs' folder, so that its path never meets sbatch's % patterns.
-    ended = subprocess.run(["sbatch", script], cwd=logs, capture_output=True, text=True)
+    lines = ["#!/bin/sh", *directives, f"exec {line}", ""]
+    script = logs / f"{name}-{fingerprint(lines)}.sh"
+    write_text(script, "\n".join(lines))
+    ended = subprocess.run(["sbatch", script], capture_output=True, text=True)
     if ended.returncode or not (found := re.search(r"Submitted batch job (\d+)", ended.stdout)):
         if earlier:
             subprocess.run(["scancel", *earlier], capture_output=True)
         raise UserError(
-            f"Slurm refused {logs / script}, so nothing is queued. Check the `slurm` settings.\n"
+            f"Slurm refused {script}, so nothing is queued. Check the `slurm` settings.\n"
             + (ended.stderr or ended.stdout).strip()
         )
     return found[1]

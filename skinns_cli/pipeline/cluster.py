@@ -23,7 +23,8 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
     runner.check_folder(study)
     study.inputs()
     study.check(request)
-    slurm.check_installed()
+    logs = study.root.resolve() / "slurm"
+    slurm.check(logs)
     # Asking for a GPU in any one way asks for it in all.
     asked = study.settings.slurm
     on_gpu = study.settings.device == "cuda" or asked.gpus > 0
@@ -31,7 +32,6 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
     resources = asked.model_copy(update={"gpus": int(on_gpu)})
     changes = {"slurm": resources, "device": "cuda" if on_gpu else "cpu"}
     settings = study.settings.model_copy(update=changes)
-    logs = study.root.resolve() / "slurm"
     config = logs / f"settings-{fingerprint(settings)}.yaml"
     write_text(config, yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False))
 

@@ -106,7 +106,7 @@ def test_failures_are_recorded_and_simulated_results_say_so(tmp_path):
 
 def test_slurm_gets_commands_that_finish_the_study(study, tmp_path, monkeypatch):
     queued = {}
-    monkeypatch.setattr(slurm, "check_installed", bool)
+    monkeypatch.setattr(slurm, "check", bool)
     monkeypatch.setattr(slurm, "submit", lambda *_, **commands: queued.update(commands) or {})
     skinns(*QUICK, "--data", study / "prices.csv", "--output", tmp_path, "--slurm")
     for command in (queued["prepare"], [*queued["shard"], "--shard", "1/2"], queued["finish"]):
