@@ -12,6 +12,7 @@ from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.significance import Tests, diebold_mariano, holm, wilcoxon
 
 TEST_COLUMNS = "metric horizon row column statistic p_value lags p_two_sided"
+MORE_COLUMNS = "favours windows p_normal"
 
 
 def compare(
@@ -36,6 +37,7 @@ def compare_all(
     matrices: Sequence[LossMatrix], models: pd.DataFrame, lags: int | None
 ) -> pd.DataFrame:
     """Both tests for every ordered pair. Holm's family is one test, metric and horizon."""
+    methods: dict[str, Callable[[np.ndarray], Tests]]
     methods = {"dm": partial(diebold_mariano, lags=lags), "wilcoxon": wilcoxon}
     parts = []
     for losses, (name, test) in product(matrices, methods.items()):
@@ -45,7 +47,7 @@ def compare_all(
         hypothesis = pd.factorize(pd.Series(pair))[0]
         adjusted = holm(tests["p_two_sided"].groupby(hypothesis).first())
         parts.append(tests.assign(test=name, p_holm=adjusted.to_numpy()[hypothesis]))
-    return _with_information(stack(parts, f"test {TEST_COLUMNS} p_holm favours windows"), models)
+    return _with_information(stack(parts, f"test {TEST_COLUMNS} p_holm {MORE_COLUMNS}"), models)
 
 
 def compare_at_lags(matrices: Sequence[LossMatrix], settings: EvaluationSettings) -> pd.DataFrame:
@@ -55,19 +57,22 @@ def compare_at_lags(matrices: Sequence[LossMatrix], settings: EvaluationSettings
         pairs = product(losses.values.columns.intersection([settings.baseline]), losses.values)
         tests = compare(losses, pairs, partial(diebold_mariano, lags=lags))
         parts.append(tests[tests["lags"] == lags])
-    return stack(parts, f"{TEST_COLUMNS} favours windows")
+    return stack(parts, f"{TEST_COLUMNS} {MORE_COLUMNS}")
 
 
 def compare_by_era(
-    matrices: Sequence[LossMatrix], models: pd.DataFrame, lags: int | None
+    matrices: Sequence[LossMatrix], models: pd.DataFrame, settings: EvaluationSettings
 ) -> pd.DataFrame:
-    """Each frontier model against every other model, era by era."""
-    frontier = models.loc[models["family"] == "frontier", "model"]
+    """Era by era: each model against the baseline, and each frontier model against every other."""
+    frontier = set(models.loc[models["family"] == "frontier", "model"])
     parts = []
     for losses in matrices:
-        names = losses.values.columns
-        if pairs := list(product(names, names[names.isin(frontier)])):
-            for era, part in by_era(losses):
-                tests = compare(part, pairs, partial(diebold_mariano, lags=lags))
-                parts.append(tests.assign(era=era))
-    return _with_information(stack(parts, f"era {TEST_COLUMNS} favours windows"), models)
+        pairs = [
+            (row, column)
+            for row, column in permutations(losses.values.columns, 2)
+            if row == settings.baseline or column in frontier
+        ]
+        for era, part in by_era(losses):
+            tests = compare(part, pairs, partial(diebold_mariano, lags=settings.lags))
+            parts.append(tests.assign(era=era))
+    return _with_information(stack(parts, f"era {TEST_COLUMNS} {MORE_COLUMNS}"), models)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.evaluation import comparisons, illustrations, levels, parameters, sample
+from skinns_cli.evaluation.period import within_period
 from skinns_cli.evaluation.regressions import vix_regressions
 from skinns_cli.evaluation.results import Results, write_results
 from skinns_cli.evaluation.scorecard import Scorecard, scorecard
@@ -17,6 +18,7 @@ from skinns_cli.study.results import StudyResults
 def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) -> None:
     """Write the results into `folder`, which is empty."""
     _check_baseline(settings, study.models)
+    study = within_period(study, settings)
     models, windows = study.models, _windows_reached(study)
     fitted = study.parameters.astype({"model": "category", "parameter": "category"})
     metrics = sample.PRICING_METRICS + sample.HEDGING_METRICS
@@ -44,10 +46,10 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         bucket_levels=levels.bucket_levels(study.buckets, matrices),
         comparisons=pairwise,
         comparisons_by_lag=comparisons.compare_at_lags(tested, settings),
-        comparisons_by_era=comparisons.compare_by_era(tested, models, settings.lags),
+        comparisons_by_era=comparisons.compare_by_era(tested, models, settings),
         regressions=regressions,
         scorecard=scorecard(Scorecard(tested, pairwise, regressions, steps, settings)),
-        sweep=sweep_summary(study, settings),
+        sweep=sweep_summary(study.sweep, settings),
         arbitrage=levels.arbitrage_shares(study.arbitrage),
         parameter_paths=paths,
         parameter_summary=parameters.parameter_summary(fitted, listed),

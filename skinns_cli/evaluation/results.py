@@ -17,6 +17,7 @@ ABOUT = "about.json"
 # Columns are typed by name, so that a model called "1" or "NA" comes back as written.
 TEXT = {
     *("model", "base", "family", "information", "knowledge", "activation", "status", "reason"),
+    "recipe",
     *("test", "metric", "row", "column", "favours", "era", "dimension", "bucket", "check"),
     *("group", "parameter", "term", "method", "inference", "setting", "choice", "loss", "kind"),
     "name",
@@ -24,9 +25,9 @@ TEXT = {
 }
 FLAGS = {
     *("custom", "prices", "hedges", "same_information", "in_confidence_set", "controlled"),
-    "default",
+    *("default", "shared_months"),
 }
-DATES = {"date"} | {
+DATES = {"date", "first_month", "last_month"} | {
     f"{span}_{end}" for span in ("train", "test1", "test2") for end in ("start", "end")
 }
 

@@ -1,7 +1,7 @@
 """Losses as window-by-model matrices, their eras, and the windows that models share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from skinns_cli.study.schedule import HORIZONS
 
-TESTED_METRICS = ("rmse", "hedge_error", "mshe")
+TESTED_METRICS = ("rmse", "rmse_volatility", "hedge_error", "mshe")
 PRICING_METRICS = ("rmse", "rmse_points", "rmse_volatility")
 HEDGING_METRICS = ("hedge_error", "mshe")
 WHOLE_SAMPLE = "all"
@@ -26,7 +26,7 @@ class LossMatrix:
     metric: str
     horizon: int
     values: pd.DataFrame
-    eras: pd.Series
+    eras: pd.Series = field(default_factory=pd.Series)
 
     @property
     def labels(self) -> dict[str, object]:
@@ -48,7 +48,8 @@ def loss_matrices(
     """A matrix for each horizon and metric, of the models that price or that hedge."""
     for horizon in HORIZONS:
         scored = losses[losses["horizon"] == horizon].set_index(["window", "model"])
-        eras = _eras(windows.set_index("window")[f"test{horizon}_start"], era_starts)
+        months = windows.set_index("window")[f"test{horizon}_start"]
+        eras = _eras(months[months.index.isin(scored.index.unique("window"))], era_starts)
         for metric in metrics:
             able = models["prices" if metric in PRICING_METRICS else "hedges"].astype(bool)
             values = scored[metric].astype(float).unstack()

@@ -50,9 +50,12 @@ class Scorecard:
     def _needs(self, what: str) -> Finding:
         return Finding(f"Needs {what}, on at least {self.settings.verdict_windows} windows.")
 
+    def _errors(self, horizon: int) -> pd.DataFrame:
+        return next(m.values for m in self.matrices if (m.metric, m.horizon) == ("rmse", horizon))
+
     def _gains(self, horizon: int) -> tuple[str, pd.Series]:
         """The better leading network, and each SKINN's gain on the windows it shares with it."""
-        values = next(m.values for m in self.matrices if (m.metric, m.horizon) == ("rmse", horizon))
+        values = self._errors(horizon)
         values = values.loc[:, values.count() >= self.settings.verdict_windows]
         networks = values.filter(items=paper.LEADING_NETWORKS).dropna()
         if networks.empty:
@@ -125,13 +128,19 @@ class Scorecard:
         slopes = slopes[slopes["horizon"] == 2]
         if slopes.empty:
             return self._needs(f"VIX, {self.settings.baseline} and a SKINN")
+        values, baseline = self._errors(2), self.settings.baseline
+        # A loss that narrows as VIX rises has a negative slope too, but there is no gain to grow.
+        gains = slopes["model"].map(values.rsub(values[baseline], axis=0).mean() > 0)
         coefficient = slopes["coefficient"]
-        passed = slopes["robust"] & (coefficient < 0)
-        return _by_share(
-            passed,
-            f"{_count(passed)} slopes ({(slopes['ordinary'] & (coefficient < 0)).sum()} by "
-            f"ordinary errors alone), from {coefficient.min():.4f} to {coefficient.max():.4f}.",
+        falls = slopes["robust"] & (coefficient < 0)
+        ordinary = slopes["ordinary"] & (coefficient < 0) & gains
+        ours = (
+            f"{_count(falls & gains)} slopes ({ordinary.sum()} by ordinary errors alone), "
+            f"from {coefficient.min():.4f} to {coefficient.max():.4f}."
         )
+        if worse := (falls & ~gains).sum():
+            ours += f" {worse} more are negative, for SKINNs that are worse than {baseline}."
+        return _by_share(falls & gains, ours)
 
     def steadier(self) -> Finding:
         steps = self.steps[self.steps["model"].isin(["SKINN+HSV", "SKINN+HSVJ"])]
@@ -167,7 +176,8 @@ class Scorecard:
 
 def scorecard(study: Scorecard) -> pd.DataFrame:
     level = f"{100 * study.settings.significance:g}%"
-    wins = f"Counts one-sided Diebold-Mariano tests that favour the SKINN at {level}. {SHARE_RULE}"
+    wins = f"Counts one-sided fixed-b Diebold-Mariano tests that favour the SKINN at {level}. "
+    wins += SHARE_RULE
     networks, skinns = paper.LEADING_NETWORKS, paper.MAIN_SKINNS
     claims = [
         (
@@ -195,7 +205,8 @@ def scorecard(study: Scorecard) -> pd.DataFrame:
             "8 of 8 slopes negative at 1%, from -0.1369 to -0.0868 (Table 9).",
             study.gains_with_vix(),
             f"Counts slopes of equation 80 at horizon 2 that are negative at {level}, two-sided, "
-            f"by ordinary and Newey-West errors. {SHARE_RULE}",
+            "by ordinary and Newey-West errors, for SKINNs whose mean RMSE is below "
+            f"{study.settings.baseline}'s. {SHARE_RULE}",
         ),
         (
             "SKINN+HSV beats transfer learning",

@@ -1,8 +1,9 @@
 """How losses are tested and summarised. Changing these refits nothing."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
 
 from skinns_cli.common.settings import Settings, choice, paper
 
@@ -11,6 +12,14 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 
 class EvaluationSettings(Settings):
     baseline: str = paper("NN", "The model that gains and the VIX regressions are measured from.")
+    start: str | None = choice(None, "The first test month to evaluate, such as 2008 or 2008-09.")
+    end: str | None = choice(None, "The last test month to evaluate. A year means its December.")
+    underlying: str | None = choice(
+        None, "The underlying's name in captions, if not the one in the data.", max_length=80
+    )
+    stars: Literal["paper", "two-sided"] = paper(
+        "paper", "Stars on tests: `paper`, one-sided in the direction of the data, or `two-sided`."
+    )
     lags: NonNegativeInt | None = choice(
         None, "Bartlett lags of every test; null is the cube root of the windows, rounded up."
     )
@@ -32,6 +41,23 @@ class EvaluationSettings(Settings):
     era_starts: tuple[int, ...] = choice(
         (2003, 2008, 2011, 2020), "Years in which a new era begins, by test month."
     )
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _as_month(cls, value: Any, info: ValidationInfo) -> str | None:
+        """A year, a month or a day, as the text YYYY-MM."""
+        if value is None:
+            return None
+        pattern = r"([12]\d{3})(?:[-/](1[0-2]|0?[1-9])(?:[-/](?:3[01]|[0-2]?\d))?)?"
+        if not (match := re.fullmatch(pattern, str(value).strip())):
+            raise ValueError("write a year, a month or a day, such as 2008, 2008-09 or 2008-09-15")
+        return f"{match[1]}-{int(match[2] or (1 if info.field_name == 'start' else 12)):02}"
+
+    @model_validator(mode="after")
+    def _start_precedes_end(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start is {self.start}, which is after end, {self.end}. Swap them")
+        return self
 
     @field_validator("volatility_quantiles")
     @classmethod

@@ -6,12 +6,15 @@ direction of the data, and `favours` names that direction: "column" or "row".
 """
 
 import gc
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from arch.bootstrap import MCS
 from scipy import stats
+from scipy.linalg import toeplitz
+from scipy.special import ndtr
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
@@ -19,6 +22,7 @@ from skinns_cli.evaluation.sample import FEWEST_WINDOWS
 
 LARGEST_EXACT_SAMPLE = 50
 ROUNDING = 1e-13
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 Tests = dict[str, Any]
 
@@ -30,11 +34,41 @@ def bartlett_lags(windows: int, lags: int | None) -> int:
 
 
 def diebold_mariano(differences: np.ndarray, lags: int | None = None) -> Tests:
-    """Undefined (NaN) where the differences do not vary. Missing windows are closed up."""
+    """Fixed-b tests, undefined (NaN) where the differences do not vary. Gaps are closed up.
+
+    `p_normal` is the one-sided p-value by the normal approximation, which the paper uses.
+    """
     series = [pair[np.isfinite(pair)] for pair in differences.T]
-    used_lags = [bartlett_lags(len(pair), lags) for pair in series]
+    sizes = [(len(pair), bartlett_lags(len(pair), lags)) for pair in series]
+    used_lags = [used for _, used in sizes]
     statistic = np.array(list(map(_mean_over_standard_error, series, used_lags)))
-    return _tests(differences, statistic, stats.norm.sf(abs(statistic)), statistic, used_lags)
+    p_value = np.full(len(series), np.nan)
+    for size in set(sizes):
+        alike = np.isfinite(statistic) & [other == size for other in sizes]
+        p_value[alike] = fixed_b_p_value(statistic[alike], *size) if alike.any() else []
+    normal = {"p_normal": ndtr(-np.abs(statistic))}
+    return _tests(differences, statistic, p_value, statistic, used_lags) | normal
+
+
+def fixed_b_p_value(statistic: np.ndarray, windows: int, lags: int) -> np.ndarray:
+    """One-sided p-values that allow for the bias and noise of the Bartlett variance.
+
+    For independent normal differences the statistic is Z / sqrt(sum of w_i X_i^2), with Z and
+    the X_i independent standard normals. This is the finite-sample form of Kiefer and Vogelsang's
+    fixed-b distribution. Craig's formula for the normal tail makes its tail one smooth integral.
+    """
+    squares, original = np.unique(statistic**2, return_inverse=True)
+    ratio = squares[:, None] / np.sin((_NODES + 1) * np.pi / 4) ** 2
+    log_integrand = -np.log1p(ratio[..., None] * _chi_square_weights(windows, lags)).sum(-1) / 2
+    return (np.exp(log_integrand) @ _NODE_WEIGHTS / 4)[original]
+
+
+@lru_cache(maxsize=256)
+def _chi_square_weights(windows: int, lags: int) -> np.ndarray:
+    """[windows - 1]: the eigenvalues of the Bartlett variance, as a quadratic form."""
+    kernel = toeplitz(np.maximum(1 - np.arange(windows) / (lags + 1), 0))
+    centred = kernel - kernel.mean(axis=0) - kernel.mean(axis=1, keepdims=True) + kernel.mean()
+    return np.linalg.eigvalsh(centred)[1:] / windows
 
 
 def _mean_over_standard_error(series: np.ndarray, lags: int) -> float:
@@ -59,7 +93,7 @@ def wilcoxon(differences: np.ndarray) -> Tests:
                 for side in ("less", "greater")
             )
             statistic[pairs], p_value[pairs] = less.statistic, np.fmin(less.pvalue, greater.pvalue)
-    return _tests(differences, statistic, p_value, statistic - ranked * (ranked + 1) / 4, None)
+    return _tests(differences, statistic, p_value, statistic - ranked * (ranked + 1) / 4, np.nan)
 
 
 def _tests(
@@ -67,13 +101,13 @@ def _tests(
     statistic: np.ndarray,
     p_value: np.ndarray,
     excess: np.ndarray,
-    lags: list[int] | None,
+    lags: list[int] | float,
 ) -> Tests:
     """`excess` is the statistic less its mean under the null."""
     return {
         "statistic": statistic,
         "p_value": p_value,
-        "lags": pd.array(lags or [None] * len(statistic), dtype="Int64"),
+        "lags": np.full(len(statistic), lags, dtype=float),
         "p_two_sided": np.minimum(2 * p_value, 1),
         "favours": np.select([excess < 0, excess > 0], ["column", "row"], ""),
         "windows": np.isfinite(differences).sum(axis=0),

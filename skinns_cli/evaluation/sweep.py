@@ -1,6 +1,5 @@
 """A sweep of settings: each run's mean losses, and its test against that run's baseline."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -8,39 +7,53 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.evaluation.comparisons import compare
-from skinns_cli.evaluation.sample import TESTED_METRICS, LossMatrix, loss_matrices, shared, stack
+from skinns_cli.evaluation.sample import TESTED_METRICS, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.significance import diebold_mariano
-from skinns_cli.study.results import StudyResults
+from skinns_cli.study.schedule import HORIZONS
 
-COLUMNS = "setting choice model metric horizon mean windows change statistic p_value lags"
+COLUMNS = (
+    "setting choice model metric horizon mean windows change statistic p_value lags "
+    "p_two_sided favours shared_months first_month last_month"
+)
 
 
-def sweep_summary(study: StudyResults, settings: EvaluationSettings) -> pd.DataFrame:
-    """Mean losses over the windows that all runs share. The unswept run has an empty `setting`."""
-    if study.sweep.empty:
-        return stack([], COLUMNS)
-    swept = study.sweep.groupby(["setting", "value"], sort=False, observed=True)
-    runs = {("", ""): study.losses, **dict(iter(swept))}
-    matrices = [
-        loss_matrices(run, study.models, study.windows, TESTED_METRICS, ()) for run in runs.values()
-    ]
+def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataFrame:
+    """Mean losses over the test months that all runs share. The unswept run has no `setting`.
+
+    Runs are matched by test month, since a change of schedule or dates renumbers the windows.
+    A run with too few of those months is summarised on its own, with `shared_months` false.
+    """
+    runs = list(dict.fromkeys(zip(sweep["setting"], sweep["value"], strict=True)))
+    sweep = sweep.assign(run=sweep.groupby(["setting", "value"], sort=False).ngroup())
     parts = []
-    for alike in zip(*matrices, strict=True):
-        complete = shared(pd.concat(dict(enumerate(one.values for one in alike)), axis=1))
-        for number, (setting, choice) in enumerate(runs):
-            if len(complete) and number in complete.columns.get_level_values(0):
-                run = replace(alike[0], values=complete[number].sort_index())
-                parts.append(_summary(run, settings).assign(setting=setting, choice=choice))
+    for horizon, metric in product(HORIZONS, TESTED_METRICS):
+        scored = sweep[(sweep["horizon"] == horizon) & np.isfinite(sweep[metric].astype(float))]
+        values = scored.pivot(index="test_month", columns=["run", "model"], values=metric)
+        by_run = {run: shared(values[run]) for run in scored["run"].unique()}
+        if not by_run:
+            continue
+        present = pd.DataFrame({run: pd.Series(1.0, own.index) for run, own in by_run.items()})
+        common = shared(present)
+        for run, own in by_run.items():
+            is_shared = run in common and len(common) > 0
+            losses = own.loc[common.index] if is_shared else own
+            summary = _summary(LossMatrix(metric, horizon, losses.astype(float)), settings)
+            setting, choice = runs[run]
+            parts.append(summary.assign(setting=setting, choice=choice, shared_months=is_shared))
     return stack(parts, COLUMNS)
 
 
 def _summary(run: LossMatrix, settings: EvaluationSettings) -> pd.DataFrame:
-    means = run.values.mean()
+    means, months = run.values.mean(), run.values.index
     pairs = product(means.index.intersection([settings.baseline]), means.index)
     tests = compare(run, pairs, partial(diebold_mariano, lags=settings.lags))
-    change = means / means.get(settings.baseline, np.nan) - 1
-    summary = tests.set_index("column").reindex(means.index)
-    return summary.assign(
-        **run.labels, model=means.index, mean=means, windows=len(run.values), change=change
-    )
+    summary = {
+        "model": means.index,
+        "mean": means,
+        "windows": len(months),
+        "change": means / means.get(settings.baseline, np.nan) - 1,
+        "first_month": months.min(),
+        "last_month": months.max(),
+    }
+    return tests.set_index("column").reindex(means.index).assign(**run.labels, **summary)

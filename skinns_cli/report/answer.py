@@ -6,13 +6,15 @@ import pandas as pd
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
-from skinns_cli.report import lineup
+from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.lookup import Record
 
 QUESTIONS = {
     ("rmse", 2): "Pricing, horizon 2",
     ("rmse", 1): "Pricing, horizon 1",
+    ("rmse_volatility", 2): "Implied volatility, horizon 2",
+    ("rmse_volatility", 1): "Implied volatility, horizon 1",
     ("mshe", 2): "Hedging, horizon 2",
     ("mshe", 1): "Hedging, horizon 1",
 }
@@ -51,7 +53,7 @@ def _answer(results: Results, ranking: pd.DataFrame) -> Answer:
     shown = ranked[: MOST_BARS - 1] + [o for o in ranked[MOST_BARS - 1 :] if o["model"] == baseline]
     shown = ranked[:MOST_BARS] if len(shown) < MOST_BARS else shown
     margins = [_margin(results, best, rival) for rival in rivals]
-    verb = "prices" if metric == "rmse" else "hedges"
+    verb = "hedges" if metric == "mshe" else "prices"
     if rivals:
         headline = f"{best['model']} {verb} best at horizon {horizon}: error {margins[-1]}"
     else:
@@ -100,6 +102,6 @@ def _confidence(results: Results, ranking: pd.DataFrame) -> str:
         holds = ", ".join(members)
     else:
         holds = f"{len(members)} of the {len(ranking)} models"
-    doubt = ", too few to rely on" if best["windows"] < lineup.SMALL_SAMPLE else ""
+    doubt = ", too few to rely on" if best["windows"] < wording.SMALL_SAMPLE else ""
     sample = f"{best['windows']} windows{doubt}"
     return f"The {settings.confidence:.0%} confidence set holds {holds} ({sample})."

@@ -10,21 +10,27 @@ import pandas as pd
 from skinns_cli.evaluation.results import Results, read_results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.execution.status import as_ranges
+from skinns_cli.report import wording
 from skinns_cli.report.answer import answers
 from skinns_cli.report.drawing import Drawing
 from skinns_cli.report.figures import design, errors, parameters
 from skinns_cli.report.publish import Publisher
 from skinns_cli.report.table import ReportTable
-from skinns_cli.report.tables import levels, models, pairwise, regressions
+from skinns_cli.report.tables import levels, models, pairwise, regressions, sweep
 
 TableEntry = tuple[str, Callable[[Results], ReportTable]]
+SUBJECTS = {
+    "rmse": "Pricing",
+    "rmse_volatility": "Pricing in implied volatility",
+    "hedge_error": "Hedging",
+    "mshe": "Hedging by MSHE",
+}
 
 
 def _matrix(test: str, metric: str, horizon: int) -> TableEntry:
-    subject = {"rmse": "Pricing", "hedge_error": "Hedging", "mshe": "Hedging by MSHE"}[metric]
     tests = {"dm": "Diebold-Mariano", "wilcoxon": "Wilcoxon"}[test]
     build = partial(pairwise.main_matrix, test=test, metric=metric, horizon=horizon)
-    return f"{subject} at horizon {horizon}: {tests} tests", build
+    return f"{SUBJECTS[metric]} at horizon {horizon}: {tests} tests", build
 
 
 def _gains(horizon: int, group: str = WHOLE_SAMPLE) -> TableEntry:
@@ -66,17 +72,21 @@ PAPER_TABLES: dict[str, TableEntry] = {
 LEADING_TABLES: dict[str, TableEntry] = {
     "scorecard": ("The paper's claims in this study", models.scorecard),
     "error_levels": ("Mean out-of-sample errors", levels.error_levels),
-    "sensitivity": ("Sensitivity to the settings", levels.sensitivity),
+    "robustness": ("Robustness of the pricing gain", sweep.robustness),
+    "sensitivity": ("Sensitivity to the settings", sweep.sensitivity),
 }
 REFEREE_TABLES: dict[str, TableEntry] = {
     "frontier_tests": ("Frontier models against their rivals, by era", pairwise.frontier_tests),
     "confidence_sets": ("Model confidence sets", levels.confidence_sets),
     "errors_by_era": ("Errors by era", levels.by_era),
+    "tests_by_era": ("Tests against the baseline, by era", pairwise.tests_by_era),
     "errors_by_moneyness": (
         "Errors by moneyness",
         partial(levels.by_bucket, dimension="moneyness"),
     ),
     "errors_by_maturity": ("Errors by maturity", partial(levels.by_bucket, dimension="maturity")),
+    "volatility_horizon_1": _matrix("dm", "rmse_volatility", 1),
+    "volatility_horizon_2": _matrix("dm", "rmse_volatility", 2),
     "mshe_horizon_1": _matrix("dm", "mshe", 1),
     "mshe_horizon_2": _matrix("dm", "mshe", 2),
     "p_values": ("One-sided, two-sided and Holm-adjusted p-values", pairwise.p_values),
@@ -109,7 +119,7 @@ FIGURES: dict[str, tuple[str, Callable[[Results], Drawing]]] = {
 def build_report(results: Path, folder: Path) -> Path:
     """Writes the report to `folder` from the `results` folder alone, and returns its page."""
     study = read_results(results)
-    publisher = Publisher(folder, study.simulated)
+    publisher = Publisher(folder, study.simulated, wording.caption(study))
     for name, (title, table) in (PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES).items():
         publisher.table(name, title, partial(table, study))
     for name, (title, figure) in FIGURES.items():

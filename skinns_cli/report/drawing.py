@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 WIDTH = 7.2
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#222222")
-BLUE, ORANGE, GREEN, *_ = COLOURS
+FEW_POINTS = 12
+# Okabe and Ito's colours, which readers with colour blindness can tell apart. Each has a dash
+# pattern of its own, so that a figure can be printed in grey.
+COLOURS = ("#222222", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
+DASHES = ("-", (0, (4, 1.5)), "-", (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2.5)), (0, (8, 2)))
+MARKERS = "osD^vPX"
+BLACK, BLUE, ORANGE, GREEN, *_ = COLOURS
 GREY = "#8a8f98"
 STYLE: dict[Any, Any] = {
     "font.size": 7.5,
@@ -30,11 +33,12 @@ STYLE: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "axes.xmargin": 0.02,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": cycler(color=COLOURS),
     "xtick.labelsize": 6.5,
     "ytick.labelsize": 6.5,
     "lines.linewidth": 0.9,
     "legend.frameon": False,
+    "legend.handlelength": 3,
+    "legend.fontsize": 6.5,
     "pdf.fonttype": 42,
     "savefig.dpi": 170,
     "text.parse_math": False,
@@ -48,12 +52,11 @@ class Drawing:
 
 
 def grid(
-    panels: int, columns: int, height: float, *, labelled: bool = True
+    panels: int, columns: int, height: float, *, left: float = 0.62, below: float = 0.42
 ) -> tuple[Figure, list[Axes]]:
-    """`height` is one panel's, in inches. `labelled` leaves room for the axes' labels."""
+    """`height` is one panel's, and `left` and `below` its margins for labels, all in inches."""
     columns = min(columns, panels)
     rows = -(-panels // columns)
-    left, below = (0.62, 0.42) if labelled else (0.48, 0.26)
     pitch = height + below + 0.22
     total = rows * pitch + 0.5
     figure = Figure(figsize=(WIDTH, total))
@@ -88,6 +91,8 @@ def time_axis(axis: Axes, ticks: int) -> None:
     axis.set_xticks(marks / 12, labels)
 
 
-def points(count: int) -> dict[str, Any]:
-    """Line options that keep a series of very few windows visible."""
-    return {"marker": "o", "markersize": 2} if count < 12 else {}
+def line_style(number: int, points: int = FEW_POINTS) -> dict[str, Any]:
+    """Options for a figure's line of this number. A line of very few `points` gets markers."""
+    number %= len(COLOURS)
+    marker = MARKERS[number] if points < FEW_POINTS else ""
+    return {"color": COLOURS[number], "linestyle": DASHES[number], "marker": marker, "ms": 2.5}

@@ -61,7 +61,7 @@ def _letter(letter: str) -> str:
 
 def to_latex(table: ReportTable, name: str, title: str) -> str:
     """One float, or several if the table is longer than a page."""
-    room = LINES_A_PAGE - len(table.note) // NOTE_LETTERS_A_LINE
+    room = LINES_A_PAGE - len(title + table.note) // NOTE_LETTERS_A_LINE
     pages = _pages([part for panel in table.panels for part in _narrow(panel)], max(room, 20))
     floats = []
     for number, panels in enumerate(pages):

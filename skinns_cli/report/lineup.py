@@ -1,21 +1,16 @@
-"""The order and grouping of models in the report, and the units and phrases of its notes."""
+"""The order and grouping of models in the report, and their units and symbols."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.results import Results
+from skinns_cli.models.information import INFORMATION
 
-INFORMATION = {
-    "training": "training months only",
-    "previous_close": "up to the previous close",
-    "today": "today's quotes included",
-}
-SMALL_SAMPLE = 30
 KNOWLEDGE = {False: "a SKINN with parametric knowledge", True: "a SKINN with DSNN or AE knowledge"}
 GREEK = {
     name: unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}")
@@ -33,7 +28,7 @@ class MetricFormat:
 UNITS = {
     "rmse": MetricFormat("RMSE, bp of spot", 1e4, "{:.1f}"),
     "rmse_points": MetricFormat("RMSE, index points", 1, "{:.2f}"),
-    "rmse_volatility": MetricFormat("RMSE, vol. points", 100, "{:.2f}"),
+    "rmse_volatility": MetricFormat("IV RMSE, vol. points", 100, "{:.2f}"),
     "hedge_error": MetricFormat("HE, index points", 1, "{:.3f}"),
     "mshe": MetricFormat("MSHE", 1, "{:.4f}"),
 }
@@ -89,29 +84,3 @@ def symbol(parameter: str) -> str:
     if not match:
         return parameter
     return GREEK.get(match[1], match[1]) + (match[2] and chr(ord("₀") + int(match[2])))
-
-
-def span(values: Iterable[float]) -> str:
-    """The range of some counts as text: '317', or '315 to 317'."""
-    numbers = sorted({int(value) for value in values}) or [0]
-    return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
-
-
-def caution(windows: Iterable[float]) -> str:
-    """A sentence for a note, if some test had too few windows for its approximation."""
-    few = min(windows, default=SMALL_SAMPLE) < SMALL_SAMPLE
-    return " On so few windows the stars overstate significance." if few else ""
-
-
-def absent(results: Results, names: Sequence[str]) -> str:
-    """A sentence for a note, naming those of the paper's models that the study lacks."""
-    lacking = [name for name in names if name not in present(results, names)]
-    return f" Not in this study: {', '.join(lacking)}." if lacking else ""
-
-
-def failures(results: Results, names: Sequence[str]) -> str:
-    """A sentence for a note, counting the failed fits of these models."""
-    fits = results.fits
-    failed = fits.loc[(fits["status"] == "failed") & fits["model"].isin(names), "model"]
-    counts = [f"{name} {count}" for name, count in failed.value_counts(sort=False).items()]
-    return f" Failed fits: {', '.join(counts)}." if counts else ""

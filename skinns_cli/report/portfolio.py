@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from skinns_cli.report.drawing import GREY, Drawing, grid, legend, time_axis, years
+from skinns_cli.report.drawing import GREY, Drawing, grid, legend, line_style, time_axis, years
 from skinns_cli.report.publish import Publisher
 from skinns_cli.report.table import (
     STAR_RULE,
@@ -32,6 +32,10 @@ _TESTS = {
     ("H", "EW"): "Top group, against equal weights",
     ("H-L", "zero"): "Long-short, against zero",
 }
+_PORTFOLIOS = (
+    "H and L are the stocks with the highest and lowest predictions, equally weighted and chosen "
+    "again every day. H-L buys H and sells L; EW holds every stock."
+)
 _LEVEL = 0.05
 
 
@@ -48,13 +52,12 @@ def build_portfolio_report(results: Path, folder: Path) -> Path:
     method = (
         "Out of sample, annualised, and averaged over "
         f"{'one seed' if seeds == 1 else f'{seeds} seeds'}. SR is Avg over SD, with no risk-free "
-        "rate. H and L are the stocks with the highest and lowest predictions, equally weighted "
-        "and chosen again every day. H-L buys H and sells L; EW holds every stock."
+        f"rate. {_PORTFOLIOS}"
     )
     costs = (
         "Turnover is half of a day's purchases and sales, over the portfolio's value; H-L adds "
         f"both legs'. Net figures pay {summary['cost_bps']:g} basis points on each purchase and "
-        "sale, and nothing for borrowing shares."
+        f"sale, and nothing for borrowing shares. SR is the Sharpe ratio. {_PORTFOLIOS}"
     )
     tables = {
         "table_17": ("SKINN and plain asset-pricing networks", _HEADLINE, ["H", "L"], method),
@@ -64,10 +67,11 @@ def build_portfolio_report(results: Path, folder: Path) -> Path:
             "The Sharpe ratio across seeds",
             _SEEDS,
             ["H", "L", "H-L"],
-            "The standard deviation and the range of the seeds' own Sharpe ratios.",
+            f"The standard deviation and the range of the seeds' own Sharpe ratios. {_PORTFOLIOS}",
         ),
     }
-    publisher = Publisher(folder, summary["simulated"])
+    sample = f"{summary['stocks']} stocks, {summary['first_date']} to {summary['last_date']}"
+    publisher = Publisher(folder, summary["simulated"], sample)
     for name, (title, columns, groups, note) in tables.items():
         publisher.table(name, title, partial(performance, columns, groups, note))
     publisher.table("sharpe_tests", "Differences in Sharpe ratios", partial(_tests, tests, width))
@@ -137,7 +141,8 @@ def _tests(tests: pd.DataFrame, width: int) -> ReportTable:
         columns = [Header(name, model) for model in models for name in ("SR gain", "SE", "Holm p")]
         panels.append(Subtable(title, columns, rows, "Layers-width"))
     note = (
-        "Annualised, before costs. Standard errors are by the delta method with a Newey-West "
+        "Differences in annualised Sharpe ratios (SR), before costs. Standard errors (SE) are by "
+        "the delta method with a Newey-West "
         "variance of the daily returns. P-values are two-sided, and adjusted by Holm's method for "
         f"all the tests of a panel; {STAR_RULE}."
     )
@@ -146,12 +151,12 @@ def _tests(tests: pd.DataFrame, width: int) -> ReportTable:
 
 def _cumulative(daily: pd.DataFrame, width: int, group: str) -> Drawing:
     depths, models = daily.index.unique("layers"), list(daily.index.unique("model"))
-    figure, axes = grid(len(depths), 3, 1.5, labelled=False)
+    figure, axes = grid(len(depths), 3, 1.5, left=0.48, below=0.26)
     lines = {}
     for axis, (layers, of_depth) in zip(axes, daily.groupby("layers"), strict=True):
         for model, days in of_depth.reset_index().groupby("model", sort=False):
-            when, colour = years(pd.to_datetime(days["date"])), f"C{models.index(model)}"
-            (lines[model],) = axis.plot(when, np.cumprod(1 + days[group]), color=colour)
+            when, style = years(pd.to_datetime(days["date"])), line_style(models.index(model))
+            (lines[model],) = axis.plot(when, np.cumprod(1 + days[group]), **style)
         if group != "H-L":
             (lines["Equal weight"],) = axis.plot(when, np.cumprod(1 + days["EW"]), c=GREY, zorder=1)
         axis.set(yscale="log", title=f"{layers}-{width}")

@@ -25,6 +25,7 @@ class Exhibit:
 
     name: str
     title: str
+    sample: str = ""
     note: str = ""
     table: ReportTable | None = None
     png: str = ""
@@ -43,22 +44,27 @@ class Exhibit:
 
 
 class Publisher:
-    """Writes exhibits to the report folder. Each `build` returns one, or raises Unavailable."""
+    """Writes exhibits to the report folder. Each `build` returns one, or raises Unavailable.
 
-    def __init__(self, folder: Path, simulated: bool) -> None:
+    `sample` says what was studied, and ends every caption.
+    """
+
+    def __init__(self, folder: Path, simulated: bool, sample: str) -> None:
         for part in ("tables", "figures"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.simulated = simulated
+        self.sample = sample
         self.exhibits: dict[str, Exhibit] = {}
 
     def table(self, name: str, title: str, build: Callable[[], ReportTable]) -> None:
         """Writes tables/NAME.csv and tables/NAME.tex."""
         if (table := self._attempt(name, title, build)) is not None:
-            title = self._marked(title)
-            self._write(f"tables/{name}.csv", to_csv(table, data_label(self.simulated)))
-            self._write(f"tables/{name}.tex", to_latex(table, name, title))
-            self.exhibits[name] = Exhibit(name, title, table.note, table=table)
+            sample = self._marked(table.sample or self.sample)
+            caption = f"{title}. {sample}"
+            self._write(f"tables/{name}.csv", to_csv(table, caption, data_label(self.simulated)))
+            self._write(f"tables/{name}.tex", to_latex(table, name, caption))
+            self.exhibits[name] = Exhibit(name, title, sample, table.note, table=table)
 
     def figure(self, name: str, title: str, build: Callable[[], Drawing]) -> None:
         """Writes figures/NAME.pdf and figures/NAME.png, whatever the user's matplotlibrc says."""
@@ -72,8 +78,9 @@ class Publisher:
             drawing.figure.savefig(png, format="png")
         (self.folder / f"figures/{name}.pdf").write_bytes(pdf.getvalue())
         (self.folder / f"figures/{name}.png").write_bytes(png.getvalue())
+        sample = self._marked(self.sample)
         encoded = base64.b64encode(png.getvalue()).decode()
-        self.exhibits[name] = Exhibit(name, self._marked(title), drawing.note, png=encoded)
+        self.exhibits[name] = Exhibit(name, title, sample, drawing.note, png=encoded)
 
     def page(self, template: str, **context: Any) -> Path:
         """Writes the page from a template that extends base.html, and tables/all_tables.tex."""
@@ -95,6 +102,9 @@ class Publisher:
         self._write(PAGE, text)
         return self.folder / PAGE
 
+    def _marked(self, sample: str) -> str:
+        return f"{sample} (simulated data)." if self.simulated else f"{sample}."
+
     def _write(self, name: str, text: str) -> None:
         (self.folder / name).write_bytes(text.encode())
 
@@ -104,6 +114,3 @@ class Publisher:
         except Unavailable as missing:
             self.exhibits[name] = Exhibit(name, title, needs=str(missing))
             return None
-
-    def _marked(self, title: str) -> str:
-        return f"{title} (simulated data)" if self.simulated else title

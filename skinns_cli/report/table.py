@@ -91,20 +91,23 @@ class Subtable:
 
 @dataclass(frozen=True)
 class ReportTable:
+    """`sample` ends the caption, if the table's sample is not the whole report's."""
+
     panels: Sequence[Subtable]
     note: str
+    sample: str = ""
 
 
-def table_of(panels: Sequence[Subtable], note: str, needs: str) -> ReportTable:
+def table_of(panels: Sequence[Subtable], note: str, needs: str, sample: str = "") -> ReportTable:
     """The panels that hold anything. If none does, raises Unavailable to say what it `needs`."""
     filled = [panel for panel in panels if any(cell.text != DASH for cell in panel.cells)]
     if not filled:
         raise Unavailable(needs)
-    return ReportTable(filled, note)
+    return ReportTable(filled, note, sample)
 
 
-def to_csv(table: ReportTable, data: str) -> str:
-    """One rectangle: values unrounded, then stars and details, the note and `data`."""
+def to_csv(table: ReportTable, caption: str, data: str) -> str:
+    """One rectangle: values unrounded, then stars and details, the caption, the note and `data`."""
     records = []
     values: dict[tuple[str, str], None] = {}
     extras: dict[tuple[str, str], None] = {}
@@ -123,10 +126,11 @@ def to_csv(table: ReportTable, data: str) -> str:
             records.append((panel.title, label, record))
 
     keys = [*values, *extras]
-    lines: list[list[float | str]] = [["panel", "row", *(name for _, name in keys), "note", "data"]]
+    names = ["panel", "row", *(name for _, name in keys), "caption", "note", "data"]
+    lines: list[Sequence[float | str]] = [names]
     for title, label, record in records:
-        note = table.note if len(lines) == 1 else ""
-        lines.append([title, label, *(record.get(key, "") for key in keys), note, data])
+        words = [caption, table.note] if len(lines) == 1 else ["", ""]
+        lines.append([title, label, *(record.get(key, "") for key in keys), *words, data])
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_csv_field, line) for line in lines)
     return text.getvalue()

@@ -33,6 +33,7 @@ class StudyModel(BaseModel):
     version: int = 1  # of the model, when it was fitted
     windows: str  # all that were ever asked for, as ranges
     sweep: tuple[str, str] | None = None  # the setting that was changed, and its value
+    first_test_month: str = ""  # window 1's, as YYYY-MM; format 1 does not have it
     knowledge_hash: str = ""  # of the user's files
 
     @property

@@ -12,7 +12,7 @@ from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, ModelSpec
 from skinns_cli.study.folder import StudyModel
-from skinns_cli.study.schedule import Window, rolling_windows
+from skinns_cli.study.schedule import Window, first_test_month, rolling_windows
 from skinns_cli.study.settings import StudySettings, Variant, parse_windows, sweep_points
 
 PanelSource = Callable[[DataSettings], tuple[Path, PanelSummary]]
@@ -108,6 +108,7 @@ def plan(
                 version=version,
                 windows=numbers,
                 sweep=sweep,
+                first_test_month=str(first_test_month(summary, point.schedule)),
                 knowledge_hash=knowledge_hash,
             )
             fits[name] = PlannedModel(listing, spec, folder, summary.hash, schedule, parents)

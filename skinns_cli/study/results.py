@@ -1,5 +1,6 @@
 """Everything that a study has stored, as the tables that evaluation starts from."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -17,11 +18,11 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.study import buckets
 from skinns_cli.study.folder import StudyFolder, StudyModel, gradient_fits
-from skinns_cli.study.schedule import rolling_windows
+from skinns_cli.study.schedule import first_test_month, rolling_windows
 from skinns_cli.study.settings import ScheduleSettings
 
 _MODEL_COLUMNS = "model base family custom information prices hedges knowledge"
-_NETWORK_COLUMNS = "activation layers frozen_layers learning_rate steps"
+_NETWORK_COLUMNS = "activation layers frozen_layers learning_rate steps recipe"
 _COLUMNS = {
     "fits": "failure seconds",
     "losses": "horizon quotes rmse hedge_error mshe hedged rmse_points rmse_volatility",
@@ -34,12 +35,15 @@ _COLUMNS = {
     "model_volatility",
 }
 _GRADIENT_COLUMNS = "model loss kind layer left right density"
-_SWEEP_COLUMNS = "setting value model window horizon rmse hedge_error mshe"
+_SWEEP_COLUMNS = "setting value model horizon test_month rmse rmse_volatility hedge_error mshe"
 
 
 @dataclass(frozen=True)
 class StudyResults:
-    """Each table keeps its columns when empty. Only finished fits have scores."""
+    """Each table keeps its columns when empty. Only finished fits have scores.
+
+    If there is a sweep, `sweep` has the losses of every run. The unswept one has no `setting`.
+    """
 
     models: DataFrame
     windows: DataFrame
@@ -64,18 +68,16 @@ def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyR
         raise UserError(f"The panel in {output} is not the one that was fitted. Run `skinns roll`.")
     listed = folder.models
     main = [model for model in listed if model.sweep is None]
-    parts: dict[str, list[pa.Table]] = {name: [] for name in [*_COLUMNS, "sweep"]}
+    schedule = ScheduleSettings(**manifest["settings"]["schedule"])
+    parts: dict[str, list[pa.Table]] = defaultdict(list)
     for model in listed:
         for name, table in model.fits(output).tables():
-            if name == "fits":
+            if model.sweep is None or name == "fits":
                 parts[name].append(_labelled(table, model=model.label))
-            elif model.sweep is None:
-                parts[name].append(_labelled(table, model=model.model))
-            elif name == "losses":
-                setting, value = model.sweep
-                parts["sweep"].append(
-                    _labelled(table, model=model.model, value=value, setting=setting)
-                )
+            if len(main) < len(listed) and name in ("losses", "smiles"):
+                setting, value = model.sweep or ("", "")
+                run = {"setting": setting, "value": value, "first": model.first_test_month}
+                parts[f"swept {name}"].append(_labelled(table, model=model.model, **run))
     tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
     tables["fits"] = _with_missing(tables["fits"], listed)
     tables["buckets"] = _with_bucket_labels(tables["buckets"])
@@ -84,14 +86,14 @@ def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyR
     asked = {window for model in main for window in model.window_numbers}
     return StudyResults(
         models=DataFrame(
-            [model.model_dump() | model.network for model in main],
+            [model.model_dump() | model.network | {"recipe": _recipe(model)} for model in main],
             columns=f"{_MODEL_COLUMNS} {_NETWORK_COLUMNS}".split(),
         ),
-        windows=_windows(panel, ScheduleSettings(**manifest["settings"]["schedule"]), asked),
+        windows=_windows(panel, schedule, asked),
         gradients=_frame(
             [gradients.drop_columns("window")] if gradients else [], _GRADIENT_COLUMNS
         ),
-        sweep=_frame(parts["sweep"], _SWEEP_COLUMNS)[_SWEEP_COLUMNS.split()],
+        sweep=_sweep(parts, first_test_month(panel.summary, schedule)),
         settings=DataFrame(list(settings)),
         panel=panel.summary,
         **tables,
@@ -128,6 +130,34 @@ def _frame(tables: list[pa.Table], columns: str) -> DataFrame:
     if not tables:
         return DataFrame(columns=columns.split())
     return pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
+
+
+def _recipe(model: StudyModel) -> str:
+    """Empty for a model that no recipe trains. Format 1 knew only the paper's."""
+    is_trained = model.family in ("benchmark", "skinn")
+    return str(model.network.get("recipe", "paper" if is_trained else ""))
+
+
+def _sweep(parts: dict[str, list[pa.Table]], unswept_first: np.datetime64) -> DataFrame:
+    """Every run's losses, each with its test month."""
+    if not parts["swept losses"]:
+        return DataFrame(columns=_SWEEP_COLUMNS.split())
+    losses = _frame(parts["swept losses"], "")
+    first = losses["first"].to_numpy(dtype=str).astype("datetime64[M]")
+    if np.isnat(first).any():
+        # Format 1 did not list a run's first test month, but its smiles carry their dates.
+        smiles = _frame(parts["swept smiles"], "setting value window horizon date")
+        smiles = smiles.drop_duplicates(["setting", "value"])
+        dated = smiles["date"].to_numpy().astype("datetime64[M]") - _months_after_first(smiles)
+        known = dict(zip(zip(smiles["setting"], smiles["value"], strict=True), dated, strict=True))
+        runs = zip(losses["setting"], losses["value"], strict=True)
+        first = np.array([known.get(run, unswept_first) for run in runs])
+    losses["test_month"] = (first + _months_after_first(losses)).astype("datetime64[s]")
+    return losses[_SWEEP_COLUMNS.split()]
+
+
+def _months_after_first(scores: DataFrame) -> np.ndarray:
+    return (scores["window"] + scores["horizon"] - 2).to_numpy(dtype=int)
 
 
 def _with_missing(stored: DataFrame, listed: list[StudyModel]) -> DataFrame:

@@ -23,6 +23,11 @@ class Window:
         return self.last_month + horizon
 
 
+def first_test_month(panel: PanelSummary, settings: ScheduleSettings) -> np.datetime64:
+    """Window 1's month at horizon 1. Each later window and horizon adds a month."""
+    return np.datetime64(panel.first_date, "M") + settings.train_months
+
+
 def rolling_windows(panel: PanelSummary, settings: ScheduleSettings) -> dict[int, Window]:
     """Numbered by month from the sample's start. A gap in the data leaves a gap in the numbers."""
     months = np.arange(

@@ -30,9 +30,10 @@ FRONTIER = {
     "SKINN+Hedge": ("frontier", "today", False),
     "HullWhite": ("baseline", "today", False),
 }
+OTHERS = {"Boosting": ("external", "training", True), "GARCH": ("baseline", "closes", True)}
 HESTON_STUDY = ("BSM", "HSV", "NN", "SKINN+BSM", "SKINN+HSV")
 LEVELS = {"structural": 1.1, "benchmark": 1.0, "transfer": 1.3, "skinn": 0.8}
-LEVELS |= {"frontier": 0.3, "baseline": 0.5}
+LEVELS |= {"frontier": 0.3, "baseline": 0.5, "external": 0.9}
 
 
 def product(**levels):
@@ -40,12 +41,12 @@ def product(**levels):
 
 
 def _model(name):
-    custom = name not in (*paper.ALL_MODELS, *FRONTIER)
+    custom = name not in (*paper.ALL_MODELS, *FRONTIER, *OTHERS)
     base = "SKINN+BSM" if custom else name
     families = {"structural": paper.STRUCTURAL, "benchmark": paper.NETWORKS}
     families["transfer"] = paper.TRANSFER
     family = next((key for key, names in families.items() if base in names), "skinn")
-    family, information, prices = FRONTIER.get(name, (family, "training", True))
+    family, information, prices = (FRONTIER | OTHERS).get(name, (family, "training", True))
     knowledge = "HSV" if family == "transfer" else base.rpartition("+")[2]
     return {
         "model": name,
@@ -56,11 +57,12 @@ def _model(name):
         "prices": prices,
         "hedges": True,
         "knowledge": knowledge if knowledge in PARAMETERS else "",
-        "activation": "" if family == "structural" else "ReLU",
+        "activation": "" if family in ("structural", "external") else "ReLU",
         "layers": 3,
         "frozen_layers": 0,
         "learning_rate": 1e-3,
         "steps": 500,
+        "recipe": "paper" if family in ("benchmark", "skinn") else "",
     }
 
 
@@ -163,7 +165,7 @@ def synthetic_study(names=HESTON_STUDY, count=24, first_month="2006-09", simulat
         gradients=gradients.assign(
             right=gradients["left"] + 0.002, density=random.uniform(1, 90, len(gradients))
         ),
-        sweep=losses.head(0).assign(setting="", value=""),
+        sweep=losses.head(0).assign(setting="", value="", test_month=pd.NaT),
         settings=pd.DataFrame(
             [("training.lambda", "1", "paper", "Weight of <g>.", True)],
             columns=["key", "value", "source", "description", "default"],
@@ -198,14 +200,19 @@ def with_failures(study, model, windows, reason="the loss is not finite"):
     return replace(study, fits=fits, **{name: rows[~hit(rows)] for name, rows in frames.items()})
 
 
-def with_sweep(study, factors):
-    """Runs of `training.lambda` in which each SKINN's RMSE is multiplied by a factor."""
-    losses, skinn = study.losses, study.losses["model"].str.startswith("SKINN")
+def with_sweep(study, factors, setting="training.lambda"):
+    """Runs of a setting in which each SKINN's RMSE is multiplied by a factor."""
+    losses = study.losses.merge(study.windows)
+    month = losses["test1_start"].where(losses["horizon"] == 1, losses["test2_start"])
+    losses, skinn = (
+        losses[study.losses.columns].assign(test_month=month),
+        losses["model"].str.startswith("SKINN"),
+    )
     runs = [
-        losses.assign(setting="training.lambda", value=value).assign(
-            rmse=losses["rmse"] * np.where(skinn, factor, 1)
+        losses.assign(
+            setting=value and setting, value=value, rmse=losses["rmse"] * np.where(skinn, factor, 1)
         )
-        for value, factor in factors.items()
+        for value, factor in {"": 1, **factors}.items()
     ]
     return replace(study, sweep=pd.concat(runs, ignore_index=True))
 

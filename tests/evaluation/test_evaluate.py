@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,9 @@ def test_the_promised_files_have_the_promised_columns(study, results, folder):
     assert set(pd.read_csv(folder / "comparisons.csv")["data"]) == {"simulated"}
 
 
-@pytest.mark.parametrize(("metric", "power"), [("rmse", 2), ("hedge_error", 2), ("mshe", 1)])
+@pytest.mark.parametrize(
+    ("metric", "power"), [("rmse", 2), ("rmse_volatility", 2), ("hedge_error", 2), ("mshe", 1)]
+)
 def test_comparisons_use_the_windows_both_models_have(study, results, metric, power):
     tests = results.comparisons.set_index(["test", "metric", "horizon", "row", "column"])
     row = series(study, "HSV", metric)
@@ -80,7 +83,8 @@ def test_comparisons_use_the_windows_both_models_have(study, results, metric, po
 
 def test_every_ordered_pair_is_there_and_holm_counts_each_once(results):
     tests = results.comparisons.query("test == 'dm' and horizon == 1")
-    assert tests.groupby("metric").size().to_dict() == {"rmse": 72, "hedge_error": 110, "mshe": 110}
+    sizes = {"rmse": 72, "rmse_volatility": 72, "hedge_error": 110, "mshe": 110}
+    assert tests.groupby("metric").size().to_dict() == sizes
     for half in ("row < column", "row > column"):
         pairs = tests.query(f"metric == 'rmse' and {half}")
         expected = oracles.holm(list(pairs["p_two_sided"]))
@@ -116,6 +120,46 @@ def test_eras_follow_the_test_month(study, results):
     daily = series(study, "SKINN+Daily").loc[13:]
     assert found["statistic"] == pytest.approx(oracles.diebold_mariano(daily**2 - late**2, 4))
     assert not found["same_information"]
+    heston = series(study, "SKINN+HSV").loc[13:]
+    assert tests.at[("rmse", 2, "2008-2010", "NN", "SKINN+HSV"), "statistic"] == pytest.approx(
+        oracles.diebold_mariano(heston**2 - late**2, 4)
+    )
+
+
+def test_the_volatility_error_has_its_own_ranking_and_confidence_set(tmp_path):
+    study = synthetic_study(["NN", "SKINN+BSM"], 14)
+    study.losses.loc[study.losses["model"] == "NN", "rmse_volatility"] /= 2
+    best = evaluated(study, tmp_path).levels.query("in_confidence_set and horizon == 1")
+    best = best.set_index("metric")["model"]
+    assert (best["rmse"], best["rmse_volatility"]) == ("SKINN+BSM", "NN")
+
+
+def test_a_period_keeps_only_its_test_months_at_each_horizon(study, tmp_path):
+    results = evaluated(study, tmp_path, start=2008, end=date(2009, 3, 15))
+    kept = results.losses.groupby("horizon")["window"].agg(["min", "max"])
+    assert kept.to_numpy().tolist() == [[14, 28], [13, 27]]
+    skinn, network = (series(study, name).loc[13:27] for name in ("SKINN+HSV", "NN"))
+    test = results.comparisons.set_index(["test", "metric", "horizon", "row", "column"])
+    assert test.at[("dm", "rmse", 2, "NN", "SKINN+HSV"), "statistic"] == pytest.approx(
+        oracles.diebold_mariano(skinn**2 - network**2, 3)
+    )
+    for frame in (results.regressions, results.sweep, results.bucket_levels, results.levels):
+        assert set(frame["windows"]) >= {15} and frame["windows"].max() == 15
+    assert set(results.fits["status"]) == {"done"}
+
+
+@pytest.mark.parametrize(
+    ("period", "says"),
+    [
+        ({"start": "2008-13"}, "such as 2008, 2008-09"),
+        ({"end": 2008.1}, "such as 2008, 2008-09"),
+        ({"start": 2009, "end": "2008-5"}, "start is 2009-01, which is after end, 2008-05"),
+        ({"start": 2015}, "tested from 2006-12 to 2010-04"),
+    ],
+)
+def test_an_impossible_period_is_refused(study, tmp_path, period, says):
+    with pytest.raises((UserError, ValueError), match=says):
+        evaluated(study, tmp_path, **period)
 
 
 def test_buckets_pool_squared_errors(study, results):
@@ -149,6 +193,29 @@ def test_a_sweep_is_measured_against_its_own_baseline(study, results):
     assert list(runs["choice"]) == ["", "10"]
     assert runs["change"].to_numpy() == pytest.approx(np.array([1, 2]) * skinn / network - 1)
     assert list(np.sign(runs["statistic"])) == [-1, 1]
+
+
+def test_sweeps_are_compared_on_the_same_test_months(tmp_path):
+    study = with_sweep(synthetic_study(["NN", "SKINN+BSM"], 30), {"12": 1.32, "24": 1})
+    sweep = study.sweep
+    # Longer training starts the tests later, under the same window numbers.
+    later = sweep["value"].map({"": 0, "12": 9, "24": 21})
+    sweep = sweep.assign(window=sweep["window"] - later).query("window > 0")
+    runs = evaluated(replace(study, sweep=sweep), tmp_path).sweep
+    runs = runs.query("model == 'SKINN+BSM' and metric == 'rmse' and horizon == 2")
+    errors = series(study, "SKINN+BSM")
+    expected = [errors.loc[10:].mean(), 1.32 * errors.loc[10:].mean(), errors.loc[22:].mean()]
+    assert list(runs["mean"]) == pytest.approx(expected)
+    assert list(runs["shared_months"]) == [True, True, False]
+
+
+def test_a_loss_that_narrows_as_vix_rises_is_no_gain(tmp_path):
+    study = synthetic_study(["NN", "SKINN+BSM"], 40)
+    losses = study.losses.copy()
+    network = losses.loc[losses["model"] == "NN", "rmse"].to_numpy()
+    losses.loc[losses["model"] != "NN", "rmse"] = network + 0.1 * network.mean() ** 2 / network
+    claim = evaluated(replace(study, losses=losses), tmp_path).scorecard.iloc[3]
+    assert claim["verdict"] == "fails" and "1 more are negative" in claim["ours"]
 
 
 def test_claims_that_are_true_by_construction_hold(study, results):

@@ -7,6 +7,7 @@ from skinns_cli.evaluation.significance import (
     bartlett_lags,
     confidence_p_values,
     diebold_mariano,
+    fixed_b_p_value,
     holm,
     wilcoxon,
 )
@@ -22,7 +23,31 @@ def column(values):
 def test_alternating_differences_have_a_positive_variance_at_any_scale(scale, lags, expected):
     outcome = diebold_mariano(scale * column([3, -1] * 4), lags)
     assert outcome["statistic"] == pytest.approx([np.sign(scale) * expected])
-    assert outcome["p_value"] == pytest.approx([stats.norm.sf(expected)])
+    assert outcome["p_normal"] == pytest.approx([stats.norm.sf(expected)])
+
+
+@pytest.mark.parametrize("windows", [3, 12, 92])
+@pytest.mark.parametrize("statistic", [0, 0.05, -0.7, 2, 6])
+def test_without_lags_the_fixed_b_distribution_is_students(windows, statistic):
+    expected = stats.t.sf(abs(statistic) * np.sqrt(1 - 1 / windows), windows - 1)
+    found = fixed_b_p_value(np.array([statistic]), windows, 0)
+    assert found == pytest.approx([expected], rel=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 1])
+def test_critical_values_are_kiefer_and_vogelsangs(share):
+    """Their fitted two-sided 5% values, for a Bartlett bandwidth of this share of the sample."""
+    critical = np.polyval([-0.5324, 0.4160, 2.9694, 1.96], share)
+    found = fixed_b_p_value(np.array([critical]), 200, round(200 * share) - 1)
+    assert 2 * found == pytest.approx([0.05], abs=0.003)
+
+
+@pytest.mark.parametrize(("windows", "most"), [(12, 0.07), (24, 0.065), (92, 0.06)])
+def test_a_true_null_is_rejected_at_the_nominal_rate(windows, most):
+    outcome = diebold_mariano(np.random.default_rng(0).normal(size=(windows, 5000)))
+    assert (
+        0.04 < np.mean(outcome["p_two_sided"] < 0.05) < most < np.mean(outcome["p_normal"] < 0.025)
+    )
 
 
 @pytest.mark.parametrize("test", [diebold_mariano, wilcoxon])

@@ -3,20 +3,24 @@ import shutil
 import subprocess
 import sys
 from dataclasses import fields, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.evaluate import evaluate
 from skinns_cli.evaluation.results import read_results
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.report.build import build_report
-from skinns_cli.report.figures import parameters
-from skinns_cli.report.tables import pairwise
+from skinns_cli.report.drawing import DASHES
+from skinns_cli.report.figures import errors, parameters
+from skinns_cli.report.tables import pairwise, sweep
 from tests.evaluation.synthetic import (
     FRONTIER,
+    OTHERS,
     synthetic_study,
     with_failures,
     with_intervals,
@@ -32,7 +36,9 @@ def reported(study, folder):
 
 
 def everything(windows, first_month):
-    study = synthetic_study((*paper.ALL_MODELS, *FRONTIER, *ODD_NAMES), windows, first_month)
+    study = synthetic_study(
+        (*paper.ALL_MODELS, *FRONTIER, *OTHERS, *ODD_NAMES), windows, first_month
+    )
     return with_intervals(with_sweep(with_failures(study, "HSV", [3, 4, 9]), {"0.1": 1.1}))
 
 
@@ -77,11 +83,60 @@ def test_table_3_is_the_papers_layout_filled_from_the_comparisons(folder):
     assert (np.isfinite(upper) == np.triu(np.ones((8, 8)), 1)).all()
     lower = table.loc["Panel (B)", skinns].to_numpy()
     assert lower == pytest.approx(expected.loc[benchmarks, skinns].to_numpy())
-    assert {"'=1+1", "SKINN+Latest"} <= set(table)
-    assert not {"SKINN+Daily", "SKINN+SABR", "TLNN+HSV1"} & set(table)
+    assert {"'=1+1", "SKINN+Latest", "Boosting"} <= set(table)
+    assert not {"SKINN+Daily", "GARCH", "SKINN+SABR", "TLNN+HSV1"} & set(table)
     note = table["note"].iloc[0]
     for fact in ("negative number favours the column", "27 to 30", "3 to 4 lags", "HSV 3", "10%"):
         assert fact in note
+
+
+def test_captions_name_the_sample_and_only_the_papers_tables_lean_on_the_paper(folder):
+    sample = "Simulated index calls, test months December 2006 to June 2009, paper recipe"
+    for path in (folder / "report/tables").glob("*.csv"):
+        caption, note = pd.read_csv(path).loc[0, ["caption", "note"]]
+        assert (
+            sample in caption
+            and caption.replace("%", r"\%") in path.with_suffix(".tex").read_text()
+        )
+        if not path.stem.startswith(("table_", "scorecard")):
+            assert not re.search(r"paper|equation|Table \d|CSV", note, re.IGNORECASE), path.stem
+            assert ("RMSE is" in note) == ("RMSE" in path.read_text()), path.stem
+
+
+def test_two_sided_stars_need_twice_the_evidence(folder):
+    results = read_results(folder / "results")
+    tests = results.comparisons.assign(p_value=0.03, p_two_sided=0.06)
+    for stars, mark in {"paper": "**", "two-sided": "*"}.items():
+        chosen = replace(results, comparisons=tests, evaluation=EvaluationSettings(stars=stars))
+        table = pairwise.main_matrix(chosen, "dm", "rmse", 1)
+        assert {cell.mark for cell in table.panels[1].cells} == {mark}
+        assert ("one-sided" in table.note) == (stars == "paper")
+
+
+def test_the_robustness_table_says_whether_the_gain_survives(tmp_path):
+    study = synthetic_study(["NN", "SKINN+BSM"])
+    even = 1 / (1 - study.losses.groupby("model")["rmse"].mean().pct_change().abs().iloc[1])
+    factors = {"6": 1.1, "9": 0.997 * even, '{"a_b": [1, 2], "c": true}': 2}
+    evaluate(with_sweep(study, factors, "schedule.train_months"), tmp_path, EvaluationSettings())
+    (panel,) = sweep.robustness(read_results(tmp_path)).panels
+    verdicts = {label: cells[-1].value for label, cells in panel.rows.items()}
+    assert verdicts.pop("Train months: 9") in ("not significant", "at one horizon")
+    assert verdicts == {
+        "As configured": "yes",
+        "Train months: 6": "yes",
+        "Train months: a b 1 and 2, c yes": "no",
+    }
+
+
+def test_errors_are_drawn_as_differences_too_and_lines_differ_without_colour(folder):
+    levels, differences = errors.errors_through_time(read_results(folder / "results")).figure.axes[
+        :2
+    ]
+    baseline, other = (line.get_ydata() for line in levels.lines[:2])
+    assert differences.lines[1].get_ydata() == pytest.approx(100 * (other / baseline - 1))
+    greys = [np.dot(to_rgb(line.get_color()), [0.3, 0.59, 0.11]) for line in levels.lines]
+    for (a, one), (b, two) in combinations(enumerate(greys), 2):
+        assert abs(one - two) > 0.4 or DASHES[a] != DASHES[b]
 
 
 def test_wilcoxon_stars_stand_on_the_winners_side(folder):
@@ -106,6 +161,7 @@ def test_the_page_opens_on_a_like_for_like_answer(page):
     assert re.match(r"SKINN\+Latest prices best at horizon 2: error \d+\.\d% below NN", headline)
     informed = page.partition("Information: up to the previous close")[2].partition("<h3>")[0]
     assert "below PriorSurface" in informed and "below NN" not in informed
+    assert page.index("Information: training months and index") < page.index("Information: up to")
     assert "NN (unlike: training months only)" in page
 
 

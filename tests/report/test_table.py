@@ -29,9 +29,9 @@ def test_text_stays_text_in_latex(text, latex):
 def test_csv_has_plain_numbers_with_stars_beside_them():
     rows = {"=1+1": [Cell(-2.163456, mark="**", details={"p": 0.03}), Cell()]}
     table = ReportTable([Subtable("A", [Header("NN"), Header("=1+1")], rows)], "The note.")
-    assert to_csv(table, "simulated").splitlines() == [
-        "panel,row,NN,'=1+1,NN stars,NN p,note,data",
-        "A,'=1+1,-2.163456,,**,0.03,The note.,simulated",
+    assert to_csv(table, "The caption.", "simulated").splitlines() == [
+        "panel,row,NN,'=1+1,NN stars,NN p,caption,note,data",
+        "A,'=1+1,-2.163456,,**,0.03,The caption.,The note.,simulated",
     ]
 
 
@@ -41,7 +41,7 @@ def test_a_wide_and_long_table_is_split_without_losing_a_cell():
     latex = to_latex(table, "big", "Title")
     assert latex.count(r"\caption") == 1 < latex.count(r"\begin{table}")
     assert all(latex.count(f"$<${cell.value}$>$") == 1 for cell in table.panels[0].cells)
-    assert pd.read_csv(io.StringIO(to_csv(table, "market"))).shape == (70, 27)
+    assert pd.read_csv(io.StringIO(to_csv(table, "Title", "market"))).shape == (70, 28)
 
 
 def test_parameters_are_printed_as_symbols():

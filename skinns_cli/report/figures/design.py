@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.ticker import LogLocator, NullLocator
 
 from skinns_cli.evaluation.results import Results
-from skinns_cli.report.drawing import BLUE, COLOURS, GREEN, ORANGE, Drawing, grid, legend
+from skinns_cli.report.drawing import BLACK, BLUE, ORANGE, Drawing, grid, legend, line_style
 from skinns_cli.report.table import Unavailable
 
-SPANS = {"train": ("Train", BLUE), "test1": ("Test 1", ORANGE), "test2": ("Test 2", GREEN)}
+SPANS = {"train": ("Train", BLUE), "test1": ("Test 1", ORANGE), "test2": ("Test 2", BLACK)}
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -23,13 +23,14 @@ def gradients(results: Results, model: str) -> Drawing:
     panels = bins.groupby(["kind", "layer"], sort=False)
     kinds = sorted(bins["kind"].unique(), reverse=True)
     keys = sorted(dict(iter(panels)), key=lambda key: kinds.index(key[0]))
-    colours = dict(zip(bins["loss"].unique(), COLOURS, strict=False))
+    styles = {loss: line_style(number) for number, loss in enumerate(bins["loss"].unique())}
     figure, axes = grid(len(keys), bins["layer"].nunique(), 1.3)
     entries = {}
     for axis, (kind, layer) in zip(axes, keys, strict=True):
         for loss, rows in panels.get_group((kind, layer)).groupby("loss", sort=False):
             edges = np.append(rows["left"], rows["right"].iloc[-1])
-            entries[f"Loss: {loss}"] = axis.stairs(rows["density"], edges, color=colours[loss])
+            density = np.append(rows["density"], rows["density"].iloc[-1])
+            entries[f"Loss: {loss}"], *_ = axis.step(edges, density, where="post", **styles[loss])
         axis.set(yscale="log", xlabel="Gradient", title=f"{kind.capitalize()}, layer {layer}")
         axis.yaxis.set_major_locator(LogLocator(numticks=5))
         axis.yaxis.set_major_formatter(_power_of_ten)
@@ -53,7 +54,7 @@ def schedule(results: Results) -> Drawing:
         raise Unavailable("a window")
     cut = len(windows) > 5
     shown = windows.iloc[[0, 1, 2, -2, -1]] if cut else windows
-    figure, (axis,) = grid(1, 1, 0.32 * (len(shown) + cut), labelled=False)
+    figure, (axis,) = grid(1, 1, 0.32 * (len(shown) + cut), left=0.48, below=0.26)
     entries = {}
     for number, window in enumerate(shown.to_dict("records")):
         line = number + (cut and number > 2)

@@ -10,13 +10,18 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
-from skinns_cli.report import lineup
-from skinns_cli.report.drawing import COLOURS, GREY, Drawing, grid, legend, points, time_axis, years
+from skinns_cli.models.information import INFORMATION
+from skinns_cli.report import lineup, wording
+from skinns_cli.report.drawing import GREY, Drawing, grid, legend, line_style, time_axis, years
 from skinns_cli.report.table import Unavailable
 from skinns_cli.study.schedule import HORIZONS
 
 MOST_LINES = 5
 FEATURED = "the baseline and the best of each kind of model"
+ERRORS_NOTE = (
+    f"{wording.definitions('rmse')} A difference is in percent of the first model's RMSE; "
+    "extreme ones run off the panel."
+)
 
 
 def featured_models(results: Results) -> dict[str, str]:
@@ -33,28 +38,53 @@ def featured_models(results: Results) -> dict[str, str]:
     ]
     chosen = list(dict.fromkeys(wanted))[:MOST_LINES]
     return {
-        name: name if known == "training" else f"{name} ({lineup.INFORMATION[known]})"
+        name: name if known == "training" else f"{name} ({INFORMATION[known]})"
         for name, known in models.loc[chosen, "information"].items()
     }
 
 
-def _draw_errors(axis: Axes, results: Results, models: Sequence[str], horizon: int) -> list[Line2D]:
+def _draw_errors(
+    axes: Sequence[Axes], results: Results, models: Sequence[str], horizon: int
+) -> list[Line2D]:
+    """Errors on the first of `axes`, and on the second their difference from the first model's."""
     windows = results.windows.set_index("window")
     losses = results.losses[results.losses["horizon"] == horizon]
     errors = losses.pivot(index="window", columns="model", values="rmse")
     errors = 1e4 * errors.reindex(index=every_window(results), columns=list(models))
-    if not (errors > 0).any(axis=None):
-        raise Unavailable("a model that prices, with a finished fit")
     times = years(windows[f"test{horizon}_start"].reindex(errors.index))
-    lines = axis.plot(times, errors.to_numpy(), **points(len(errors)))
-    if errors.max(axis=None) > 5 * errors.min(axis=None):
-        axis.set_yscale("log")
-        axis.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
-        axis.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.yaxis.set_minor_locator(NullLocator())
-    axis.set(ylabel="RMSE, bp of spot", title=f"Horizon {horizon}")
-    time_axis(axis, 10)
+    levels, *others = axes
+    lines = []
+    for number, model in enumerate(models):
+        style = line_style(number, len(errors))
+        lines += levels.plot(times, errors[model], **style)
+        for axis in others:
+            axis.plot(times, 100 * (errors[model] / errors[models[0]] - 1), **style)
+    if errors.max(axis=None) > 5 * errors.min(axis=None) > 0:
+        levels.set_yscale("log")
+        levels.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
+        levels.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        levels.yaxis.set_minor_locator(NullLocator())
+    levels.set(ylabel="RMSE, bp of spot", title=f"Horizon {horizon}")
+    for axis in others:
+        axis.set(ylabel="Difference, %", title=f"Horizon {horizon}: difference from {models[0]}")
+        _leave_out_extremes(axis)
     return lines
+
+
+def _leave_out_extremes(axis: Axes) -> None:
+    """Limits the vertical axis, so that a few wild months do not flatten the rest."""
+    values = np.concatenate([line.get_ydata() for line in axis.lines])
+    if np.isfinite(values).any():
+        low, high = np.nanquantile(values[np.isfinite(values)], [0.03, 0.97])
+        margin = max(high - low, 1) / 2
+        axis.set_ylim(*np.clip(axis.get_ylim(), low - margin, high + margin))
+
+
+def _align_in_time(axes: Sequence[Axes]) -> None:
+    limits = [axis.get_xlim() for axis in axes if np.isfinite(axis.dataLim.intervalx).all()]
+    for axis in axes:
+        axis.set_xlim(np.min(limits), np.max(limits))
+        time_axis(axis, 10)
 
 
 def every_window(results: Results) -> pd.Index:
@@ -66,24 +96,24 @@ def every_window(results: Results) -> pd.Index:
 def draw_vix(axis: Axes, results: Results, times: str, title: str) -> None:
     """The average VIX of each window's first test month, at the dates in the column `times`."""
     windows = results.windows.set_index("window").reindex(every_window(results))
-    axis.plot(years(windows[times]), windows["vix_1"], color=GREY, **points(len(windows)))
+    style = line_style(0, len(windows)) | {"color": GREY}
+    axis.plot(years(windows[times]), windows["vix_1"], **style)
     axis.set(ylabel="VIX", title=title)
 
 
 def errors_through_time(results: Results) -> Drawing:
-    models = featured_models(results)
-    has_vix = bool(results.windows["vix_1"].notna().any())
-    figure, axes = grid(2 + has_vix, 1, 1.15)
-    for horizon, axis in zip(HORIZONS, axes, strict=False):
-        lines = _draw_errors(axis, results, list(models), horizon)
+    if not (models := featured_models(results)):
+        raise Unavailable("a model that prices, with a finished fit")
+    has_vix, panels = bool(results.windows["vix_1"].notna().any()), 1 + (len(models) > 1)
+    figure, axes = grid(len(HORIZONS) * panels + has_vix, 1, 1.05, below=0.22)
+    for number, horizon in enumerate(HORIZONS):
+        own = axes[number * panels : (number + 1) * panels]
+        lines = _draw_errors(own, results, list(models), horizon)
     if has_vix:
-        draw_vix(axes[2], results, "test1_start", "Average VIX of the month")
-    limits = axes[0].get_xlim()[0], axes[1].get_xlim()[1]
-    for axis in axes:
-        axis.set_xlim(limits)
-        time_axis(axis, 10)
+        draw_vix(axes[-1], results, "test1_start", "Average VIX of the month")
+    _align_in_time(axes)
     legend(figure, dict(zip(models.values(), lines, strict=True)), _legend_columns(models))
-    return Drawing(figure, f"Each test month's pricing error, for {FEATURED}.")
+    return Drawing(figure, f"Each test month's pricing error, for {FEATURED}. {ERRORS_NOTE}")
 
 
 def _legend_columns(models: dict[str, str]) -> int:
@@ -95,9 +125,14 @@ def transfer_errors(results: Results) -> Drawing:
     models = lineup.transfer_models(results)
     if not models:
         raise Unavailable("a transfer-learning model")
-    figure, (axis,) = grid(1, 1, 2.4)
-    legend(figure, dict(zip(models, _draw_errors(axis, results, models, 2), strict=True)))
-    return Drawing(figure, "Each test month's pricing error at horizon 2.")
+    if not results.losses["model"].isin(models).any():
+        raise Unavailable("a transfer-learning model, with a finished fit")
+    # The SKINN comes last in the tables, and first here as the reference.
+    models = [models[-1], *models[:-1]]
+    figure, axes = grid(1 + (len(models) > 1), 1, 1.7, below=0.22)
+    legend(figure, dict(zip(models, _draw_errors(axes, results, models, 2), strict=True)))
+    _align_in_time(axes)
+    return Drawing(figure, f"Each test month's pricing error at horizon 2. {ERRORS_NOTE}")
 
 
 def smiles(results: Results) -> Drawing:
@@ -117,19 +152,21 @@ def smiles(results: Results) -> Drawing:
             axis.set_axis_off()
             continue
         volatility = 100 * market["market_volatility"]
-        entries["Quotes"], *_ = axis.plot(market["moneyness"], volatility, "ko", ms=2.5, zorder=3)
-        for colour, (name, label) in zip(COLOURS, models.items(), strict=False):
+        entries["Quotes"], *_ = axis.plot(
+            market["moneyness"], volatility, "ko", ms=3, mfc="white", mew=0.6, zorder=3
+        )
+        for number, (name, label) in enumerate(models.items()):
             fitted = day[day["model"] == name]
             line = fitted["moneyness"], 100 * fitted["model_volatility"]
-            entries[label], *_ = axis.plot(*line, color=colour)
+            entries[label], *_ = axis.plot(*line, **line_style(number))
         axis.set_ylim(*np.clip(axis.get_ylim(), 0, 2 * volatility.max()))
         first = market.iloc[0]
         title = f"{first['date']:%Y-%m-%d}, {first['days']:.0f} days, horizon {horizon}"
-        axis.set(xlabel="K/S", ylabel="Implied volatility, %", title=title)
+        axis.set(xlabel="Strike / spot", ylabel="Implied volatility, %", title=title)
     legend(figure, entries, _legend_columns(models))
     picked = "calmest, median and most volatile" if vix["vix_1"].notna().any() else "first to last"
     note = (
         f"One expiry on one test day of the {picked} windows, for {FEATURED}. A line breaks "
-        "where a price has no implied volatility."
+        f"where a price has no implied volatility. {wording.HORIZON}"
     )
     return Drawing(figure, note)

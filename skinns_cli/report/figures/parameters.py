@@ -10,11 +10,13 @@ from matplotlib import colormaps
 from skinns_cli.evaluation.parameters import calibrated_counterparts
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup
-from skinns_cli.report.drawing import BLUE, ORANGE, Drawing, grid, legend, points, time_axis, years
+from skinns_cli.report.drawing import Drawing, grid, legend, line_style, time_axis, years
 from skinns_cli.report.figures.errors import draw_vix, every_window
 from skinns_cli.report.table import Unavailable
 
 MOST_PANELS = 30
+# The estimates of a parameter: each one's label, and the number of its line style.
+METHODS = {"calibrated": ("Calibrated", 2), "learned": ("SKINN-learned", 0)}
 
 
 def _shades(count: int) -> np.ndarray:
@@ -40,8 +42,9 @@ def variances(results: Results) -> Drawing:
     tenors = tenors.reindex(every_window(results))
     has_vix = bool(results.windows["vix_1"].notna().any())
     figure, axes = grid(1 + has_vix, 1, 1.5)
+    marker = line_style(0, len(tenors))["marker"]
     axes[0].set_prop_cycle(color=_shades(tenors.shape[1]))
-    lines = axes[0].plot(_training_ends(results), tenors.to_numpy(), **points(len(tenors)))
+    lines = axes[0].plot(_training_ends(results), tenors.to_numpy(), marker=marker, ms=2)
     axes[0].set(ylabel="Variance", title=f"{rows['model'].iloc[0]}: risk-neutral variance")
     if has_vix:
         draw_vix(axes[1], results, "train_end", "Average VIX of the next month")
@@ -92,22 +95,22 @@ def paths(results: Results, through_network: bool) -> Drawing:
         for key, rows in frame.groupby(["model", "parameter"], sort=False)
     }
     keys = [key for model in models for key in series if key[0] == model]
-    figure, axes = grid(len(keys), 3, 0.72 if len(keys) > 9 else 1.1, labelled=False)
+    figure, axes = grid(len(keys), 3, 0.72 if len(keys) > 9 else 1.1, left=0.48, below=0.26)
     times = _training_ends(results)
     entries: dict[str, Any] = {}
     for axis, (model, parameter) in zip(axes, keys, strict=True):
-        drawn = {"Calibrated": (counterparts.get(model), BLUE), "SKINN-learned": (model, ORANGE)}
         bands = []
-        for label, (name, colour) in drawn.items():
+        for method, name in {"calibrated": counterparts.get(model), "learned": model}.items():
             if (path := series.get((name, parameter))) is None:
                 continue
             value, lower, upper = path["value"], path["interval_lower"], path["interval_upper"]
-            entries[label], *_ = axis.plot(times, value, color=colour, **points(len(times)))
+            label, style = METHODS[method][0], line_style(METHODS[method][1], len(times))
+            entries[label], *_ = axis.plot(times, value, **style)
             if lower.notna().any():
-                bands.append((f"{label}, interval", colour, lower, upper))
+                bands.append((f"{label}, interval", style["color"], lower, upper))
         low, high = axis.get_ylim()
         for label, colour, lower, upper in bands:
-            entries[label] = axis.fill_between(times, lower, upper, color=colour, alpha=0.3, lw=0)
+            entries[label] = axis.fill_between(times, lower, upper, color=colour, alpha=0.25, lw=0)
         # One wild interval must not flatten the estimates.
         axis.set_ylim(*np.clip(axis.get_ylim(), 2 * low - high, 2 * high - low))
         axis.set_title(f"{model}: {lineup.symbol(parameter)}")
@@ -134,13 +137,11 @@ def stability(results: Results) -> Drawing:
         rows = steps[steps["model"] == model]
         edges = np.linspace(0, rows["step"].quantile(0.99) or 1, 31)
         medians = []
-        for method, label, colour in (
-            ("calibrated", "Calibrated", BLUE),
-            ("learned", "SKINN-learned", ORANGE),
-        ):
+        for method, (label, number) in METHODS.items():
             step = rows.loc[rows["method"] == method, "step"]
             counts, _ = np.histogram(step.clip(upper=edges[-1]), edges)
-            entries[label] = axis.stairs(counts, edges, fill=True, color=colour, alpha=0.55)
+            outline = {key: line_style(number)[key] for key in ("color", "linestyle")}
+            entries[label] = axis.stairs(counts, edges, fill=method == "calibrated", **outline)
             medians.append(f"{step.median():.3g} {method}")
         axis.locator_params(axis="y", integer=True)
         title = f"{model}: median {', '.join(medians)}"

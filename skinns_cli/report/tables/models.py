@@ -7,7 +7,7 @@ import pandas as pd
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.parameters import ALL_PARAMETERS, MOST_LISTED
 from skinns_cli.evaluation.results import Results
-from skinns_cli.report import lineup
+from skinns_cli.report import lineup, wording
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
 BLOCKS = {
@@ -48,7 +48,7 @@ def model_list(results: Results) -> ReportTable:
         Subtable(title, columns, {n: row(n) for n in names}) for title, names in blocks.items()
     ]
     expected = [name for names in BLOCKS.values() for name in names]
-    note = "As run; dim(φ) is counted from the stored fits." + lineup.absent(results, expected)
+    note = "As run; dim(φ) is counted from the stored fits." + wording.absent(results, expected)
     return table_of(panels, note, "a neural network")
 
 
@@ -66,7 +66,7 @@ def transfer_configurations(results: Results) -> ReportTable:
     names = ("Frozen layers", "Trainable layers", "Learning rate", "Steps", "Inputs", "φ")
     note = (
         "Training on each window's quotes, as run; a step stands for one of the paper's epochs. "
-        "DSNN+HSV is trained on simulated prices alone." + lineup.absent(results, paper.TRANSFER)
+        "DSNN+HSV is trained on simulated prices alone." + wording.absent(results, paper.TRANSFER)
     )
     panel = Subtable("", [Header(name) for name in names], rows)
     return table_of([panel], note, "a transfer-learning model")
@@ -91,7 +91,7 @@ def parameter_movement(results: Results) -> ReportTable:
     }
     columns = [Header(name) for name in (*headings.values(), "At a bound, %")]
     note = (
-        f"Over {lineup.span(summary['windows'])} windows. A parameter that stays near its start, "
+        f"Over {wording.span(summary['windows'])} windows. A parameter that stays near its start, "
         "or at a bound, looks steady without having been estimated. Models with more than "
         f"{MOST_LISTED} parameters have one row, {ALL_PARAMETERS}."
     )
@@ -113,7 +113,7 @@ def arbitrage(results: Results) -> ReportTable:
     note = (
         "Each fitted surface is checked on a grid over its training range: the price's bounds, "
         "its slope and convexity in strike, and calendar spreads. Lower is better. "
-        f"{lineup.span(counts['windows'])} windows."
+        f"{wording.span(counts['windows'])} windows."
     )
     return table_of([Subtable("", columns, rows)], note, "a model with a frozen price surface")
 

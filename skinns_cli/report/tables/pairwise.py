@@ -8,12 +8,18 @@ import pandas as pd
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import FEWEST_WINDOWS, TESTED_METRICS
-from skinns_cli.report import lineup
-from skinns_cli.report.lookup import Lookup, Record, keyed, shown
-from skinns_cli.report.table import STAR_RULE, Cell, Header, ReportTable, Subtable, stars, table_of
+from skinns_cli.models.information import INFORMATION
+from skinns_cli.report import lineup, wording
+from skinns_cli.report.lookup import Record, keyed, shown
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, table_of
 from skinns_cli.study.schedule import HORIZONS
 
-LOSSES = {"rmse": "squared RMSE", "hedge_error": "squared HE (equation 77)", "mshe": "MSHE"}
+LOSSES = {
+    "rmse": "squared RMSE",
+    "rmse_volatility": "squared IV RMSE",
+    "hedge_error": "squared HE",
+    "mshe": "MSHE",
+}
 GROUPS = {
     **dict.fromkeys(paper.STRUCTURAL, "Structural models"),
     **dict.fromkeys(paper.NETWORKS, "Benchmark NNs"),
@@ -22,18 +28,19 @@ GROUPS = {
     **dict.fromkeys(paper.NON_PARAMETRIC, "NPSKR"),
 }
 BENCHMARKS = (*paper.STRUCTURAL, *paper.NETWORKS)
-ONE_SIDED = (
-    f"{STAR_RULE}, one-sided in the direction of the data as in the paper; "
-    "two-sided p-values are twice as large."
+KINDS_OF_KNOWLEDGE = (
+    " PSKR, SPSKR and NPSKR are SKINNs with parametric, semi-parametric and non-parametric "
+    "structured knowledge."
 )
+UNLIKE = " A model marked unlike had other information, so that test is not like for like."
 SAME_WINDOWS = f"whose losses differ on at least {FEWEST_WINDOWS} of the same windows"
 
 
-def _cell(test: Record) -> Cell:
+def _cell(results: Results, test: Record) -> Cell:
     if pd.isna(test.get("statistic")):
         return Cell()
     details = {name: test[name] for name in ("p_two_sided", "p_holm") if name in test}
-    mark = stars(test["p_value"])
+    mark = stars(test[wording.starred(results)])
     if test.get("test") != "wilcoxon":
         return Cell(test["statistic"], mark=mark, details=details, source=test)
     pattern = "{:.2f}" if test["windows"] > 150 else "{:.3f}"
@@ -41,27 +48,31 @@ def _cell(test: Record) -> Cell:
     return Cell(test["statistic"] / 1000, pattern, mark, test["favours"] == "row", details, test)
 
 
-def _method(panels: Sequence[Subtable]) -> str:
-    windows = [test["windows"] for test in shown(panels)]
-    text = f"Each test uses the windows that both models have: {lineup.span(windows)}."
-    if lags := [test["lags"] for test in shown(panels) if pd.notna(test["lags"])]:
-        text += f" Bartlett kernel, {lineup.span(lags)} lags.{lineup.caution(windows)}"
-    return f"{text} {ONE_SIDED}"
+def _method(results: Results, panels: Sequence[Subtable]) -> str:
+    tests = shown(panels)
+    windows = wording.span(test["windows"] for test in tests)
+    text = f"Each test uses the test months that both models have: {windows}."
+    if lags := [test["lags"] for test in tests if pd.notna(test["lags"])]:
+        text += f" Bartlett kernel with {wording.span(lags)} lags, and fixed-b p-values."
+    metrics = [metric for metric in LOSSES if any(test["metric"] == metric for test in tests)]
+    return f"{text} {wording.star_rule(results)} {wording.definitions(*metrics)}"
 
 
-def _tests(results: Results, test: str, metric: str) -> Lookup:
+def _cells(results: Results, test: str, metric: str) -> Callable[..., Cell]:
+    """A function from a horizon, a row model and a column model to the cell of their test."""
     chosen = results.comparisons.query("test == @test and metric == @metric")
-    return keyed(chosen, "horizon", "row", "column")
+    find = keyed(chosen, "horizon", "row", "column")
+    return lambda *key: _cell(results, find(*key))
 
 
 def _matrix(
-    title: str, find: Lookup, horizon: int, rows: Sequence[str], columns: Sequence[str]
+    title: str, find: Callable[..., Cell], horizon: int, rows: Sequence[str], columns: Sequence[str]
 ) -> Subtable:
     """Where models are both rows and columns, only the upper triangle is filled."""
 
     def cell(row: str, column: str) -> Cell:
         below = row in columns and columns.index(row) > columns.index(column)
-        return Cell() if below else _cell(find(horizon, row, column))
+        return Cell() if below else find(horizon, row, column)
 
     grouped = all(name in GROUPS for name in columns)
     headers = [Header(name, GROUPS[name] if grouped else "") for name in columns]
@@ -72,23 +83,27 @@ def _note(
     results: Results, panels: Sequence[Subtable], test: str, losses: str, expected: Sequence[str]
 ) -> str:
     meaning = {
-        "dm": f"Diebold-Mariano statistics on each window's {losses}. A negative number favours "
-        "the column model.",
-        "wilcoxon": f"Wilcoxon W+/1000 on each window's {losses}, column less row, with no lags. "
-        "Stars on the right favour the column model and stars on the left the row model.",
+        "dm": f"Diebold-Mariano statistics on each test month's {losses}. A negative number "
+        "favours the column model.",
+        "wilcoxon": f"Wilcoxon W+/1000 on each test month's {losses}, column less row, with no "
+        "lags. Stars on the right favour the column model and stars on the left the row model.",
     }
     models = [one[side] for one in shown(panels) for side in ("row", "column")]
+    known = results.models.set_index("model")["information"][list(dict.fromkeys(models))]
+    informed = [f"{name} ({INFORMATION[own]})" for name, own in known.items() if own != "training"]
     return (
-        f"{meaning[test]} {_method(panels)} The CSV file has those and Holm's. A dash is "
-        "a pair shown elsewhere or a test that is undefined."
-        + lineup.failures(results, [*expected, *models])
-        + lineup.absent(results, expected)
+        f"{meaning[test]} {_method(results, panels)} A dash is a pair shown elsewhere or a "
+        "test that is undefined."
+        + KINDS_OF_KNOWLEDGE * any("SKR" in h.group for panel in panels for h in panel.columns)
+        + (f" Models with more information: {'; '.join(informed)}." if informed else "")
+        + wording.failures(results, [*expected, *models])
+        + wording.absent(results, expected)
     )
 
 
 def main_matrix(results: Results, test: str, metric: str, horizon: int) -> ReportTable:
-    """Tables 2-5 and 18-21."""
-    find = _tests(results, test, metric)
+    """Tables 2-5 and 18-21, and their like for the losses that the paper does not test."""
+    find = _cells(results, test, metric)
     benchmarks = lineup.present(results, BENCHMARKS)
     skinns = lineup.present(results, paper.MAIN_SKINNS)
     others = lineup.appended(results)
@@ -98,24 +113,25 @@ def main_matrix(results: Results, test: str, metric: str, horizon: int) -> Repor
         _matrix("Panel (C): other models", find, horizon, [*benchmarks, *skinns, *others], others),
     ]
     losses = f"{LOSSES[metric]} at horizon {horizon}"
-    note = _note(results, panels, test, losses, (*BENCHMARKS, *paper.MAIN_SKINNS))
+    expected = (*BENCHMARKS, *paper.MAIN_SKINNS) if metric in paper.TESTED_METRICS else ()
+    note = _note(results, panels, test, losses, expected)
     return table_of(panels, note, f"two of the main models {SAME_WINDOWS}")
 
 
 def transfer_matrix(results: Results) -> ReportTable:
     """Table 7."""
     models, expected = lineup.transfer_models(results), (*paper.TRANSFER, paper.TRANSFER_RIVAL)
-    panels = [_matrix("", _tests(results, "dm", "rmse"), 2, models, models)]
+    panels = [_matrix("", _cells(results, "dm", "rmse"), 2, models, models)]
     note = _note(results, panels, "dm", "squared RMSE at horizon 2", expected)
     return table_of(panels, note, f"a transfer-learning model and SKINN+HSV {SAME_WINDOWS}")
 
 
 def appendix_matrix(results: Results) -> ReportTable:
     """Table 22."""
-    find = _tests(results, "dm", "rmse")
+    find = _cells(results, "dm", "rmse")
     keys = list(product(HORIZONS, lineup.present(results, paper.APPENDIX_SKINNS)))
     rows = {
-        row: [_cell(find(horizon, row, name)) for horizon, name in keys]
+        row: [find(horizon, row, name) for horizon, name in keys]
         for row in lineup.present(results, BENCHMARKS)
     }
     panels = [Subtable("", [Header(name, f"Horizon {horizon}") for horizon, name in keys], rows)]
@@ -124,23 +140,31 @@ def appendix_matrix(results: Results) -> ReportTable:
 
 
 def _against_baseline(
-    results: Results, headers: Sequence[Header], cells: Callable[..., list[Cell]], more: str = ""
+    results: Results,
+    headers: Callable[[int], Sequence[Header]],
+    cells: Callable[..., list[Cell]],
+    more: str = "",
+    needs: str = "",
 ) -> ReportTable:
-    """A panel for each loss and horizon, and a row of `cells` for each of the baseline's peers."""
-    baseline = results.evaluation.baseline
-    sets = lineup.information_sets(results).values()
-    peers = [name for names in sets if baseline in names for name in names if name != baseline]
-    panels = [
-        Subtable(
-            f"Horizon {horizon}, {LOSSES[metric]}",
-            headers,
-            {name: cells(metric, horizon, baseline, name) for name in peers},
-        )
-        for metric, horizon in product(TESTED_METRICS, HORIZONS)
-    ]
+    """A panel for each loss and horizon, and a row of `cells` for each model but the baseline."""
+    baseline, known = results.evaluation.baseline, lineup.ordered(results)["information"]
+    labels = _labels(known.drop(baseline, errors="ignore"), known.get(baseline, "training"))
+    panels = []
+    for metric, horizon in product(TESTED_METRICS, HORIZONS):
+        rows = {label: cells(metric, horizon, baseline, name) for name, label in labels.items()}
+        rows = {label: row for label, row in rows.items() if any(cell.source for cell in row)}
+        panels.append(Subtable(f"Horizon {horizon}, {LOSSES[metric]}", headers(horizon), rows))
     note = f"A negative Diebold-Mariano statistic favours the model over {baseline}. "
-    note += _method(panels) + more
-    return table_of(panels, note, f"{baseline} and another model {SAME_WINDOWS}")
+    note += _method(results, panels) + more + UNLIKE * (known.nunique() > 1)
+    return table_of(panels, note, needs or f"{baseline} and another model {SAME_WINDOWS}")
+
+
+def _labels(information: pd.Series, rival: str) -> dict[str, str]:
+    """Row labels by model, which mark those whose information is not the `rival` set."""
+    return {
+        name: name if known == rival else f"{name} (unlike: {INFORMATION[known]})"
+        for name, known in information.items()
+    }
 
 
 def p_values(results: Results) -> ReportTable:
@@ -153,26 +177,48 @@ def p_values(results: Results) -> ReportTable:
     ]
 
     def cells(test: Record) -> list[Cell]:
-        return [_cell(test), *(Cell(test[p], "{:.3f}") if test else Cell() for p in measures)]
+        return [
+            _cell(results, test),
+            *(Cell(test[p], "{:.3f}") if test else Cell() for p in measures),
+        ]
 
     more = (
         " Wilcoxon stars on the right favour the model. Holm adjusts the two-sided p-value for "
         "all pairs of models under the same test, loss and horizon."
     )
-    return _against_baseline(
-        results, headers, lambda *key: cells(find("dm", *key)) + cells(find("wilcoxon", *key)), more
-    )
+
+    def both(*key: object) -> list[Cell]:
+        return cells(find("dm", *key)) + cells(find("wilcoxon", *key))
+
+    return _against_baseline(results, lambda _: headers, both, more)
 
 
 def lag_sensitivity(results: Results) -> ReportTable:
     find = keyed(results.comparisons_by_lag, "lags", "metric", "horizon", "row", "column")
     lags = sorted(set(results.comparisons_by_lag["lags"]))
-    headers = [Header(str(lag), "Lags") for lag in lags]
-    return _against_baseline(results, headers, lambda *key: [_cell(find(n, *key)) for n in lags])
+    headers = [Header(f"{lag:g}", "Lags") for lag in lags]
+    return _against_baseline(
+        results, lambda _: headers, lambda *key: [_cell(results, find(lag, *key)) for lag in lags]
+    )
+
+
+def tests_by_era(results: Results) -> ReportTable:
+    frame = results.comparisons_by_era
+    frame = frame if frame["era"].nunique() > 1 else frame.head(0)
+    find = keyed(frame, "era", "metric", "horizon", "row", "column")
+    eras = {horizon: frame.loc[frame["horizon"] == horizon, "era"].unique() for horizon in HORIZONS}
+    return _against_baseline(
+        results,
+        lambda horizon: [Header(era, "Test months") for era in eras[horizon]],
+        lambda *key: [_cell(results, find(era, *key)) for era in eras[key[1]]],
+        needs=f"{results.evaluation.baseline} and another model in more than one era "
+        "(evaluation.era_starts)",
+    )
 
 
 def frontier_tests(results: Results) -> ReportTable:
     frame, models = results.comparisons_by_era, lineup.ordered(results)
+    frame = frame[frame["column"].map(models["family"]) == "frontier"]
     find = keyed(frame, "metric", "column", "row", "horizon", "era")
     panels = []
     for (column, metric), rows in frame.groupby(["column", "metric"], sort=False):
@@ -185,16 +231,15 @@ def frontier_tests(results: Results) -> ReportTable:
         )
         rivals = models[relevant & models.index.isin(rows["row"])]
         rivals = rivals.iloc[(rivals["information"] != known).argsort(kind="stable")]
-        lines = {}
-        for row, other in rivals["information"].items():
-            label = row if other == known else f"{row} (unlike: {lineup.INFORMATION[other]})"
-            lines[label] = [_cell(find(metric, column, row, *key)) for key in keys]
-        title = f"{column} ({lineup.INFORMATION[known]}), {LOSSES[metric]}"
+        lines = {
+            label: [_cell(results, find(metric, column, row, *key)) for key in keys]
+            for row, label in _labels(rivals["information"], known).items()
+        }
+        title = f"{column} ({INFORMATION[known]}), {LOSSES[metric]}"
         headers = [Header(era, f"Horizon {horizon}") for horizon, era in keys]
         panels.append(Subtable(title, headers, lines, "Against"))
     note = (
         "Diebold-Mariano statistics by era of the test month. A negative number favours the "
-        "panel's model. A rival marked unlike had other information, so that test is not a "
-        f"like-for-like comparison. {_method(panels)}"
+        f"panel's model.{UNLIKE} {_method(results, panels)}"
     )
     return table_of(panels, note, f"a frontier model and a rival {SAME_WINDOWS}")

@@ -8,7 +8,7 @@ import pandas as pd
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
-from skinns_cli.report import lineup
+from skinns_cli.report import lineup, wording
 from skinns_cli.report.lookup import Lookup, Record, keyed, shown
 from skinns_cli.report.table import STAR_RULE, Cell, Header, ReportTable, Subtable, stars, table_of
 
@@ -54,9 +54,10 @@ def _rows(find: Lookup, keys: Sequence[tuple]) -> dict[str, list[Cell]]:
 
 def _method(panels: Sequence[Subtable]) -> str:
     windows, lags = ([term[key] for term in shown(panels)] for key in ("windows", "lags"))
+    few = min(windows, default=wording.SMALL_SAMPLE) < wording.SMALL_SAMPLE
     return (
-        f"{lineup.span(windows)} windows; Newey-West (NW) errors use {lineup.span(lags)} lags."
-        f"{lineup.caution(windows)} {STAR_RULE}, two-sided"
+        f"{wording.span(windows)} windows; Newey-West (NW) errors use {wording.span(lags)} lags"
+        f"{', and are too small on so few windows' * few}. {STAR_RULE}, two-sided"
     )
 
 
@@ -74,8 +75,8 @@ def _gain_note(
         "as a share of spot, on the test month's average VIX/100. A negative β₁ means that the "
         f"model gains as volatility rises. Low and high volatility lie below the {lower:.0%} and "
         f"above the {upper:.0%} quantile of that average. {_method(panels)}{WHICH_ERROR}"
-        + lineup.failures(results, [term["model"] for term in shown(panels)])
-        + lineup.absent(results, expected)
+        + wording.failures(results, [term["model"] for term in shown(panels)])
+        + wording.absent(results, expected)
     )
 
 
@@ -129,7 +130,7 @@ def _predictions(
     note = (
         f"The next month's average VIX/100 on {regressor}. A positive β₁ means that a higher "
         f"value comes before higher volatility. {_method(panels)}{WHICH_ERROR} A dash is a "
-        "parameter that never varies." + lineup.failures(results, models)
+        "parameter that never varies." + wording.failures(results, models)
     )
     return table_of(panels, note, f"VIX and {needs} {ENOUGH}")
 
@@ -174,8 +175,9 @@ def with_current_vix(results: Results) -> ReportTable:
     }
     panels = [Subtable("", list(columns), rows, "Parameter")]
     note = (
-        "Equations 81 and 82, then the same with the last VIX/100 of the training months added. "
-        "A β₁ that loses its stars adds nothing detectable to what VIX already says. "
+        "Regressions of the next month's average VIX/100 on one parameter at a time, whose slope "
+        "is β₁: alone, and with the last VIX/100 of the training months added. A β₁ that "
+        "loses its stars adds nothing detectable to what VIX already says. "
         f"{_method(panels)}, by those errors."
     )
     return table_of(panels, note, f"VIX and a model with parameters {ENOUGH}")

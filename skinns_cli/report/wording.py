@@ -1,0 +1,124 @@
+"""Captions, and the sentences that let a table's note stand alone in another paper."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+import pandas as pd
+
+from skinns_cli.evaluation.results import Results
+from skinns_cli.report.table import STAR_RULE
+
+SIDES = {
+    "call": "calls",
+    "put": "puts",
+    "both": "calls and puts",
+    "otm": "out-of-the-money options",
+}
+RECIPES = {"paper": "paper recipe", "solved": "solved recipe"}
+DEFINITIONS = {
+    "rmse": "RMSE is a test month's root mean squared pricing error, in basis points (bp) of spot.",
+    "rmse_points": "RMSE in points is the same error in index points.",
+    "rmse_volatility": "IV RMSE is a test month's root mean squared error in Black-Scholes "
+    "implied volatility, in percentage points, for call deltas from 0.02 to 0.98.",
+    "hedge_error": "HE is the mean over days of the absolute mean delta-hedging error, in index "
+    "points, so errors cancel across options.",
+    "mshe": "MSHE is the mean squared delta-hedging error, with spot scaled to 100.",
+}
+HORIZON = "Horizons 1 and 2 are the first and the second month after training."
+SMALL_SAMPLE = 30
+
+
+def caption(results: Results, months: pd.Series | None = None) -> str:
+    """Such as 'S&P 500 calls, test months April 2003 to December 2010, solved recipe'."""
+    if months is None:
+        scored = results.losses[["window", "horizon"]].merge(results.windows)
+        months = scored["test1_start"].where(scored["horizon"] == 1, scored["test2_start"])
+    ends = [f"{month:%B %Y}" for month in months.agg(["min", "max"])] if len(months) else []
+    dates = f"test months {' to '.join(dict.fromkeys(ends)) or 'none'}"
+    return f"{underlying(results)} {SIDES[results.panel['side']]}, {dates}, {recipe(results)}"
+
+
+def underlying(results: Results) -> str:
+    """The name that the user gave, or the one in the data, or else that of the data's folder."""
+    panel = results.panel
+    if name := results.evaluation.underlying:
+        return name
+    if results.simulated:
+        return "Simulated index"
+    folders = [PurePath(source).parent.name for source in panel["sources"]]
+    return panel.get("underlying") or next(filter(None, folders), "Index")
+
+
+def recipe(results: Results) -> str:
+    """The recipe of most networks, and then the models that were trained by the other."""
+    trained = results.models[results.models["recipe"] != ""]
+    if trained.empty:
+        configured = results.settings.set_index("key")["choice"]
+        return RECIPES[configured.get("training.recipe", "paper")]
+    usual, *others = trained["recipe"].value_counts().index
+    exceptions = "".join(
+        f" ({RECIPES[other]} for {', '.join(trained.loc[trained['recipe'] == other, 'model'])})"
+        for other in others
+    )
+    return RECIPES[usual] + exceptions
+
+
+def definitions(*metrics: str) -> str:
+    return " ".join([*(DEFINITIONS[metric] for metric in metrics), HORIZON])
+
+
+def starred(results: Results) -> str:
+    """The column of a test's p-value that its stars follow."""
+    return "p_value" if results.evaluation.stars == "paper" else "p_two_sided"
+
+
+def star_rule(results: Results) -> str:
+    if results.evaluation.stars == "paper":
+        return f"{STAR_RULE}, one-sided in the direction of the data; two-sided ones are double."
+    return f"{STAR_RULE}, two-sided."
+
+
+def variation(setting: str, choice: str) -> str:
+    """A sweep's run in words, such as 'Train months: 12' for schedule.train_months=12."""
+    if not setting:
+        return "As configured"
+    try:
+        value = json.loads(choice)
+    except ValueError:
+        value = choice
+    name = setting.removeprefix("schedule.").replace(".", " ").replace("_", " ")
+    name = name.removeprefix("data ")
+    return f"{name[0].upper()}{name[1:]}: {in_words(setting, value)}"
+
+
+def in_words(key: str, value: Any) -> str:
+    if isinstance(value, dict):
+        parts = [f"{name.replace('_', ' ')} {in_words(name, v)}" for name, v in value.items()]
+        return ", ".join(parts) or "default"
+    if isinstance(value, list):
+        return " and ".join(in_words(key, part) for part in value) or "none"
+    if isinstance(value, bool) or value is None:
+        return {True: "yes", False: "no", None: "unset"}[value]
+    return SIDES.get(value, value) if key.endswith("side") else str(value)
+
+
+def span(values: Iterable[float]) -> str:
+    """The range of some counts as text: '317', or '315 to 317'."""
+    numbers = sorted({int(value) for value in values}) or [0]
+    return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
+
+
+def absent(results: Results, names: Sequence[str]) -> str:
+    """A sentence for a note, naming those of the paper's models that the study lacks."""
+    lacking = [name for name in names if name not in set(results.models["model"])]
+    return f" Not in this study: {', '.join(lacking)}." if lacking else ""
+
+
+def failures(results: Results, names: Sequence[str]) -> str:
+    """A sentence for a note, counting the failed fits of these models."""
+    fits = results.fits
+    failed = fits.loc[(fits["status"] == "failed") & fits["model"].isin(names), "model"]
+    counts = [f"{name} {count}" for name, count in failed.value_counts(sort=False).items()]
+    return f" Failed fits: {', '.join(counts)}." if counts else ""
