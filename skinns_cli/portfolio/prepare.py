@@ -9,6 +9,7 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.portfolio.folder import DataSummary, PortfolioNetwork, PortfolioPlan
 from skinns_cli.portfolio.prices import Prices
 from skinns_cli.portfolio.reading import read_prices
+from skinns_cli.portfolio.screening import screened
 from skinns_cli.portfolio.settings import PortfolioSettings
 from skinns_cli.portfolio.simulation import simulate_prices
 from skinns_cli.portfolio.windows import PortfolioWindow, rolling_windows
@@ -26,6 +27,10 @@ def prepare(
     source = settings.data.source
     if isinstance(source, Path):
         prices, notes = read_prices(source, settings.data)
+        # Prices that an earlier skinns fitted unscreened stay so until the user asks.
+        if overwrite or not stored or stored.data.hash != prices.hash:
+            prices, set_aside = screened(prices, source)
+            notes += set_aside
     else:
         prices, notes = simulate_prices(settings.simulation), []
     windows, skipped = rolling_windows(prices, settings)
