@@ -1,12 +1,11 @@
 """What the spot and the prices say about units, and the carry that put-call parity implies."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 
-from skinns_cli.market.curves import DAYS_A_YEAR, runs
-from skinns_cli.market.reading.chains import Rows
+from skinns_cli.market.curves import DAYS_A_YEAR
+from skinns_cli.market.daily import medians
+from skinns_cli.market.quotes import Floats
+from skinns_cli.market.reading.chains import WEDNESDAY, Rows
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.tables import Table
 
@@ -18,19 +17,20 @@ NEAR_MONEY = 0.1
 PARITY_DAYS = range(30, 731)
 
 
-def strike_scale(table: Table, strikes: np.ndarray, spots: np.ndarray) -> int:
-    """What the table's strikes must be divided by to be comparable with the spot."""
-    sample = slice(None, None, len(strikes) // SAMPLE + 1)
-    ratios = strikes[sample] / spots[sample]
+def strike_scale(table: Table, rows: Rows, own: np.ndarray) -> int:
+    """What the strikes of the table's `own` rows must be divided by to compare with the spot."""
+    sample = own[:: len(own) // SAMPLE + 1]
+    strikes, spots = rows["strike"][sample], rows["spot"][sample]
+    ratios = strikes / spots
     at = np.argsort(ratios)[len(ratios) // 2]
     for scale in STRIKE_UNITS:
         if 1 / FARTHEST_MONEYNESS < ratios[at] / scale < FARTHEST_MONEYNESS:
             return scale
     raise table.refusal(
         "strike",
-        f"a typical strike is {strikes[sample][at]:.10g} where the spot is {spots[sample][at]:g}, "
-        "which fits neither points nor thousandths. Check that the spot is this option's "
-        "underlying, and give strikes in one of those units.",
+        f"a typical strike is {strikes[at]:.10g} on {rows['date'][sample[at]]}, when the spot is "
+        f"{spots[at]:g}, which fits neither points nor thousandths. Check that the spot is this "
+        "option's underlying, and give strikes in one of those units.",
     )
 
 
@@ -66,43 +66,50 @@ def check_prices(rows: Rows, is_put: bool, origins: list[Origin]) -> None:
         )
 
 
-class Parity(NamedTuple):
-    """Call minus put near the money, for one date and expiry."""
+def paired(rows: Rows, other: Rows, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Row numbers in two ordered sides of the `chosen` rows of `other` that both quote soundly."""
+    if not len(rows["key"]):
+        return chosen[:0], chosen[:0]
+    match = np.searchsorted(rows["key"], other["key"][chosen]).clip(max=len(rows["key"]) - 1)
+    sound = rows["key"][match] == other["key"][chosen]
+    for side, at in ((rows, match), (other, chosen)):
+        sound &= ~(side["bid"][at] > side["ask"][at]) & ~np.isnan(side["mid"][at])
+    return match[sound], chosen[sound]
 
-    date: np.datetime64
-    days: int
-    spot: float
-    strikes: np.ndarray
-    differences: np.ndarray
 
-    def rate(self) -> float:
-        """From the slope in strike, which owes nothing to dividends; NaN if it is unclear."""
-        centred = self.strikes - self.strikes.mean()
-        if self.days < 90 or np.ptp(self.strikes) < NEAR_MONEY / 2 * self.spot:
-            return np.nan
-        discount = -(centred @ self.differences) / (centred @ centred)
-        return -np.log(discount) * DAYS_A_YEAR / self.days if 0.6 < discount < 1.2 else np.nan
+class Parities:
+    """Call minus put near the money. `dates` and `days` have a row for each date and expiry."""
 
-    def dividend_yield(self, rate: float) -> float:
+    def __init__(self, calls: Rows, puts: Rows, every_day: bool) -> None:
+        """Pairs the two sides, each in order, on every day or else on Wednesdays."""
+        put = np.flatnonzero(every_day | (puts["date"].view(np.int64) % 7 == WEDNESDAY))
+        near = np.abs(puts["strike"][put] / puts["spot"][put] - 1) <= NEAR_MONEY
+        near &= (puts["days"][put] >= PARITY_DAYS[0]) & (puts["days"][put] <= PARITY_DAYS[-1])
+        call, put = paired(calls, puts, put[near])
+        chains = puts["date"][put].view(np.int64) * PARITY_DAYS.stop + puts["days"][put]
+        _, self._starts, self._chain = np.unique(chains, return_index=True, return_inverse=True)
+        self._strikes, self._differences = (
+            puts["strike"][put],
+            calls["mid"][call] - puts["mid"][put],
+        )
+        self.dates, self.days, self._spots = (
+            puts[name][put[self._starts]] for name in ("date", "days", "spot")
+        )
+
+    def rates(self) -> Floats:
+        """From the slope in strike, which owes nothing to dividends; NaN where it is unclear."""
+        counts = np.bincount(self._chain)
+        centred = self._strikes - (np.bincount(self._chain, self._strikes) / counts)[self._chain]
+        width = self._strikes[self._starts + counts - 1] - self._strikes[self._starts]
+        clear = (self.days >= 90) & (width >= NEAR_MONEY / 2 * self._spots)
+        variation = np.where(clear, np.bincount(self._chain, centred**2), np.nan)
+        discount = -np.bincount(self._chain, centred * self._differences) / variation
+        discount[(discount <= 0.6) | (discount >= 1.2)] = np.nan
+        return -np.log(discount) * DAYS_A_YEAR / self.days
+
+    def dividend_yields(self, rates: Floats) -> Floats:
+        """From the median over strikes of the index's present value; NaN if that is negative."""
         years = self.days / DAYS_A_YEAR
-        prepaid = np.median(self.differences + self.strikes * np.exp(-rate * years))
-        return -np.log(prepaid / self.spot) / years if prepaid > 0 else np.nan
-
-
-def parities(one: Rows, other: Rows, one_is_put: bool) -> Iterator[Parity]:
-    """Pairs the two sides, each in order."""
-    calls, puts = (other, one) if one_is_put else (one, other)
-    if not len(calls["key"]):
-        return
-    near = (np.abs(puts["strike"] / puts["spot"] - 1) <= NEAR_MONEY) & ~(puts["bid"] > puts["ask"])
-    put = np.flatnonzero(
-        near & (puts["days"] >= PARITY_DAYS[0]) & (puts["days"] <= PARITY_DAYS[-1])
-    )
-    call = np.searchsorted(calls["key"], puts["key"][put]).clip(max=len(calls["key"]) - 1)
-    paired = (calls["key"][call] == puts["key"][put]) & ~(calls["bid"][call] > calls["ask"][call])
-    call, put = call[paired], put[paired]
-    dates, days, spots, strikes = (puts[name][put] for name in ("date", "days", "spot", "strike"))
-    differences = calls["mid"][call] - puts["mid"][put]
-    for rows in runs(dates.view(np.int64) * PARITY_DAYS.stop + days):
-        at = rows.start
-        yield Parity(dates[at], int(days[at]), spots[at], strikes[rows], differences[rows])
+        values = self._differences + self._strikes * np.exp(-rates * years)[self._chain]
+        prepaid = medians(self._chain, len(years), values)
+        return -np.log(np.where(prepaid > 0, prepaid, np.nan) / self._spots) / years

@@ -1,5 +1,6 @@
 """Rates, yields and levels through time, looked up without seeing the future."""
 
+import hashlib
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -44,9 +45,24 @@ class Curves:
         """Interpolated on the latest curve not after each date, flat at its ends; else NaN."""
         days = np.zeros(len(dates)) if days is None else days
         found = np.full(len(dates), np.nan)
-        for rows in runs(dates):
-            end = np.searchsorted(self.dates, dates[rows.start], side="right")
-            if end and dates[rows.start] - self.dates[end - 1] <= np.timedelta64(self.max_age, "D"):
-                curve = slice(np.searchsorted(self.dates, self.dates[end - 1]), end)
-                found[rows] = np.interp(days[rows], self.days[curve], self.values[curve])
+        if not len(dates) or not len(self.dates):
+            return found
+        day = dates.view(np.int64)
+        edges = np.flatnonzero(np.r_[True, day[1:] != day[:-1], True])
+        asked = dates[edges[:-1]]
+        ends = np.searchsorted(self.dates, asked, side="right")
+        starts = np.searchsorted(self.dates, self.dates[ends - 1])
+        fresh = (ends > 0) & (asked - self.dates[ends - 1] <= np.timedelta64(self.max_age, "D"))
+        if (ends - starts == 1)[fresh].all():
+            return np.repeat(np.where(fresh, self.values[ends - 1], np.nan), np.diff(edges))
+        for first, last, start, end in np.c_[edges[:-1], edges[1:], starts, ends][fresh].tolist():
+            curve = self.days[start:end], self.values[start:end]
+            found[first:last] = np.interp(days[first:last], *curve)
         return found
+
+    def where(self, kept: np.ndarray) -> "Curves":
+        return Curves(self.dates[kept], self.days[kept], self.values[kept], self.max_age)
+
+    def hash(self) -> str:
+        """Of a series with one value a date."""
+        return hashlib.sha256(self.dates.tobytes() + self.values.tobytes()).hexdigest()[:16]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from skinns_cli.market.outliers import REASONS
 from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.settings import Filters
@@ -19,6 +20,8 @@ NEEDS = {
 def rejections(rows: Rows, filters: Filters, is_put: bool) -> Iterator[tuple[str, np.ndarray]]:
     """Each reason for dropping, with the rows that it applies to. An unknown value passes."""
     yield "crossed", rows["bid"] > rows["ask"]
+    for number, reason in enumerate(REASONS, start=1):
+        yield reason, rows["outlier"] == number
     yield "maturity", (rows["days"] <= filters.min_days) | (rows["days"] >= filters.max_days)
     yield "no implied yield", np.isnan(rows["dividend_yield"])
     tests: dict[str, tuple[str, Callable[[float], np.ndarray]]] = {

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from dataclasses import fields
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from pydantic import BaseModel, ValidationError
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.quotes import Days, Floats, Quotes
+from skinns_cli.market.set_aside import SET_ASIDE
 from skinns_cli.market.settings import Side
 
 SUMMARY = "_summary.json"
 MARKET = "_market.npz"
 COLUMNS = [field.name for field in fields(Quotes)]
-GAPS_SHOWN = 10
+LINES_SHOWN = 10
+VIX_WEEKS = 3
 
 
 class PanelSummary(BaseModel):
@@ -42,12 +45,21 @@ class PanelSummary(BaseModel):
     gaps: list[str]
     next_day_share: float
     units: list[str]
+    underlying: str = ""  # as the files name it, if they do
+    closes_hash: str | None = None
+    set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what
+    set_aside_count: int = 0
+
+    def missing_months(self) -> list[str]:
+        """The months without a quote between the first and the last, such as '2005-04'."""
+        months = np.arange(np.datetime64(self.first_date, "M"), np.datetime64(self.last_date, "M"))
+        return [month for month in map(str, months) if month not in self.month_quotes]
 
     def describe(self) -> str:
         origin = "SIMULATED " if self.simulated else ""
-        gaps = self.gaps[:GAPS_SHOWN] or ["none"]
-        if len(self.gaps) > GAPS_SHOWN:
-            gaps.append(f"and {len(self.gaps) - GAPS_SHOWN} more, listed in {SUMMARY}")
+        gaps = self.gaps[:LINES_SHOWN] or ["none"]
+        if len(self.gaps) > LINES_SHOWN:
+            gaps.append(f"and {len(self.gaps) - LINES_SHOWN} more, listed in {SUMMARY}")
         return "\n".join(
             [
                 f"Panel {self.hash}: {self.quotes:,} {origin}{self.side} quotes, "
@@ -55,12 +67,20 @@ class PanelSummary(BaseModel):
                 f"{self.next_day_share:.1%} have a next-day price.",
                 "\nRows read, dropped by reason, and kept:",
                 *self._count_lines(),
+                "\nSet aside:",
+                *(f"  {line}" for line in self._set_aside_lines()),
                 "\nGaps in the calendar:",
                 *(f"  {gap}" for gap in gaps),
                 "\nUnderstood:",
                 *(f"  {sentence}" for sentence in self.units),
             ]
         )
+
+    def _set_aside_lines(self) -> list[str]:
+        lines = ["{date}, {reason}: {what}".format(**one) for one in self.set_aside[:LINES_SHOWN]]
+        if (more := self.set_aside_count - len(lines)) > 0:
+            lines.append(f"and {more:,} more, listed in {SET_ASIDE}")
+        return lines or ["nothing"]
 
     def _count_lines(self) -> list[str]:
         totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
@@ -97,6 +117,25 @@ class Panel:
     def vix(self) -> tuple[Days, Floats]:
         """Dates and closes in points; empty without VIX."""
         return self._curves["vix"].dates, self._curves["vix"].values
+
+    def mean_vix(self, first: np.datetime64, last: np.datetime64) -> tuple[float, float]:
+        """The mean and the last VIX close from month `first` to month `last`.
+
+        Both are NaN unless each month has closes in three weeks, or in as many as its quotes span.
+        """
+        dates, closes = self.vix()
+        starts = np.arange(first, last + 2).astype("M8[D]")
+        edges = np.searchsorted(dates, starts)
+        span = np.array([self.summary.first_date, self.summary.last_date], "M8[D]")
+        needed = (np.diff(starts.clip(*span)).astype(int) // 7).clip(1, VIX_WEEKS)
+        weeks = [len(set(dates[start:end].astype(int) // 7)) for start, end in pairwise(edges)]
+        if (weeks < needed).any():
+            return np.nan, np.nan
+        return closes[edges[0] : edges[-1]].mean(), closes[edges[-1] - 1]
+
+    def closes(self) -> tuple[Days, Floats]:
+        """The index's dates and closes, one a trading day, from before the first quote too."""
+        return self._curves["spot"].dates, self._curves["spot"].values
 
     def market(self, dates: ArrayLike, days_to_expiry: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """Spot, rate and dividend yield as known on each date; NaN where unknown."""

@@ -1,5 +1,6 @@
 """The config's `data:` key."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -32,6 +33,22 @@ def _number_if_any(value: Any) -> Any:
         return float(value) if isinstance(value, str) else value
     except ValueError:
         return value
+
+
+def _dates(value: Any) -> Any:
+    """One date, or several with commas between them, stands for a list."""
+    listed = value.replace(",", " ").split() if isinstance(value, str) else value
+    return [_date(one) for one in (listed if isinstance(listed, list | tuple) else [listed])]
+
+
+def _date(value: Any) -> Any:
+    """20050412 is a date, which would otherwise be taken for seconds since 1970."""
+    if value is None or isinstance(value, date):
+        return value
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"'{value}' is no date spelled like 2005-04-12") from None
 
 
 _Constant = BeforeValidator(_number_if_any)
@@ -124,6 +141,9 @@ class DataSettings(SourceSettings):
     )
     side: Side | None = paper(
         None, "`call` or `put`. Unset means calls; a file with no call/put column needs it set."
+    )
+    exclude_dates: Annotated[tuple[date, ...], BeforeValidator(_dates)] = choice(
+        (), "Dates whose quotes and index close are left out, such as `[2005-04-12]`."
     )
     filters: Filters = paper(Filters(), "A preset's name, or the filters one by one.")
     date_order: DateOrder | None = choice(

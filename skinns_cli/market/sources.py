@@ -111,6 +111,12 @@ def named_files(path: Path, key: str) -> list[Path]:
     return files
 
 
+def named(files: list[Path]) -> str:
+    """The first file, and how many more there are, for a message."""
+    more = f" (with {len(files) - 1} more)" * (len(files) > 1)
+    return f"{files[0]}{more}" if files else ""
+
+
 def _tables_in(path: Path) -> list[Path]:
     """Tables at or under `path`, less hidden files and those that Excel and Spark leave."""
     if path.name.startswith((".", "_", "~$")):

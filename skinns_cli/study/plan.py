@@ -133,10 +133,12 @@ def _chosen_windows(
     schedule: Mapping[int, Window], text: str | None, panel: PanelSummary, settings: StudySettings
 ) -> set[int]:
     if not schedule:
+        missing = panel.missing_months()
+        gap = f", with none in {', '.join(missing[:12])}{' and more' * (len(missing) > 12)}"
         raise UserError(
-            f"The quotes run from {panel.first_date} to {panel.last_date}, and a window needs "
-            f"{settings.schedule.train_months + 2} months of them in a row. Add data, or lower "
-            "schedule.train_months."
+            f"The quotes run from {panel.first_date} to {panel.last_date}{gap * bool(missing)}, "
+            f"and a window needs {settings.schedule.train_months + 2} months of them in a row. "
+            f"Add {'the missing months' if missing else 'data'}, or lower schedule.train_months."
         )
     if text is None:
         return set(schedule)

@@ -177,7 +177,6 @@ def _with_bucket_labels(table: DataFrame) -> DataFrame:
 
 
 def _windows(panel: Panel, settings: ScheduleSettings, asked: set[int]) -> DataFrame:
-    dates, closes = panel.vix()
     rows = []
     for number, window in rolling_windows(panel.summary, settings).items():
         row: dict[str, object] = {"window": number, "train_quotes": window.train_quotes}
@@ -188,10 +187,9 @@ def _windows(panel: Panel, settings: ScheduleSettings, asked: set[int]) -> DataF
         }
         for (period, average), (first, last) in periods.items():
             start, end = first.astype("datetime64[D]"), (last + 1).astype("datetime64[D]") - 1
-            inside = closes[(dates >= start) & (dates <= end)]
-            vix = inside if len(inside) else np.array([np.nan])
-            row |= {f"{period}_start": start, f"{period}_end": end, average: vix.mean()}
-            row.setdefault("vix_last", vix[-1])
+            mean_vix, last_vix = panel.mean_vix(first, last)
+            row |= {f"{period}_start": start, f"{period}_end": end, average: mean_vix}
+            row.setdefault("vix_last", last_vix)
         rows.append(row)
     windows = DataFrame(rows)
     return windows[windows.window.isin(asked)].reset_index(drop=True)

@@ -112,8 +112,8 @@ def test_a_day_without_a_curve_takes_the_previous_one(tmp_path, absent):
 
 def test_negative_close_is_a_bid_ask_average(tmp_path):
     tables = market()
-    tables["secprd"].loc[0, "close"] = -1200.5
-    assert first_call(run(tmp_path, tables)[1]).spot == 1200.5
+    tables["secprd"].loc[0, "close"] = -1300.5
+    assert first_call(run(tmp_path, tables)[1]).spot == 1300.5
 
 
 def test_next_price_is_found_before_any_filter(tmp_path):
@@ -157,17 +157,21 @@ def test_every_row_is_counted_under_one_reason(tmp_path):
 def test_liquid_filters_apply_and_can_be_adjusted(tmp_path):
     tables = market()
     quotes = tables["opprcd"]
-    quotes.loc[0, "volume"], quotes.loc[1, "open_interest"], quotes.loc[2, "best_bid"] = 0, 0, 0
-    quotes.loc[3, "best_bid"], quotes.loc[4, "strike_price"] = 1, 2_000_000
-    quotes.loc[18, ["best_bid", "best_offer"]] = 50
-    quotes.loc[8, ["best_bid", "best_offer"]] = 0.3
-    assert counts(run(tmp_path, tables)[0])["kept"] == 270
+    quotes.loc[0, "volume"], quotes.loc[1, "open_interest"] = 0, 0
+    quotes.loc[7, ["best_bid", "best_offer"]] = 0, 2 * quotes.best_bid[7]
+    quotes.loc[6, ["best_bid", "best_offer"]] += [-6, 6]
+    beyond = pd.DataFrame(
+        [(2_000_000, 0.4, 0.5), (1_550_000, 0.3, 0.3), (1_050_000, 250, 250.5)],
+        columns=["strike_price", "best_bid", "best_offer"],
+    )
+    tables["opprcd"] = pd.concat([quotes, beyond.assign(**quotes.loc[2].drop(beyond.columns))])
+    assert counts(run(tmp_path, tables)[0])["kept"] == 273
     reasons = ["volume", "open interest", "low bid", "wide spread", "moneyness", "arbitrage"]
     dropped = dict.fromkeys([*reasons, "low price"], 1)
     assert counts(run(tmp_path, filters="liquid")[0]) == dropped | {
-        "read": 540,
+        "read": 543,
         "puts": 270,
-        "kept": 263,
+        "kept": 266,
     }
     assert "volume" not in counts(run(tmp_path, filters={"preset": "liquid", "min_volume": 0})[0])
 

@@ -23,7 +23,8 @@ Tally = Counter[tuple[int, str]]  # rows by year and reason
 Rows = dict[str, np.ndarray]  # columns of equal length
 
 _PUT = {"call": 0, "put": 1, None: -1}
-_WEDNESDAY = 6  # days since 1970, modulo 7
+WEDNESDAY = 6  # days since 1970, modulo 7
+_OTHER_SIDE_A_DAY = 200  # rows, enough to check the close by put-call parity
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Chains:
     settings: DataSettings
     scratch: Path
     needs_spot: bool
-    every_pair: bool  # keep the other side on all days, not only Wednesdays, for put-call parity
+    every_pair: bool  # keep all of the other side, and not a sample, for put-call parity
     tally: Tally = field(default_factory=Counter)
     origins: list[Origin] = field(default_factory=list)
     securities: set[str] = field(default_factory=set)
@@ -97,7 +98,7 @@ class Chains:
         other = put == (not wants_puts)
         self._count("puts" if not wants_puts else "calls", batch["date"][other])
         if not self.every_pair and other.any():
-            batch = select(batch, ~other | (batch["date"].view(np.int64) % 7 == _WEDNESDAY))
+            batch = select(batch, ~other | _for_parity(batch["date"], other))
 
         if "exercise_style" in batch:
             style = batch["exercise_style"]
@@ -183,6 +184,14 @@ def take(rows: Rows, chosen: Any) -> Rows:
             return rows
         chosen = np.flatnonzero(chosen)
     return {name: column[chosen] for name, column in rows.items()}
+
+
+def _for_parity(dates: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """All of Wednesday's rows, and an even sample of the `other` rows of the remaining days."""
+    day, rows = dates.view(np.int64), np.flatnonzero(other)
+    chosen = day % 7 == WEDNESDAY
+    chosen[rows[:: len(rows) // (_OTHER_SIDE_A_DAY * (np.ptp(day) + 1)) + 1]] = True
+    return chosen
 
 
 def _by_month(dates: np.ndarray) -> list[tuple[np.datetime64, Any]]:
