@@ -34,6 +34,8 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
     steps = parameters.parameter_steps(paths, models)
     variances = illustrations.tenor_variances(study.statistics)
     regressions = vix_regressions(tested, paths, variances, windows, settings)
+    converged = vix_regressions([], parameters.converged(paths), variances[:0], windows, settings)
+    claims = Scorecard(models, tested, pairwise, regressions, converged, steps, settings)
     results = Results(
         panel=study.panel.model_dump(mode="json"),
         evaluation=settings,
@@ -41,6 +43,7 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         windows=windows,
         fits=study.fits,
         settings=study.settings.rename(columns={"value": "choice"}),
+        training=study.training,
         losses=study.losses,
         levels=levels.mean_levels(matrices, models, settings),
         bucket_levels=levels.bucket_levels(study.buckets, matrices),
@@ -48,7 +51,8 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         comparisons_by_lag=comparisons.compare_at_lags(tested, settings),
         comparisons_by_era=comparisons.compare_by_era(tested, models, settings),
         regressions=regressions,
-        scorecard=scorecard(Scorecard(tested, pairwise, regressions, steps, settings)),
+        converged_regressions=converged,
+        scorecard=scorecard(claims),
         sweep=sweep_summary(study.sweep, settings),
         arbitrage=levels.arbitrage_shares(study.arbitrage),
         parameter_paths=paths,

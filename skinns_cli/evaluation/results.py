@@ -25,7 +25,7 @@ TEXT = {
 }
 FLAGS = {
     *("custom", "prices", "hedges", "same_information", "in_confidence_set", "controlled"),
-    *("default", "shared_months"),
+    *("default", "shared_months", "converged", "fixed_steps"),
 }
 DATES = {"date", "first_month", "last_month"} | {
     f"{span}_{end}" for span in ("train", "test1", "test2") for end in ("start", "end")
@@ -42,6 +42,7 @@ class Results:
     windows: pd.DataFrame
     fits: pd.DataFrame
     settings: pd.DataFrame
+    training: pd.DataFrame
     losses: pd.DataFrame
     levels: pd.DataFrame
     bucket_levels: pd.DataFrame
@@ -49,6 +50,7 @@ class Results:
     comparisons_by_lag: pd.DataFrame
     comparisons_by_era: pd.DataFrame
     regressions: pd.DataFrame
+    converged_regressions: pd.DataFrame
     scorecard: pd.DataFrame
     sweep: pd.DataFrame
     arbitrage: pd.DataFrame

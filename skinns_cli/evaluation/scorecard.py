@@ -41,9 +41,11 @@ def _count(passed: pd.Series) -> str:
 class Scorecard:
     """Each method judges one of the paper's claims from a study's results."""
 
+    models: pd.DataFrame
     matrices: Sequence[LossMatrix]
     comparisons: pd.DataFrame
     regressions: pd.DataFrame
+    converged_regressions: pd.DataFrame
     steps: pd.DataFrame
     settings: EvaluationSettings
 
@@ -110,8 +112,10 @@ class Scorecard:
             f"{tests['statistic'].min():.2f} to {tests['statistic'].max():.2f}.",
         )
 
-    def _slopes(self, equation: int, models: Sequence[str]) -> pd.DataFrame:
-        rows = self.regressions
+    def _slopes(
+        self, equation: int, models: Sequence[str], converged: bool = False
+    ) -> pd.DataFrame:
+        rows = self.converged_regressions if converged else self.regressions
         rows = rows[
             (rows["equation"] == equation)
             & (rows["term"] == "slope")
@@ -144,20 +148,29 @@ class Scorecard:
 
     def steadier(self) -> Finding:
         steps = self.steps[self.steps["model"].isin(["SKINN+HSV", "SKINN+HSVJ"])]
-        passed, sentences = [], []
+        recipes = self.models.set_index("model")["recipe"]
+        passed, sentences, unchecked = [], [], []
         for model, rows in steps.groupby("model"):
-            if rows["window"].nunique() + 1 < self.settings.verdict_windows:
+            by_method = rows.groupby("method")[["step", "scaled_step"]]
+            medians = by_method.median()[by_method.size() + 1 >= self.settings.verdict_windows]
+            if "learned" not in medians.index:
                 continue
-            medians = rows.groupby("method")[["step", "scaled_step"]].median()
-            learned, calibrated = medians.loc["learned"], medians.loc["calibrated"]
-            passed += list(learned < calibrated)
-            sentences.append(
-                f"{model}: {learned['step']:.3g} against {calibrated['step']:.3g}; scaled, "
-                f"{learned['scaled_step']:.2f} against {calibrated['scaled_step']:.2f}."
-            )
+            calibrated = medians.loc["calibrated"]
+            for method, label in {"learned": model, "converged": "Converged"}.items():
+                if method in medians.index:
+                    own = medians.loc[method]
+                    passed += list(own < calibrated)
+                    sentences.append(
+                        f"{label}: {own['step']:.3g} against {calibrated['step']:.3g}; scaled, "
+                        f"{own['scaled_step']:.2f} against {calibrated['scaled_step']:.2f}."
+                    )
+            if recipes[model] == "paper" and "converged" not in medians.index:
+                unchecked.append(model)
         if not passed:
             return self._needs("SKINN+HSV and HSV, or SKINN+HSVJ and HSVJ")
-        verdict = _verdict(all(passed), any(passed))
+        if unchecked:
+            sentences.append(f"No converged estimates are stored for {' and '.join(unchecked)}.")
+        verdict = _verdict(all(passed) and not unchecked, any(passed))
         return Finding(" ".join(sentences), verdict, sum(passed) / len(passed))
 
     def predict_vix(self) -> Finding:
@@ -171,6 +184,9 @@ class Scorecard:
             f"errors alone); {controlled['robust'].sum()} once current VIX is controlled for. "
             f"Best adjusted R² {alone['adjusted_r2'].max():.1%}."
         )
+        converged = self._slopes(81, paper.PARAMETRIC, converged=True).query("not controlled")
+        if len(converged):
+            ours += f" Converged: {_count(converged['robust'])} parameters."
         return Finding(ours, _verdict(share > MOST, share >= SOME), share)
 
 
@@ -219,7 +235,8 @@ def scorecard(study: Scorecard) -> pd.DataFrame:
             "Smaller changes between windows for HSV and HSVJ (Figure 13; no number given).",
             study.steadier(),
             "Compares median changes between windows, as an l2 norm and scaled by each "
-            "parameter's own spread. Holds if all are smaller, partly if any is.",
+            "parameter's own spread. Holds if all are smaller, partly if any is. Under the paper "
+            "recipe it holds only if the converged estimates' changes are smaller too.",
         ),
         (
             "Learned parameters predict VIX",

@@ -91,6 +91,7 @@ REFEREE_TABLES: dict[str, TableEntry] = {
     "mshe_horizon_2": _matrix("dm", "mshe", 2),
     "p_values": ("One-sided, two-sided and Holm-adjusted p-values", pairwise.p_values),
     "lag_sensitivity": ("Sensitivity to the lag", pairwise.lag_sensitivity),
+    "training": ("Errors in sample, and convergence", models.training),
     "arbitrage": ("Static-arbitrage violations", models.arbitrage),
     "parameter_movement": ("Parameters: bounds and distance moved", models.parameter_movement),
     "current_vix": ("Parameters and next month's VIX, given VIX", regressions.with_current_vix),
@@ -137,6 +138,7 @@ def build_report(results: Path, folder: Path) -> Path:
         filters=_filter_counts(study),
         fit_counts=study.fits["status"].value_counts().to_dict(),
         unfinished=_unfinished(study),
+        unconverged=_unconverged(study),
         settings=study.settings.to_dict("records"),
     )
 
@@ -145,6 +147,15 @@ def _filter_counts(results: Results) -> pd.DataFrame:
     counts = pd.DataFrame(results.panel["filter_counts"], columns=["year", "reason", "rows"])
     by_year = counts.groupby(["year", "reason"])["rows"].sum().unstack(fill_value=0)
     return by_year[sorted(by_year, key=lambda reason: (reason != "read", reason == "kept"))]
+
+
+def _unconverged(results: Results) -> list[dict[str, Any]]:
+    """By model, the fits whose optimiser stopped before it met its test of convergence."""
+    fits = results.training.query("iterations > 0 and not fixed_steps and not converged")
+    return [
+        {"model": model, "count": len(windows), "windows": as_ranges(windows, ", ")}
+        for model, windows in fits.groupby("model", sort=False)["window"]
+    ]
 
 
 def _unfinished(results: Results) -> list[dict[str, Any]]:

@@ -27,6 +27,10 @@ DEFINITIONS = {
     "mshe": "MSHE is the mean squared delta-hedging error, with spot scaled to 100.",
 }
 HORIZON = "Horizons 1 and 2 are the first and the second month after training."
+CONVERGED = (
+    " The paper recipe stops after a set number of steps; converged estimates minimise the same "
+    "objective fully."
+)
 SMALL_SAMPLE = 30
 
 

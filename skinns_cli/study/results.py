@@ -29,6 +29,7 @@ _COLUMNS = {
     "buckets": "horizon bucket quotes squared_error squared_points volatility_quotes "
     "squared_volatility hedged squared_hedge",
     "parameters": "parameter value start lower upper at_bound",
+    "training": "rmse objective iterations converged fixed_steps",
     "statistics": "name value",
     "arbitrage": "check points violations",
     "smiles": "horizon date days moneyness market_price model_price market_volatility "
@@ -51,6 +52,7 @@ class StudyResults:
     losses: DataFrame
     buckets: DataFrame
     parameters: DataFrame
+    training: DataFrame
     statistics: DataFrame
     arbitrage: DataFrame
     smiles: DataFrame
@@ -72,7 +74,11 @@ def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyR
     parts: dict[str, list[pa.Table]] = defaultdict(list)
     for model in listed:
         for name, table in model.fits(output).tables():
-            if model.sweep is None or name == "fits":
+            if name == "training":
+                # Adam takes a set number of steps, and has no test of convergence to fail.
+                is_fixed = bool(model.network) and _recipe(model) != "solved"
+                table = table.append_column("fixed_steps", pa.repeat(is_fixed, len(table)))
+            if model.sweep is None or name in ("fits", "training"):
                 parts[name].append(_labelled(table, model=model.label))
             if len(main) < len(listed) and name in ("losses", "smiles"):
                 setting, value = model.sweep or ("", "")

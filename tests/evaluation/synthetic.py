@@ -123,9 +123,11 @@ def _parameters(models, windows, random):
     return rows.assign(start=0.3, lower=-1.0, upper=1.0, at_bound=rows["window"] == 1)
 
 
-def synthetic_study(names=HESTON_STUDY, count=24, first_month="2006-09", simulated=True):
+def synthetic_study(
+    names=HESTON_STUDY, count=24, first_month="2006-09", simulated=True, recipe="solved"
+):
     random = np.random.default_rng(0)
-    models = pd.DataFrame(map(_model, names))
+    models = pd.DataFrame(map(_model, names)).replace({"recipe": {"paper": recipe}})
     windows = _windows(count, first_month, random)
     losses = _losses(models, windows, random)
     pricing = {"model": models.loc[models["prices"], "model"], "window": windows["window"]}
@@ -148,6 +150,9 @@ def synthetic_study(names=HESTON_STUDY, count=24, first_month="2006-09", simulat
         windows=windows,
         fits=product(model=names, window=windows["window"]).assign(
             status="done", reason="", seconds=1.0
+        ),
+        training=product(model=names, window=windows["window"]).assign(
+            rmse=1e-3, objective=1e-6, iterations=9, converged=True, fixed_steps=False
         ),
         losses=losses,
         buckets=_buckets(losses),
@@ -195,7 +200,7 @@ def with_failures(study, model, windows, reason="the loss is not finite"):
 
     fits = study.fits.copy()
     fits.loc[hit(fits), ["status", "reason"]] = ["failed", reason]
-    scored = ("losses", "buckets", "parameters", "statistics", "arbitrage", "smiles")
+    scored = ("losses", "buckets", "parameters", "training", "statistics", "arbitrage", "smiles")
     frames = {name: getattr(study, name) for name in scored}
     return replace(study, fits=fits, **{name: rows[~hit(rows)] for name, rows in frames.items()})
 
@@ -215,6 +220,14 @@ def with_sweep(study, factors, setting="training.lambda"):
         for value, factor in {"": 1, **factors}.items()
     ]
     return replace(study, sweep=pd.concat(runs, ignore_index=True))
+
+
+def with_converged(study, noise):
+    """Converged estimates for each SKINN, which add this much noise to the learned ones."""
+    rows = study.parameters
+    values = rows["value"] + np.random.default_rng(1).normal(0, noise, len(rows))
+    converged = values.where(rows["model"].str.startswith("SKINN"))
+    return replace(study, parameters=rows.assign(converged_value=converged))
 
 
 def with_intervals(study):

@@ -16,6 +16,7 @@ from tests.evaluation.synthetic import (
     FRONTIER,
     HESTON_STUDY,
     synthetic_study,
+    with_converged,
     with_failures,
     with_intervals,
     with_sweep,
@@ -54,6 +55,7 @@ def test_the_promised_files_have_the_promised_columns(study, results, folder):
     promised = {
         "losses": "model window horizon quotes rmse hedge_error mshe",
         "parameters": "model window parameter value std_error",
+        "training": "model window rmse objective iterations converged",
         "comparisons": "test metric horizon row column statistic p_value lags",
     }
     for name, columns in promised.items():
@@ -243,6 +245,26 @@ def test_a_small_gain_and_parameters_that_barely_move_hold_only_partly(tmp_path)
     parameters.loc[learned, "value"] = 0.3 + 1e-4 * (-1.0) ** parameters.loc[learned, "window"]
     results = evaluated(replace(study, losses=losses, parameters=parameters), tmp_path)
     assert list(results.scorecard["verdict"].iloc[[0, 4, 5]]) == ["partly", "not tested", "partly"]
+
+
+@pytest.mark.parametrize(
+    ("noise", "verdict", "says"),
+    [(0, "holds", "Converged: "), (1, "partly", "Converged: "), (None, "partly", "No converged")],
+)
+def test_under_the_papers_recipe_steadiness_must_hold_once_converged(
+    noise, verdict, says, tmp_path
+):
+    study = synthetic_study(["HSV", "SKINN+HSV"], 40, recipe="paper")
+    study = study if noise is None else with_converged(study, noise)
+    results = evaluated(study, tmp_path)
+    claim = results.scorecard.iloc[5]
+    assert claim["verdict"] == verdict and says in claim["ours"]
+    if noise:
+        kappa = study.parameters.query("model == 'SKINN+HSV' and parameter == 'kappa'")
+        expected = stats.linregress(kappa["converged_value"], study.windows["vix_1"] / 100).slope
+        found = results.converged_regressions.query("parameter == 'kappa' and term == 'slope'")
+        assert found["coefficient"].iloc[0] == pytest.approx(expected)
+        assert "Converged: " in results.scorecard["ours"].iloc[6]
 
 
 def test_odd_names_stay_text_and_come_back_as_written(tmp_path):

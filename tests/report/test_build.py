@@ -17,11 +17,13 @@ from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.report.build import build_report
 from skinns_cli.report.drawing import DASHES
 from skinns_cli.report.figures import errors, parameters
+from skinns_cli.report.latex import escape
 from skinns_cli.report.tables import pairwise, sweep
 from tests.evaluation.synthetic import (
     FRONTIER,
     OTHERS,
     synthetic_study,
+    with_converged,
     with_failures,
     with_intervals,
     with_sweep,
@@ -36,9 +38,12 @@ def reported(study, folder):
 
 
 def everything(windows, first_month):
-    study = synthetic_study(
-        (*paper.ALL_MODELS, *FRONTIER, *OTHERS, *ODD_NAMES), windows, first_month
-    )
+    names = (*paper.ALL_MODELS, *FRONTIER, *OTHERS, *ODD_NAMES)
+    study = with_converged(synthetic_study(names, windows, first_month, recipe="paper"), 0.05)
+    study.models.loc[study.models["model"] == "<b>", "recipe"] = "solved"
+    fits = study.training
+    fits["fixed_steps"] = fits["model"] == "NN"
+    fits["converged"] = ~fits["fixed_steps"] & ~((fits["model"] == "HSVJ") & (fits["window"] < 4))
     return with_intervals(with_sweep(with_failures(study, "HSV", [3, 4, 9]), {"0.1": 1.1}))
 
 
@@ -92,14 +97,14 @@ def test_table_3_is_the_papers_layout_filled_from_the_comparisons(folder):
 
 def test_captions_name_the_sample_and_only_the_papers_tables_lean_on_the_paper(folder):
     sample = "Simulated index calls, test months December 2006 to June 2009, paper recipe"
+    sample += " (solved recipe for <b>)"
     for path in (folder / "report/tables").glob("*.csv"):
         caption, note = pd.read_csv(path).loc[0, ["caption", "note"]]
-        assert (
-            sample in caption
-            and caption.replace("%", r"\%") in path.with_suffix(".tex").read_text()
-        )
+        assert sample in caption and escape(caption) in path.with_suffix(".tex").read_text()
         if not path.stem.startswith(("table_", "scorecard")):
-            assert not re.search(r"paper|equation|Table \d|CSV", note, re.IGNORECASE), path.stem
+            assert not re.search(
+                r"the paper(?! recipe)|equation|Table \d|CSV", note, re.IGNORECASE
+            ), path.stem
             assert ("RMSE is" in note) == ("RMSE" in path.read_text()), path.stem
 
 
@@ -170,6 +175,23 @@ def test_the_page_shows_failures_keeps_names_as_text_and_needs_no_network(page):
     assert '<th scope="row">&lt;b&gt;</th>' in page and "Weight of &lt;g&gt;." in page
     assert "S&amp;P_1 50%" in page and "S&P" not in page
     assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page))
+
+
+def test_fits_that_did_not_converge_are_listed_unless_their_steps_were_fixed(folder, page):
+    assert "3 fits did not converge" in page
+    listed = page.partition('id="unconverged"')[2].partition("</table>")[0]
+    assert re.findall('scope="row">(.*?)</th><td>3</td><td>(.*?)<', listed) == [("HSVJ", "1-3")]
+    table = pd.read_csv(folder / "report/tables/training.csv").set_index("row")["Converged, %"]
+    assert table["HSVJ"] == pytest.approx(90) and np.isnan(table["NN"])
+
+
+def test_parameter_tables_show_the_converged_estimate_too(folder):
+    panels = pd.read_csv(folder / "report/tables/table_14.csv")["panel"].unique()
+    assert list(panels[:2]) == ["SKINN+BSM", "SKINN+BSM, converged"]
+    table = pd.read_csv(folder / "report/tables/parameter_movement.csv").set_index("row")
+    stored = pd.read_csv(folder / "results/parameters.csv")
+    kappa = stored.query("model == 'SKINN+HSV' and parameter == 'kappa'")["converged_value"]
+    assert table.at["SKINN+HSV: kappa", "Converged: median value"] == pytest.approx(kappa.median())
 
 
 def _without_vix():

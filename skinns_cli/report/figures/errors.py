@@ -96,7 +96,8 @@ def every_window(results: Results) -> pd.Index:
 def draw_vix(axis: Axes, results: Results, times: str, title: str) -> None:
     """The average VIX of each window's first test month, at the dates in the column `times`."""
     windows = results.windows.set_index("window").reindex(every_window(results))
-    style = line_style(0, len(windows)) | {"color": GREY}
+    style = line_style(0, len(windows))
+    style["color"] = GREY
     axis.plot(years(windows[times]), windows["vix_1"], **style)
     axis.set(ylabel="VIX", title=title)
 

@@ -9,14 +9,18 @@ from matplotlib import colormaps
 
 from skinns_cli.evaluation.parameters import calibrated_counterparts
 from skinns_cli.evaluation.results import Results
-from skinns_cli.report import lineup
+from skinns_cli.report import lineup, wording
 from skinns_cli.report.drawing import Drawing, grid, legend, line_style, time_axis, years
 from skinns_cli.report.figures.errors import draw_vix, every_window
 from skinns_cli.report.table import Unavailable
 
 MOST_PANELS = 30
 # The estimates of a parameter: each one's label, and the number of its line style.
-METHODS = {"calibrated": ("Calibrated", 2), "learned": ("SKINN-learned", 0)}
+METHODS = {
+    "calibrated": ("Calibrated", 2),
+    "learned": ("SKINN-learned", 0),
+    "converged": ("SKINN, converged", 1),
+}
 
 
 def _shades(count: int) -> np.ndarray:
@@ -106,6 +110,10 @@ def paths(results: Results, through_network: bool) -> Drawing:
             value, lower, upper = path["value"], path["interval_lower"], path["interval_upper"]
             label, style = METHODS[method][0], line_style(METHODS[method][1], len(times))
             entries[label], *_ = axis.plot(times, value, **style)
+            if path["converged_value"].notna().any():
+                style = line_style(METHODS["converged"][1], len(times))
+                minimum = path["converged_value"]
+                entries[METHODS["converged"][0]], *_ = axis.plot(times, minimum, **style)
             if lower.notna().any():
                 bands.append((f"{label}, interval", style["color"], lower, upper))
         low, high = axis.get_ylim()
@@ -117,6 +125,7 @@ def paths(results: Results, through_network: bool) -> Drawing:
         time_axis(axis, 4)
     legend(figure, entries)
     note = "By the end of each training period."
+    note += wording.CONVERGED * (METHODS["converged"][0] in entries)
     if frame.loc[frame["model"].isin(models), "interval_lower"].notna().any():
         note += (
             " Bands are confidence intervals (95% by default) around the objective's minimum, "
@@ -131,20 +140,22 @@ def stability(results: Results) -> Drawing:
     needs = "a SKINN and its calibrated model on consecutive windows"
     sizes = pd.Series(2, index=steps["model"].unique())
     models, rest = _within_limit(sizes, lineup.skinns(results, False), needs)
-    figure, axes = grid(len(models), 2, 1.35)
+    figure, axes = grid(len(models), 2, 1.35, below=0.52)
     entries = {}
     for axis, model in zip(axes, models, strict=True):
         rows = steps[steps["model"] == model]
         edges = np.linspace(0, rows["step"].quantile(0.99) or 1, 31)
         medians = []
         for method, (label, number) in METHODS.items():
-            step = rows.loc[rows["method"] == method, "step"]
+            if (step := rows.loc[rows["method"] == method, "step"]).empty:
+                continue
             counts, _ = np.histogram(step.clip(upper=edges[-1]), edges)
             outline = {key: line_style(number)[key] for key in ("color", "linestyle")}
             entries[label] = axis.stairs(counts, edges, fill=method == "calibrated", **outline)
             medians.append(f"{step.median():.3g} {method}")
         axis.locator_params(axis="y", integer=True)
-        title = f"{model}: median {', '.join(medians)}"
+        title = f"{model}, medians:\n{', '.join(medians)}"
         axis.set(xlabel="Change in φ between windows, l2 norm", ylabel="Windows", title=title)
     legend(figure, entries)
-    return Drawing(figure, "The last bin includes the largest 1% of changes." + rest)
+    note = "The last bin includes the largest 1% of changes."
+    return Drawing(figure, note + wording.CONVERGED * (METHODS["converged"][0] in entries) + rest)

@@ -81,6 +81,9 @@ def parameter_movement(results: Results) -> ReportTable:
         "value": "Median value",
         "moved": "Median distance from start",
     }
+    if has_converged := summary["converged_value"].notna().any():
+        headings["converged_value"] = "Converged: median value"
+        headings["converged_moved"] = "Converged: distance from start"
     rows = {
         f"{model}: {one['parameter']}": [
             *(Cell(one[name], "{:.3g}") for name in headings),
@@ -94,8 +97,34 @@ def parameter_movement(results: Results) -> ReportTable:
         f"Over {wording.span(summary['windows'])} windows. A parameter that stays near its start, "
         "or at a bound, looks steady without having been estimated. Models with more than "
         f"{MOST_LISTED} parameters have one row, {ALL_PARAMETERS}."
+        + wording.CONVERGED
+        * bool(has_converged)
     )
     return table_of([Subtable("", columns, rows, "Parameter")], note, "a model with parameters")
+
+
+def training(results: Results) -> ReportTable:
+    """Each model's error in sample, and how its optimiser ended."""
+    fits, models = results.training, lineup.ordered(results)
+    judged = (fits["iterations"] > 0) & ~fits["fixed_steps"]
+    fits = fits.assign(converged=fits["converged"].astype(float).where(judged))
+    means = fits.groupby("model")[["rmse", "iterations", "converged"]].mean()
+    rows = {
+        name: [
+            Cell(models.at[name, "recipe"] or math.nan),
+            Cell(1e4 * means.at[name, "rmse"], "{:.1f}"),
+            Cell(means.at[name, "iterations"] or math.nan, "{:.0f}"),
+            Cell(100 * means.at[name, "converged"], "{:.1f}"),
+        ]
+        for name in models.index.intersection(means.index, sort=False)
+    }
+    headers = [Header(name) for name in ("Recipe", "RMSE, bp", "Iterations", "Converged, %")]
+    note = (
+        f"Means over {wording.span(fits['model'].value_counts())} windows. RMSE is the root mean "
+        "squared pricing error on the training months, in basis points (bp) of spot. A model "
+        "that takes a set number of steps has no test of convergence, and shows a dash."
+    )
+    return table_of([Subtable("", headers, rows)], note, "fits made by a version after 0.1.0")
 
 
 def arbitrage(results: Results) -> ReportTable:

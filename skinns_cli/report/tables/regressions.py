@@ -1,6 +1,6 @@
 """The VIX regressions: Tables 8-16 and 23, and equation 81 with current VIX as a control."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import product
 
 import pandas as pd
@@ -20,6 +20,7 @@ GROUP_TITLES = {
     "high": "High volatility",
 }
 BENCHMARKS = (*paper.STRUCTURAL, "NN+Bnd")
+CONVERGED = ", converged"
 ENOUGH = "on enough windows for a regression"
 WHICH_ERROR = (
     ": on a coefficient by its ordinary error, as in the paper, and on a bracket by that "
@@ -111,11 +112,25 @@ def appendix_gains(results: Results) -> ReportTable:
 
 
 def _parameter_terms(results: Results) -> tuple[Lookup, dict[str, Sequence[str]]]:
-    """The lookup of equations 81 and 82, and the names of each model's regressors."""
-    chosen = results.regressions.query("equation != 80")
+    """The lookup of equations 81 and 82, and the names of each model's regressors.
+
+    Converged estimates appear as a model of their own, whose name ends in CONVERGED.
+    """
+    converged = results.converged_regressions
+    converged = converged.assign(model=converged["model"] + CONVERGED)
+    chosen = pd.concat([results.regressions.query("equation != 80"), converged])
     paths = pd.concat([results.parameter_paths, results.variances])
     names = paths.groupby("model")["parameter"].unique().to_dict()
+    names |= {name: names[name.removesuffix(CONVERGED)] for name in converged["model"].unique()}
     return keyed(chosen, "model", "parameter", "controlled", "term"), names
+
+
+def _with_converged(models: Iterable[str], names: Container[str]) -> list[str]:
+    return [name for model in models for name in (model, model + CONVERGED) if name in names]
+
+
+def _converged_note(panels: Sequence[Subtable]) -> str:
+    return wording.CONVERGED * any(term["model"].endswith(CONVERGED) for term in shown(panels))
 
 
 def _predictions(
@@ -123,14 +138,14 @@ def _predictions(
 ) -> ReportTable:
     find, names = _parameter_terms(results)
     panels = []
-    for model in filter(names.__contains__, models):
+    for model in _with_converged(models, names):
         rows = _rows(find, [(model, name, False) for name in names[model]])
         headers = [Header(name, symbol=lineup.symbol(name)) for name in names[model]]
         panels.append(Subtable(model, headers, rows, ""))
     note = (
         f"The next month's average VIX/100 on {regressor}. A positive β₁ means that a higher "
         f"value comes before higher volatility. {_method(panels)}{WHICH_ERROR} A dash is a "
-        "parameter that never varies." + wording.failures(results, models)
+        "parameter that never varies." + _converged_note(panels) + wording.failures(results, models)
     )
     return table_of(panels, note, f"VIX and {needs} {ENOUGH}")
 
@@ -159,6 +174,7 @@ def tenor_variances(results: Results) -> ReportTable:
 
 def with_current_vix(results: Results) -> ReportTable:
     find, names = _parameter_terms(results)
+    models = lineup.ordered(results).query("family in ['structural', 'skinn']").index
     coefficient, fit = ("coefficient", "p_value_newey_west"), ("adjusted_r2", "", "{:.3f}")
     columns = {
         Header("β₁", "Alone"): (False, "slope", coefficient),
@@ -169,8 +185,8 @@ def with_current_vix(results: Results) -> ReportTable:
     }
     rows = {
         f"{model}: {name}": [_cell(find(model, name, *key), *how) for *key, how in columns.values()]
-        for model in lineup.ordered(results).query("family in ['structural', 'skinn']").index
-        for name in names.get(model, ())
+        for model in _with_converged(models, names)
+        for name in names[model]
         if find(model, name, True, "slope")
     }
     panels = [Subtable("", list(columns), rows, "Parameter")]
@@ -178,6 +194,6 @@ def with_current_vix(results: Results) -> ReportTable:
         "Regressions of the next month's average VIX/100 on one parameter at a time, whose slope "
         "is β₁: alone, and with the last VIX/100 of the training months added. A β₁ that "
         "loses its stars adds nothing detectable to what VIX already says. "
-        f"{_method(panels)}, by those errors."
+        f"{_method(panels)}, by those errors.{_converged_note(panels)}"
     )
     return table_of(panels, note, f"VIX and a model with parameters {ENOUGH}")
