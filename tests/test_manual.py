@@ -52,7 +52,7 @@ def test_knowledge_examples_beat_black_scholes(short_market, tmp_path):
     skinns("evaluate", "--output", tmp_path / "output")
     losses = pd.read_csv(tmp_path / "output" / "results" / "losses.csv")
     rmse = losses.groupby("model")["rmse"].mean()
-    assert set(rmse.index) == {"BSM", "VG", "SKINN+VG", "Skew", "SKINN+Skew"}
+    assert set(rmse.index) == {"BSM", "VG", "SKINN+VG", "Skew", "SKINN+Skew", "Neighbours"}
     assert rmse[["VG", "Skew"]].max() < rmse["BSM"]
 
 

@@ -18,14 +18,17 @@ class Size(StrEnum):
 
 
 def models(config: options.Config = None) -> None:
-    """List the models, with those of a config's knowledge files."""
+    """List the models, with those of a config's own files."""
     from skinns_cli.pipeline.configuration import open_study
     from skinns_cli.pipeline.options import OptionStudy
     from skinns_cli.study.catalogue import Catalogue
 
-    files = open_study(OptionStudy, config, None, {}).settings.knowledge if config else ()
+    catalogue = Catalogue(())
+    if config:
+        study = open_study(OptionStudy, config, None, {}).settings
+        catalogue = Catalogue(study.knowledge, study.external, study.data.date_order)
     print(f"{'model':18}{'family':12}{'may know':16}{'phi':>5}  what it is")
-    for model in Catalogue(files).models.values():
+    for model in catalogue.every_model():
         columns = f"{model.family:12}{model.needs.information:16}{model.parameter_count:5}"
         print(f"{model.name:17} {columns}  {model.summary}")
 

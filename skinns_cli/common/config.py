@@ -110,6 +110,8 @@ def with_absolute_paths(settings: S, beside: Path | None = None) -> S:
         if isinstance(value, BaseModel):
             changed = {name: new for name, old in value if (new := absolute(old)) != old}
             return value.model_copy(update=changed)
+        if isinstance(value, dict):
+            return {name: absolute(item) for name, item in value.items()}
         return type(value)(map(absolute, value)) if isinstance(value, list | tuple) else value
 
     return absolute(settings)

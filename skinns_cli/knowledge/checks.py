@@ -15,11 +15,16 @@ _MATURITIES, _MONEYNESS = (0.1, 0.5, 1.0), (0.8, 0.95, 1.0, 1.2)
 _DRIFT_TOLERANCE = 1e-4
 
 
+def check_name(name: object) -> None:
+    """Raises UserError unless the name of a user's class can be part of a folder's name."""
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w+-]{0,39}", name):
+        raise UserError(f"name is {name!r}. Use letters, digits, _, + and -.")
+
+
 def check_knowledge(knowledge: Knowledge) -> None:
     """Raises UserError, or whatever the knowledge's own code raises."""
     name, declared = knowledge.name, getattr(knowledge, "parameters", None)
-    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w+-]{0,39}", name):
-        raise UserError(f"name is {name!r}. Use letters, digits, _, + and -.")
+    check_name(name)
     if not isinstance(declared, list | tuple) or {type(p) for p in declared} != {Parameter}:
         raise UserError(f"`parameters` of {name} must be a tuple of Parameter.")
     if len({parameter.name for parameter in declared}) < len(declared):

@@ -40,7 +40,7 @@ class OptionStudy(Study):
     def check(self, request: Request) -> None:
         if request.windows is not None:
             parse_windows(request.windows)
-        if request.models != () or self.settings.knowledge:
+        if request.models != () or self.settings.knowledge or self.settings.external:
             from skinns_cli.study.plan import requested_specs
 
             requested_specs(self.settings, request.models)

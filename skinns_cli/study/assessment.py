@@ -19,9 +19,11 @@ from skinns_cli.models.base import (
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.study.external import External
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.schedule import HORIZONS, Window
 from skinns_cli.study.scoring import ScoredMonth
+from skinns_cli.study.user_model import UserModel
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
 _IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model
@@ -41,7 +43,10 @@ def assess(
     for horizon in HORIZONS:
         month = window.test_month(horizon)
         scored = market.scored_month(month)
-        prediction = predict_month(model, context, fit, market, month, scored.contracts)
+        if isinstance(model, External):
+            prediction = model.look_up(scored.quotes, context, window.number, horizon)
+        else:
+            prediction = predict_month(model, context, fit, market, month, scored.contracts)
         tables = scored.score(prediction)
         if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
             raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
@@ -59,7 +64,7 @@ def assess(
     if fit.statistics:
         statistics = fit.statistics
         tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
-    if model.prices and model.needs.information == "training":
+    if model.prices and model.needs.information == "training" and not isinstance(model, External):
 
         def call_prices(grid: Contracts) -> Tensor:
             price = model.predict(fit, grid, context).price
@@ -93,7 +98,8 @@ def predict_month(
     month: np.datetime64,
     contracts: Contracts,
 ) -> Prediction:
-    if model.needs.information == "training":
+    # A user's code gets a day at a time, since later days' strikes over spot reveal later spots.
+    if model.needs.information == "training" and not isinstance(model, UserModel):
         prediction = model.predict(fit, contracts, context)
     else:
         days = [

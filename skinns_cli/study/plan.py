@@ -11,6 +11,7 @@ from skinns_cli.market.panel import PanelSummary
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, ModelSpec
+from skinns_cli.study.external import PredictionFile
 from skinns_cli.study.folder import StudyModel
 from skinns_cli.study.schedule import Window, first_test_month, rolling_windows
 from skinns_cli.study.settings import StudySettings, Variant, parse_windows, sweep_points
@@ -39,10 +40,10 @@ def chosen_specs(
     settings: StudySettings, names: Sequence[str] | None, side: Side = "call"
 ) -> dict[str, ModelSpec]:
     """The named models, or the config's, each after the models that it needs."""
-    catalogue = Catalogue(settings.knowledge)
+    catalogue = Catalogue(settings.knowledge, settings.external, settings.data.date_order)
     variants = {variant.name: variant for variant in settings.models}
     for variant in variants.values():
-        if variant.name in catalogue.models and variant.name != variant.base:
+        if catalogue.is_taken(variant.name) and variant.name != variant.base:
             raise UserError(f"models: '{variant.name}' is a model's name. Rename the variant.")
     specs: dict[str, ModelSpec] = {}
 
@@ -58,7 +59,7 @@ def chosen_specs(
             add(parent)
         specs[name] = spec
 
-    for name in [*variants, *catalogue.sources] if names is None else names:
+    for name in [*variants, *catalogue.users_names] if names is None else names:
         add(name)
     if not specs and names is None:
         raise UserError("No models are named. List them under `models`, or give --models.")
@@ -87,6 +88,8 @@ def plan(
         numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
         fits: dict[str, PlannedModel] = {}
         for name, spec in chosen_specs(point, names, summary.side).items():
+            if sweep and isinstance(spec.source, PredictionFile):
+                continue  # it was made under the config's own settings, and cannot be refitted
             model = spec.model()
             parents = {parent: fits[parent] for parent in model.needs.parents}
             knowledge_hash = spec.source.hash if spec.source else ""

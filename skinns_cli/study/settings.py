@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 
 from skinns_cli.common.config import as_text, changed, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.settings import Settings, choice, paper
+from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
 from skinns_cli.market.settings import DataSettings
+from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings
 
 _MAX_WINDOW = 10_000
@@ -49,12 +50,25 @@ class ScheduleSettings(Settings):
     )
 
 
+ModelName = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class ExternalSettings(SourceSettings):
+    """A file of predictions that were made elsewhere."""
+
+    source: Path
+    model: str | None = None  # whose rows to take, if the file holds several models
+    information: Information = (
+        "training"  # what its maker knew, which decides whom it is ranked with
+    )
+
+
 class Variant(Settings):
     """A model under a name of the user's. Its other keys are changes to the study's settings."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
-    name: str = Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")
+    name: ModelName
     base: str
 
 
@@ -64,7 +78,10 @@ class StudySettings(ModelSettings):
         (), "Model names, or variants: `{name: ..., base: ..., training: {...}}`.", max_length=500
     )
     knowledge: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = choice(
-        (), "Python files of your own knowledge. Each adds a calibrated model and a SKINN."
+        (), "Python files of your own: knowledge to calibrate and to inform a SKINN, or rivals."
+    )
+    external: dict[ModelName, ExternalSettings] = choice(
+        {}, "Files of predictions made elsewhere, as `{NAME: FILE}`.", max_length=100
     )
     schedule: ScheduleSettings = ScheduleSettings()
     windows: str | None = choice(

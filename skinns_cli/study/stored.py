@@ -1,6 +1,6 @@
 """One fit out of a study's output folder, ready to use again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skinns_cli.common.errors import UserError, suggestion
@@ -12,8 +12,10 @@ from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit
 from skinns_cli.study.folder import StudyFolder, StudyModel
+from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import PlannedModel, plan
 from skinns_cli.study.settings import StudySettings
+from skinns_cli.study.user_model import UserModel
 from skinns_cli.study.worker import restored
 
 
@@ -47,7 +49,13 @@ def stored_fit(output: Path | str, model: str, window: int) -> StoredFit:
     if changed := _changed(folder, listed[model], planned):
         raise UserError(f"{changed} has changed since {model} was fitted. Run {again}.")
     fits = every.only([window])
-    return StoredFit(settings, planned, fits, restored(fits.arrays()[window]))
+    fit = restored(fits.arrays()[window])
+    if isinstance(own := planned.spec.model(), UserModel):  # its object is not stored
+        history = MarketView(planned.panel).history(planned.windows[window], own.needs)
+        fit = replace(own.fit([history], planned.spec.context())[0], tensors=fit.tensors)
+        if fit.failure:
+            raise UserError(f"{model} could not be fitted to window {window} again: {fit.failure}")
+    return StoredFit(settings, planned, fits, fit)
 
 
 def _changed(folder: StudyFolder, stored: StudyModel, planned: PlannedModel) -> str:
