@@ -7,7 +7,7 @@ from skinns_cli.estimation.objective import Draw, Squares, in_turn
 from skinns_cli.knowledge.autoencoder import Autoencoder
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.surrogate import Surrogate
-from skinns_cli.models.base import Context, Model, Needs
+from skinns_cli.models.base import Context, Needs
 from skinns_cli.models.guidance import Block, Grid, agree_with_knowledge
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.settings import ModelSettings
@@ -53,25 +53,3 @@ def agree_with_autoencoder(block: Block, knowledge: Knowledge | None) -> Squares
 
     draws = [draw(grid) for grid in block.grids(knowledge.maturities, knowledge.moneyness)]
     return Squares(in_turn(draws), period=len(draws), stencil=draws[0][0].shape[2])
-
-
-def surrogate_skinn(knowledge: Surrogate, title: str) -> Model:
-    return WithSurrogate(
-        name=f"SKINN+{knowledge.name}",
-        summary=f"network informed by a surrogate of {title}",
-        family="skinn",
-        guidance=agree_with_knowledge,
-        knowledge=knowledge,
-        cost=5,
-    )
-
-
-def autoencoder_skinn(knowledge: Autoencoder, title: str) -> Model:
-    return WithAutoencoder(
-        name=f"SKINN+{knowledge.name}",
-        summary=f"network informed by an autoencoder of {title} surfaces",
-        family="skinn",
-        guidance=agree_with_autoencoder,
-        knowledge=knowledge,
-        cost=2,
-    )
