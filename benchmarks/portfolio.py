@@ -12,12 +12,12 @@ from skinns_cli.portfolio.folder import BLOCK_SIZE
 from skinns_cli.portfolio.settings import PortfolioSettings
 from skinns_cli.portfolio.simplex import project
 from skinns_cli.portfolio.simulation import simulate_prices
-from skinns_cli.portfolio.windows import Sample, rolling_windows, sample_of
+from skinns_cli.portfolio.windows import StockSample, rolling_windows, sample_of
 
 LAYERS, ETA, EVERY = 3, 10.0, 8  # the middle of the grid; the rival fits every eighth window
 
 
-def plain_fit(sample: Sample, settings: PortfolioSettings) -> np.ndarray:
+def plain_fit(sample: StockSample, settings: PortfolioSettings) -> np.ndarray:
     torch.manual_seed(0)
     width, stocks = settings.training.width, len(sample.rows)
     hidden = [m for n in [4] + [width] * (LAYERS - 1) for m in (nn.Linear(n, width), nn.ReLU(True))]

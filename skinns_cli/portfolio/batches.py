@@ -13,7 +13,7 @@ from skinns_cli.portfolio.folder import BLOCK_SIZE, PortfolioNetwork, PortfolioP
 from skinns_cli.portfolio.positions import extreme_groups
 from skinns_cli.portfolio.prices import Prices
 from skinns_cli.portfolio.settings import PortfolioSettings
-from skinns_cli.portfolio.windows import Sample, rolling_windows, sample_of
+from skinns_cli.portfolio.windows import StockSample, rolling_windows, sample_of
 
 _SEEDS_AT_ONCE = {"cpu": 1, "cuda": 10}
 
@@ -67,14 +67,14 @@ def _record(fitted: PortfolioFit, window: int, seconds: float, groups: int) -> R
 @lru_cache(maxsize=1)
 def _equally_padded(
     path: Path, settings: PortfolioSettings, block: tuple[int, ...]
-) -> list[list[Sample]]:
+) -> list[list[StockSample]]:
     """The samples that train together. Each has a fixed place, whatever data follows it."""
     prices = Prices.load(path)
     windows = [window for window in rolling_windows(prices, settings)[0] if window.number in block]
     samples = [sample_of(prices, window, settings.window) for window in windows]
     if settings.training.days == "full":
         return [[sample] for sample in samples]  # one such window fills the processor's cache
-    together: dict[int, list[Sample]] = {}
+    together: dict[int, list[StockSample]] = {}
     for sample in samples:
         places = together.setdefault(padded_stocks(sample), [sample] * BLOCK_SIZE)
         places[(sample.window - 1) % BLOCK_SIZE] = sample

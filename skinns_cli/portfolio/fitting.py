@@ -16,7 +16,7 @@ from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.estimation.training import train
 from skinns_cli.portfolio.settings import MeanVariance, PortfolioSettings
 from skinns_cli.portfolio.simplex import project
-from skinns_cli.portfolio.windows import Sample
+from skinns_cli.portfolio.windows import StockSample
 
 _FEATURES = 4
 
@@ -28,14 +28,14 @@ class PortfolioFit:
     failure: str
 
 
-def padded_stocks(sample: Sample) -> int:
+def padded_stocks(sample: StockSample) -> int:
     """Samples train together if this agrees. No window's tensors depend on another's size."""
     stocks = len(sample.rows)
     step = 10 if stocks <= 100 else 50
     return -(-stocks // step) * step
 
 
-def knowledge_weight(sample: Sample, settings: MeanVariance) -> float:
+def knowledge_weight(sample: StockSample, settings: MeanVariance) -> float:
     """Lambda for returns in decimals. It raises a stock's prediction by lambda N w / 2."""
     if settings.weight is not None:
         return settings.weight
@@ -50,7 +50,7 @@ def mean_variance(weights: Tensor, means: Tensor, risk: Tensor | None) -> Tensor
 
 
 def fit(
-    samples: Sequence[Sample],
+    samples: Sequence[StockSample],
     seeds: Sequence[int],
     layers: int,
     eta: float | None,
@@ -105,7 +105,7 @@ def fit(
 
 
 def _row_source(
-    samples: Sequence[Sample], seeds: Sequence[int], settings: PortfolioSettings
+    samples: Sequence[StockSample], seeds: Sequence[int], settings: PortfolioSettings
 ) -> tuple[Callable[[], Tensor], Tensor]:
     """A step's rows [fits, 5, stocks, days], and each day's share [fits, stocks, days].
 
@@ -138,7 +138,7 @@ def _stacked(arrays: Sequence[np.ndarray], stocks: int, device: torch.device) ->
 
 
 def _predict(
-    network: Network, sample: Sample, weights: Tensor | None, failure: str
+    network: Network, sample: StockSample, weights: Tensor | None, failure: str
 ) -> PortfolioFit:
     features = torch.from_numpy(sample.test_features).mT
     # A product for each day, so that its digits do not depend on how many days follow.

@@ -21,7 +21,7 @@ class PortfolioWindow:
 
 
 @dataclass(frozen=True)
-class Sample:
+class StockSample:
     """A window's numbers. Returns are in units of `unit`; NaN marks what is missing."""
 
     window: int
@@ -64,7 +64,7 @@ def rolling_windows(
     return windows, skipped
 
 
-def sample_of(prices: Prices, window: PortfolioWindow, settings: WindowSettings) -> Sample:
+def sample_of(prices: Prices, window: PortfolioWindow, settings: WindowSettings) -> StockSample:
     train, test = (
         prices.values[days][:, window.stocks] for days in (window.train, window.formation)
     )
@@ -79,7 +79,7 @@ def sample_of(prices: Prices, window: PortfolioWindow, settings: WindowSettings)
     # A missing return counts as the mean, so the matrix is positive semi-definite with gaps too.
     centred = np.nan_to_num(returns - np.nanmean(returns, 0))
     centred /= np.sqrt(np.isfinite(returns).sum(0) - 1)
-    return Sample(
+    return StockSample(
         window.number,
         rows.transpose(1, 0, 2).astype(np.float32),
         centred.T @ centred,
