@@ -1,5 +1,7 @@
 """Every model, by the paper's name."""
 
+from collections.abc import Iterable
+
 from skinns_cli.knowledge.ad_hoc import AdHocBlackScholes
 from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
 from skinns_cli.knowledge.base import Knowledge
@@ -35,6 +37,10 @@ def skinn(knowledge: Knowledge, title: str, cost: float = 3, kind: type[Neural] 
         knowledge=knowledge,
         cost=cost,
     )
+
+
+def by_name(models: Iterable[Model]) -> dict[str, Model]:
+    return {model.name: model for model in models}
 
 
 _MODELS = [
@@ -88,4 +94,4 @@ _MODELS = [
     skinn(Ssvi(), "surface SVI", cost=2),
     *FRONTIER,
 ]
-REGISTRY = {model.name: model for model in _MODELS}
+REGISTRY = by_name(_MODELS)
