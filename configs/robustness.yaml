@@ -9,3 +9,4 @@ evaluation:
 sweep:
   schedule.train_months: [1, 6, 12]
   data.side: [put]
+  training.loss: [vega]

@@ -1,6 +1,6 @@
 """A sweep of settings: each run's mean losses, and its test against that run's baseline."""
 
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 
 import numpy as np
@@ -22,7 +22,7 @@ def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataF
     """Mean losses over the test months that all runs share. The unswept run has no `setting`.
 
     Runs are matched by test month, since a change of schedule or dates renumbers the windows.
-    A run with too few of those months is summarised on its own, with `shared_months` false.
+    A run that has none of the others' months is summarised on its own, as not `shared_months`.
     """
     runs = list(dict.fromkeys(zip(sweep["setting"], sweep["value"], strict=True)))
     sweep = sweep.assign(run=sweep.groupby(["setting", "value"], sort=False).ngroup())
@@ -31,17 +31,19 @@ def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataF
         scored = sweep[(sweep["horizon"] == horizon) & np.isfinite(sweep[metric].astype(float))]
         values = scored.pivot(index="test_month", columns=["run", "model"], values=metric)
         by_run = {run: shared(values[run]) for run in scored["run"].unique()}
-        if not by_run:
-            continue
-        present = pd.DataFrame({run: pd.Series(1.0, own.index) for run, own in by_run.items()})
-        common = shared(present)
+        common = reduce(_overlap, (own.index for own in by_run.values()), pd.Index([]))
         for run, own in by_run.items():
-            is_shared = run in common and len(common) > 0
-            losses = own.loc[common.index] if is_shared else own
+            is_shared = common.isin(own.index).all()
+            losses = own.loc[common] if is_shared else own
             summary = _summary(LossMatrix(metric, horizon, losses.astype(float)), settings)
             setting, choice = runs[run]
             parts.append(summary.assign(setting=setting, choice=choice, shared_months=is_shared))
     return stack(parts, COLUMNS)
+
+
+def _overlap(months: pd.Index, others: pd.Index) -> pd.Index:
+    """The months in both, or if there are none, those of the first that has any."""
+    return next(filter(len, [months.intersection(others), months]), others)
 
 
 def _summary(run: LossMatrix, settings: EvaluationSettings) -> pd.DataFrame:

@@ -198,15 +198,16 @@ def test_a_sweep_is_measured_against_its_own_baseline(study, results):
 
 
 def test_sweeps_are_compared_on_the_same_test_months(tmp_path):
-    study = with_sweep(synthetic_study(["NN", "SKINN+BSM"], 30), {"12": 1.32, "24": 1})
+    study = with_sweep(synthetic_study(["NN", "SKINN+BSM"], 30), {"12": 1.32, "33": 1})
     sweep = study.sweep
     # Longer training starts the tests later, under the same window numbers.
-    later = sweep["value"].map({"": 0, "12": 9, "24": 21})
+    later = sweep["value"].map({"": 0, "12": 9, "33": 0})
     sweep = sweep.assign(window=sweep["window"] - later).query("window > 0")
+    sweep.loc[sweep["value"] == "33", "test_month"] += pd.DateOffset(months=30)
     runs = evaluated(replace(study, sweep=sweep), tmp_path).sweep
     runs = runs.query("model == 'SKINN+BSM' and metric == 'rmse' and horizon == 2")
     errors = series(study, "SKINN+BSM")
-    expected = [errors.loc[10:].mean(), 1.32 * errors.loc[10:].mean(), errors.loc[22:].mean()]
+    expected = [errors.loc[10:].mean(), 1.32 * errors.loc[10:].mean(), errors.mean()]
     assert list(runs["mean"]) == pytest.approx(expected)
     assert list(runs["shared_months"]) == [True, True, False]
 

@@ -49,7 +49,7 @@ def _table(
         months = wording.span(common["windows"])
         sentences.append(f"Rows are means over the same {months} test months at each horizon.")
     if len(common) < len(sweep):
-        sentences.append(f"{DAGGER} On its own test months, as it has too few of the others'.")
+        sentences.append(f"{DAGGER} On its own test months, as it has none of the others'.")
     sentences.append(
         f"A negative change favours the model over {results.evaluation.baseline}, fitted and "
         "scored in the same way."
