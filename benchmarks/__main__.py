@@ -20,6 +20,7 @@ NAMES = (
     "window",
     "sampling",
     "frontier",
+    "recipes",
     "study",
 )
 

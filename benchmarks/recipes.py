@@ -5,13 +5,14 @@ import pandas as pd
 from benchmarks.ratio import Ratio
 from benchmarks.studies import full_market, mean_errors, run_skinns, scratch, skinns
 from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import as_ranges, block_windows
+from skinns_cli.study.schedule import BLOCK_SIZE
 
 
 def measure(*blocks: str) -> list[Ratio]:
     """Every window, or only those of the numbered blocks, 1 to 19."""
-    windows = [window for block in blocks for window in block_windows(int(block))]
-    chosen = ("--windows", as_ranges(windows)) if windows else ()
+    ends = [int(block) * BLOCK_SIZE for block in blocks]
+    windows = ",".join(f"{end - BLOCK_SIZE + 1}-{end}" for end in ends)
+    chosen = ("--windows", windows) if windows else ()
     seconds, notes, tables = [], [], {}
     for recipe in ("paper", "solved"):
         output = scratch(f"recipe-{recipe}")
@@ -28,5 +29,5 @@ def measure(*blocks: str) -> list[Ratio]:
         tables[f"{recipe}, s a fit"] = fits.groupby("model").seconds.mean()
         tables[f"{recipe}, bp at horizon 1"] = mean_errors(output).xs(1, level="horizon")
     note = "\n    ".join(notes) + "\n" + pd.DataFrame(tables).round(3).to_string()
-    work = f"`roll` of solved.yaml at full size, windows {chosen[-1] if chosen else 'all'}"
+    work = f"`roll` of solved.yaml at full size, windows {windows or 'all'}"
     return [Ratio(work, "paper.yaml", *seconds, 1, note)]

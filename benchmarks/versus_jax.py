@@ -25,7 +25,7 @@ _XLA_FLAGS = (
     "--xla_cpu_multi_thread_eigen=false --xla_cpu_enable_fast_math=true "
     "--xla_cpu_prefer_vector_width=512"
 )
-_TUNED_RATES = (1e-2, 2e-2, 4e-2)
+_TUNED_RATES = (1e-2, 2e-2, 3e-2, 5e-2)
 
 
 def measure(*markets: str) -> Iterator[Ratio]:
