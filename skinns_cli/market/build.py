@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
 from skinns_cli.market.panel import COLUMNS, MonthWriter, PanelSummary, write_market
-from skinns_cli.market.reading.chains import Chains, Rows, take, year_of
+from skinns_cli.market.reading.chains import Chains, Rows, is_other_side, take, year_of
 from skinns_cli.market.reading.series import SeriesReader
-from skinns_cli.market.screening import Screening
+from skinns_cli.market.screening import Screening, believed_mids
 from skinns_cli.market.set_aside import NAMED_IN_SUMMARY, SetAside
-from skinns_cli.market.settings import DataSettings, Side
+from skinns_cli.market.settings import DataSettings, Side, Sides
 from skinns_cli.market.settlement import SP500
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.spikes import sound_closes, sound_vix
@@ -37,8 +38,7 @@ def build_panel(settings: DataSettings, sources: Sources, folder: Path) -> Panel
 class _Builder:
     def __init__(self, settings: DataSettings, sources: Sources, folder: Path) -> None:
         self.settings, self.sources, self.folder = settings, sources, folder
-        self.side: Side = settings.side or "call"
-        self.is_put = self.side == "put"
+        self.side: Sides = settings.side or "call"
         self.units: list[str] = []
         self.record = SetAside()
         series = SeriesReader(settings, self.units)
@@ -50,7 +50,7 @@ class _Builder:
         spot = series.spot(sources.spot, self.chains.secid)
         self.dates = QuoteDates(settings, sources, spot, self.chains.tally, self.record)
         self.carry.read_dividends(self.chains.secid)
-        self.screening = Screening(settings.filters, self.record)
+        self.screening = Screening(settings, self.record)
         self.writer = MonthWriter(folder, self.side)
 
     def run(self) -> PanelSummary:
@@ -58,12 +58,13 @@ class _Builder:
             storing = pool.submit(lambda: None)
             for current, following in pairwise(chain(self._months(), [None])):
                 assert current
-                month, rows = current
-                columns = self._kept(
-                    month, rows, following[1] if following else take(rows, slice(0))
-                )
+                month, months = current[0], [pair[1] for pair in (current, following) if pair]
+                kept = [
+                    self._kept(month, side, [sides[side] for sides in months])
+                    for side in self.settings.studied
+                ]
                 storing.result()
-                storing = pool.submit(self.writer.write, month, columns)
+                storing = pool.submit(self.writer.write, month, _merged(kept))
             storing.result()
         self.carry.check_rates(self.dates.observed)
         self.screening.closes.refuse_contradicted(self.dates.source)
@@ -71,32 +72,31 @@ class _Builder:
         self.vix = sound_vix(
             self.dates.on_trading_days(self.vix), self.screening.volatility, self.record
         )
-        rates, dividends = self.carry.rates, self.carry.dividends
+        rates, dividends = self.carry.rates, self.carry.yields
         write_market(self.folder, spot=self.spot, rates=rates, dividends=dividends, vix=self.vix)
         self.record.write(self.folder)
         return self._summary()
 
-    def _months(self) -> Iterator[tuple[np.datetime64, Rows]]:
-        """Our side's priced contracts, once each, in order and screened, before any filter."""
+    def _months(self) -> Iterator[tuple[np.datetime64, dict[Side, Rows]]]:
+        """Each studied side's priced contracts, in order and screened, before any filter."""
+        studied = self.settings.studied
         for month, read in self.chains.months():
             rows = self.dates.admitted(month, read)
             if not len(rows["date"]):
                 continue
-            ours, other = self._usable(rows)
-            ours, other = self.dates.without_copies(ours, other)
-            checks.check_prices(ours, self.is_put, self.chains.origins)
-            self.carry.add_given(ours)
-            self.screening.screen(ours, other, self.is_put)
-            believed = ours | {"mid": self.screening.believed_mids(ours)}
-            if self.carry.implies_dividends:
-                self.carry.add_given(other)
-                other["mid"] = self.screening.mids_unrecorded(other, not self.is_put)
-            self.carry.learn(*((other, believed) if self.is_put else (believed, other)))
-            self.carry.add_implied(ours)
-            yield month, ours
+            sides = self.dates.without_copies(self._usable(rows))
+            for side in studied:
+                checks.check_prices(sides[side], side == "put", self.chains.origins)
+            for side in sides if self.carry.uses_parity else studied:
+                self.carry.add_given(sides[side])
+                self.screening.screen(sides, side)
+            self.carry.learn(*(rows | {"mid": believed_mids(rows)} for rows in sides.values()))
+            for side in studied:
+                self.carry.add_implied(sides[side])
+            yield month, {side: sides[side] for side in studied}
 
-    def _usable(self, rows: Rows) -> tuple[Rows, Rows]:
-        """The priced contracts of our side, once each, and of the other side. Both are in order."""
+    def _usable(self, rows: Rows) -> dict[Side, Rows]:
+        """The priced calls and puts, each in order. Those of a studied side are there once."""
         known = (rows["strike"] > 0) & ~np.isnat(rows["expiry"]) & (rows["put"] >= 0)
         self._to_points(rows, known)
         known &= (rows["strike"] < contracts.HIGHEST_STRIKE) & ~np.isnan(rows["mid"])
@@ -106,17 +106,21 @@ class _Builder:
             ("non-standard", rows["special"]),
         ]
         contracts.add_keys(rows)
-        theirs = rows["put"] == (not self.is_put)
-        usable = ~np.logical_or.reduce([mask for _, mask in unusable])
-        other = contracts.in_order(rows, theirs & usable)
-        year = year_of(rows["date"][0])
-        ours = contracts.in_order(rows, self._survivors(year, ~theirs, unusable))
-        repeated, twins = contracts.duplicates(ours, self.chains.origins)
-        if twins.any():
-            ours["tag"][twins] = np.nan  # equal to no other day's
-            self.units.append(UNLABELLED_TWINS)
-        self.chains.tally[year, "repeated"] += int(repeated.sum())
-        return take(ours, ~repeated), other
+        year, theirs = year_of(rows["date"][0]), is_other_side(rows["put"], self.settings)
+        usable = self._survivors(year, ~theirs, unusable)
+        usable |= theirs & ~np.logical_or.reduce([mask for _, mask in unusable])
+        sides: dict[Side, Rows] = {
+            "call": contracts.in_order(rows, usable & (rows["put"] == 0)),
+            "put": contracts.in_order(rows, usable & (rows["put"] == 1)),
+        }
+        for side in self.settings.studied:
+            repeated, twins = contracts.duplicates(sides[side], self.chains.origins)
+            if twins.any():
+                sides[side]["tag"][twins] = np.nan  # equal to no other day's
+                self.units.append(UNLABELLED_TWINS)
+            self.chains.tally[year, "repeated"] += int(repeated.sum())
+            sides[side] = take(sides[side], ~repeated)
+        return sides
 
     def _survivors(
         self, year: int, alive: np.ndarray, reasons: Iterable[tuple[str, np.ndarray]]
@@ -135,23 +139,22 @@ class _Builder:
             unit = checks.STRIKE_UNITS[scale]
             self.units.append(f"Strikes: column '{table.headers['strike']}', in {unit}.")
 
-    def _kept(self, month: np.datetime64, rows: Rows, following: Rows) -> Rows:
-        """The panel's columns for the rows that pass the filters."""
+    def _kept(self, month: np.datetime64, side: Side, unfiltered: list[Rows]) -> Rows:
+        """The rows of the first of two months that pass the filters, with their next day."""
+        rows = unfiltered[0]
         rows["maturity"] = rows["days"] / DAYS_A_YEAR
         year, alive = year_of(month), np.ones(len(rows["key"]), bool)
-        reasons = filters.rejections(rows, self.settings.filters, self.is_put)
-        alive = self._survivors(year, alive, reasons)
+        alive = self._survivors(year, alive, filters.rejections(rows, self.settings, side))
         self.chains.tally[year, "kept"] += int(alive.sum())
-        kept = take(
-            {name: rows[name] for name in rows.keys() & {*COLUMNS, "key", "tag", "am"}}, alive
-        )
-        self._add_next_day(month, kept, [rows, following])
-        return {name: kept[name] for name in COLUMNS} | {"am_settlement": kept["am"].astype(bool)}
+        names = rows.keys() & {*COLUMNS, "key", "tag", "am", "put"}
+        kept = take({name: rows[name] for name in names}, alive)
+        self._add_next_day(month, kept, unfiltered)
+        return kept
 
     def _add_next_day(self, month: np.datetime64, kept: Rows, unfiltered: list[Rows]) -> None:
         dates, after, waits = self.dates.next_days(month)
         later = {n: np.concatenate([rows[n] for rows in unfiltered]) for n in ("key", "tag")}
-        later["mid"] = np.concatenate([self.screening.believed_mids(rows) for rows in unfiltered])
+        later["mid"] = np.concatenate([believed_mids(rows) for rows in unfiltered])
         kept["next_mid"] = contracts.next_mids(kept, by_date(dates, after, kept["date"]), later)
         kept["next_spot"] = by_date(dates, self.dates.spot.at(after), kept["date"])
         kept["next_days"] = by_date(dates, waits, kept["date"])
@@ -159,13 +162,7 @@ class _Builder:
     def _summary(self) -> PanelSummary:
         tally = sorted(self.chains.tally.items(), key=lambda item: item[0][0])
         counts = [{"year": year, "reason": why, "rows": n} for (year, why), n in tally if n]
-        if not self.writer.month_quotes:
-            fates = ", ".join(f"{c['rows']:,} {c['reason']} in {c['year']}" for c in counts[:12])
-            hint = " An implied yield needs calls and puts on an earlier day."
-            raise UserError(
-                f"No {self.side} in {named(self.sources.quotes)} is left ({fates}). "
-                f"Check data.side and data.filters.{hint * self.carry.implies_dividends}"
-            )
+        self._refuse_if_lacking(counts)
         quotes, has_vix = sum(self.writer.month_quotes.values()), bool(len(self.vix.dates))
         return PanelSummary(
             hash=self.writer.digest.hexdigest()[:16],
@@ -178,6 +175,8 @@ class _Builder:
             has_vix=has_vix,
             vix_hash=self.vix.hash() if has_vix else None,
             underlying="S&P 500" if self.chains.secid in SP500 else self.chains.secid or "",
+            forward=self.settings.forward,
+            holding_days=self.dates.holding_days(),
             closes_hash=self.spot.hash(),
             sources={},
             filter_counts=counts,
@@ -188,10 +187,39 @@ class _Builder:
             set_aside_count=len(self.record),
         )
 
+    def _refuse_if_lacking(self, counts: list[dict[str, Any]]) -> None:
+        files = named(self.sources.quotes)
+        for side in self.settings.studied:
+            if not self.writer.side_quotes[side]:
+                fates = ", ".join(
+                    f"{c['rows']:,} {c['reason']} in {c['year']}" for c in counts[:12]
+                )
+                hint = " An implied yield needs calls and puts on an earlier day."
+                raise UserError(
+                    f"No {side} in {files} is left ({fates}). Check data.side, data.filters and "
+                    f"the dates asked for.{hint * self.carry.implies_dividends}"
+                )
+        if self.carry.forwards and not self.carry.forwards.paired:
+            raise UserError(
+                f"data.forward is parity, but {files} has no call and put of one strike near the "
+                "money. Download both sides, or set data.forward to carry."
+            )
+
     def _conventions(self) -> Iterator[str]:
         for origin in self.chains.origins:
             yield from origin.conventions()
-        if self.carry.implies_dividends:
-            yield "Dividend yield: implied by put-call parity at the previous close."
+        yield from self.carry.conventions()
+        if (held := self.dates.holding_days()) > 1:
+            yield f"Hedges: held for {held} trading days, as the quotes are that far apart."
+        if len(self.settings.studied) == 2:
+            yield "Sides: calls and puts are fitted as one surface, and each is scored as quoted."
         if not self.sources.vix:
             yield "VIX: none given, so the VIX tables are left out."
+
+
+def _merged(sides: list[Rows]) -> Rows:
+    """In order of date, maturity and strike, with each call before its put."""
+    if len(sides) == 1:
+        return sides[0]
+    rows = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
+    return take(rows, np.argsort(rows["key"], kind="stable"))

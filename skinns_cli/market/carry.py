@@ -1,10 +1,13 @@
 """Each quote's interest rate and dividend yield, checked against put-call parity."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.checks import Parities
 from skinns_cli.market.curves import Curves
+from skinns_cli.market.forwards import ParityForwards
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.reading.series import RATE_AGE, SeriesReader
@@ -20,6 +23,7 @@ class Carry:
     """Reads the rates at once, and the yields when the quotes have named their security."""
 
     def __init__(self, sources: Sources, series: SeriesReader, record: SetAside) -> None:
+        self.forwards = ParityForwards() if series.settings.forward == "parity" else None
         self._sources, self._series, self._record = sources, series, record
         self.implies_dividends = sources.dividends == "implied"
         self._parity_rates: list[tuple[Days, Floats, Floats]] = []  # implied, the curve's
@@ -37,9 +41,14 @@ class Carry:
             self.dividends = sound_curves(curves, "dividend yield", named(files), self._record)
 
     @property
+    def uses_parity(self) -> bool:
+        """Whether the panel's yields come from both sides' prices."""
+        return self.implies_dividends or self.forwards is not None
+
+    @property
     def needs_every_pair(self) -> bool:
         """Whether put-call parity on Wednesdays would be too little."""
-        return self.implies_dividends or bool(self._series.doubtful_rates)
+        return self.uses_parity or bool(self._series.doubtful_rates)
 
     def _constant(self, title: str, value: float) -> Curves:
         self._series.units.append(
@@ -62,11 +71,24 @@ class Carry:
         if self.implies_dividends:
             yields, known_on = pairs.dividend_yields(rates).round(11), pairs.dates + 1
             self.dividends = self.dividends.extended(known_on, pairs.days.astype(float), yields)
+        if self.forwards:
+            self.forwards.learn(calls, puts, self.rates, self.dividends)
 
     def add_implied(self, rows: Rows) -> None:
-        """Adds `dividend_yield` if it is implied; NaN where parity has not given one."""
+        """Sets `dividend_yield` if parity gives it; NaN where it has given none."""
+        if self.uses_parity:
+            rows["dividend_yield"] = self.yields.at(rows["date"], rows["days"])
+
+    @property
+    def yields(self) -> Curves:
+        """The dividend yields that the panel's rows have."""
+        return self.forwards.yields if self.forwards else self.dividends
+
+    def conventions(self) -> Iterator[str]:
+        if self.forwards:
+            yield self.forwards.sentence()
         if self.implies_dividends:
-            rows["dividend_yield"] = self.dividends.at(rows["date"], rows["days"])
+            yield "Dividend yield: implied by put-call parity at the previous close."
 
     def check_rates(self, observed: Days) -> None:
         """Refuses rates in the wrong unit, once every month has been learned from."""

@@ -80,13 +80,13 @@ def paired(rows: Rows, other: Rows, chosen: np.ndarray) -> tuple[np.ndarray, np.
 class Parities:
     """Call minus put near the money. `dates` and `days` have a row for each date and expiry."""
 
-    def __init__(self, calls: Rows, puts: Rows, every_day: bool) -> None:
+    def __init__(self, calls: Rows, puts: Rows, every_day: bool, days: range = PARITY_DAYS) -> None:
         """Pairs the two sides, each in order, on every day or else on Wednesdays."""
         put = np.flatnonzero(every_day | (puts["date"].view(np.int64) % 7 == WEDNESDAY))
         near = np.abs(puts["strike"][put] / puts["spot"][put] - 1) <= NEAR_MONEY
-        near &= (puts["days"][put] >= PARITY_DAYS[0]) & (puts["days"][put] <= PARITY_DAYS[-1])
+        near &= (puts["days"][put] >= days.start) & (puts["days"][put] < days.stop)
         call, put = paired(calls, puts, put[near])
-        chains = puts["date"][put].view(np.int64) * PARITY_DAYS.stop + puts["days"][put]
+        chains = puts["date"][put].view(np.int64) * days.stop + puts["days"][put]
         _, self._starts, self._chain = np.unique(chains, return_index=True, return_inverse=True)
         self._strikes, self._differences = (
             puts["strike"][put],

@@ -8,12 +8,12 @@ from skinns_cli.market.closures import Closures, Copies, without_closures
 from skinns_cli.market.curves import Curves, runs
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.quotes import Days, Floats
-from skinns_cli.market.reading.chains import Rows, Tally, take, year_of
+from skinns_cli.market.reading.chains import Rows, Tally, is_other_side, take, year_of
 from skinns_cli.market.set_aside import SetAside
-from skinns_cli.market.settings import DataSettings
+from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.sources import Sources, named
 
-NO_TRADING, EXCLUDED = "no trading", "excluded date"
+NO_TRADING, EXCLUDED, OUTSIDE = "no trading", "excluded date", "outside dates"
 _EARLIEST = np.datetime64("1970-01-01")
 
 
@@ -47,10 +47,16 @@ class QuoteDates:
         left_out = {EXCLUDED: dict.fromkeys(dates[excluded], "listed in data.exclude_dates")}
         left_out[NO_TRADING] = dict(self._closures.among(dates[~excluded], self.spot))
         self._closed += left_out[NO_TRADING]
+        if not self._is_in_period(dates).all():
+            outside = ~self._is_in_period(self._studied_dates(rows))
+            self._tally[year_of(month), OUTSIDE] += int(outside.sum())
+            rows, dates = (
+                take(rows, self._is_in_period(rows["date"])),
+                dates[self._is_in_period(dates)],
+            )
         for reason, causes in left_out.items():
-            if causes:
-                ours = rows["put"] != (self._settings.side != "put")
-                self._note(reason, causes, rows["date"][ours])
+            if causes := {date: cause for date, cause in causes.items() if date in dates}:
+                self._note(reason, causes, self._studied_dates(rows))
                 rows = take(rows, ~np.isin(rows["date"], list(causes)))
                 dates = dates[~np.isin(dates, list(causes))]
         closes = self.spot.at(dates)
@@ -65,25 +71,30 @@ class QuoteDates:
         self.observed = np.append(self.observed, dates)
         return rows
 
+    def _is_in_period(self, dates: Days) -> np.ndarray:
+        start, end = (np.datetime64(day, "D") for day in (self._settings.start, self._settings.end))
+        return ~((dates < start) | (dates > end))
+
+    def _studied_dates(self, rows: Rows) -> Days:
+        return rows["date"][~is_other_side(rows["put"], self._settings)]
+
     def _add_quoted_spot(self, rows: Rows, dates: Days) -> None:
         levels = [rows["spot"][(rows["date"] == date) & (rows["spot"] > 0)] for date in dates]
         closes = [np.median(level) if len(level) else np.nan for level in levels]
         self.spot = self.spot.extended(dates, np.zeros(len(dates)), np.array(closes))
 
-    def without_copies(self, ours: Rows, other: Rows) -> tuple[Rows, Rows]:
-        """Both sides' ordered rows, less the days that only repeat the quotes of the day before."""
-        copied = self._copies.among(ours)
+    def without_copies(self, sides: dict[Side, Rows]) -> dict[Side, Rows]:
+        """Each side's ordered rows, less the days that only repeat the quotes of the day before."""
+        studied = [sides[side] for side in self._settings.studied]
+        copied = self._copies.among(studied[0])
         if not len(copied):
-            return ours, other
-        self._note(
-            NO_TRADING, dict.fromkeys(copied, "the previous day's quotes again"), ours["date"]
-        )
+            return sides
+        causes = dict.fromkeys(copied, "the previous day's quotes again")
+        self._note(NO_TRADING, causes, np.concatenate([rows["date"] for rows in studied]))
         self.observed = self.observed[~np.isin(self.observed, copied)]
         earlier = self.spot.values[np.searchsorted(self.spot.dates, copied) - 1]
         self._closed += list(copied[self.spot.at(copied) == earlier])  # else only the file is stale
-        return take(ours, ~np.isin(ours["date"], copied)), take(
-            other, ~np.isin(other["date"], copied)
-        )
+        return {side: take(rows, ~np.isin(rows["date"], copied)) for side, rows in sides.items()}
 
     def _note(self, reason: str, causes: dict[np.datetime64, str], dates: Days) -> None:
         for date, cause in causes.items():
@@ -99,6 +110,13 @@ class QuoteDates:
         missed = waits > contracts.LONGEST_CLOSURE
         after[missed], waits[missed] = np.datetime64("NaT", "D"), np.nan
         return dates, after, waits
+
+    def holding_days(self) -> int:
+        """The trading days for which a hedge is usually held: 1, or 5 in a weekly file."""
+        dates, after, waits = self.next_days(self.observed[0])
+        hedged = ~np.isnan(waits)
+        held = np.sort(np.busday_count(dates[hedged], after[hedged]))
+        return max(int(held[(len(held) - 1) // 2]), 1) if len(held) else 1
 
     def closes(self) -> Curves:
         """Every trading day's close, with or without quotes, but for the dates excluded."""

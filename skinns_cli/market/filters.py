@@ -7,7 +7,7 @@ import numpy as np
 from skinns_cli.market.outliers import REASONS
 from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.reading.layouts import Origin
-from skinns_cli.market.settings import Filters
+from skinns_cli.market.settings import DataSettings, Filters, Side
 
 NEEDS = {
     "min_bid": "bid",
@@ -17,13 +17,19 @@ NEEDS = {
 }
 
 
-def rejections(rows: Rows, filters: Filters, is_put: bool) -> Iterator[tuple[str, np.ndarray]]:
+def rejections(rows: Rows, settings: DataSettings, side: Side) -> Iterator[tuple[str, np.ndarray]]:
     """Each reason for dropping, with the rows that it applies to. An unknown value passes."""
+    filters, is_put = settings.filters, side == "put"
     yield "crossed", rows["bid"] > rows["ask"]
     for number, reason in enumerate(REASONS, start=1):
         yield reason, rows["outlier"] == number
+    if settings.weekdays:
+        yield "weekday", ~np.is_busday(rows["date"], weekmask=" ".join(settings.weekdays))
     yield "maturity", (rows["days"] <= filters.min_days) | (rows["days"] >= filters.max_days)
     yield "no implied yield", np.isnan(rows["dividend_yield"])
+    if settings.side == "otm":
+        forward = rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
+        yield "in the money", (rows["strike"] < forward) != is_put
     tests: dict[str, tuple[str, Callable[[float], np.ndarray]]] = {
         "min_bid": ("low bid", lambda limit: rows["bid"] < limit),
         "min_price": ("low price", lambda limit: rows["mid"] < limit),

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
@@ -19,11 +20,12 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.set_aside import SET_ASIDE
-from skinns_cli.market.settings import Side
+from skinns_cli.market.settings import STUDIED, Forward, Side, Sides
 
 SUMMARY = "_summary.json"
 MARKET = "_market.npz"
 COLUMNS = [field.name for field in fields(Quotes)]
+SIDE_NAMES = {"call": "call", "put": "put", "both": "call and put", "otm": "out-of-the-money"}
 LINES_SHOWN = 10
 VIX_WEEKS = 3
 
@@ -33,7 +35,7 @@ class PanelSummary(BaseModel):
 
     hash: str
     simulated: bool
-    side: Side
+    side: Sides
     first_date: str
     last_date: str
     quotes: int
@@ -46,9 +48,20 @@ class PanelSummary(BaseModel):
     next_day_share: float
     units: list[str]
     underlying: str = ""  # as the files name it, if they do
+    forward: Forward = "carry"
+    holding_days: int = 1  # the trading days for which a hedge is usually held
     closes_hash: str | None = None
     set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what
     set_aside_count: int = 0
+
+    @property
+    def has_both_sides(self) -> bool:
+        return len(STUDIED[self.side]) == 2
+
+    @property
+    def fitted_side(self) -> Side:
+        """The side that models are given. A panel of both is turned into calls for them."""
+        return "put" if self.side == "put" else "call"
 
     def missing_months(self) -> list[str]:
         """The months without a quote between the first and the last, such as '2005-04'."""
@@ -62,7 +75,7 @@ class PanelSummary(BaseModel):
             gaps.append(f"and {len(self.gaps) - LINES_SHOWN} more, listed in {SUMMARY}")
         return "\n".join(
             [
-                f"Panel {self.hash}: {self.quotes:,} {origin}{self.side} quotes, "
+                f"Panel {self.hash}: {self.quotes:,} {origin}{SIDE_NAMES[self.side]} quotes, "
                 f"{self.first_date} to {self.last_date}.",
                 f"{self.next_day_share:.1%} have a next-day price.",
                 "\nRows read, dropped by reason, and kept:",
@@ -106,13 +119,21 @@ class Panel:
             raise UserError(f"{folder} holds no whole panel. Run `skinns ingest`.") from error
 
     def month(self, month: np.datetime64) -> Quotes:
-        """The quotes of one calendar month, perhaps none."""
+        """The quotes of one calendar month, perhaps none, each at its own side's price."""
         if str(month) not in self.summary.month_quotes:
             return Quotes(np.empty(0, "M8[D]"), np.empty(0, "M8[D]"), *np.empty((9, 0)))
         with pq.ParquetFile(self.folder / f"{month}.parquet") as file:
             table = file.read(COLUMNS, use_threads=False)
         # Copied, since Arrow's buffers are read-only and torch warns of that.
         return Quotes(*(np.array(column.to_numpy()) for column in table.columns))
+
+    def is_put(self, month: np.datetime64) -> np.ndarray:
+        """[rows]: the side of each of the month's quotes."""
+        count = self.summary.month_quotes.get(str(month), 0)
+        if not self.summary.has_both_sides or not count:
+            return np.full(count, self.summary.side == "put")
+        with pq.ParquetFile(self.folder / f"{month}.parquet") as file:
+            return pc.equal(file.read(["side"], use_threads=False)["side"], "put").to_numpy()
 
     def vix(self) -> tuple[Days, Floats]:
         """Dates and closes in points; empty without VIX."""
@@ -162,29 +183,43 @@ class Panel:
 class MonthWriter:
     """Stores months in order, and keeps what the summary says of them."""
 
-    def __init__(self, folder: Path, side: Side) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, side: Sides) -> None:
+        self.folder, self.side = folder, side
         self.digest = hashlib.sha256(side.encode())
         self.month_quotes: dict[str, int] = {}
         self.dates: list[np.datetime64] = []  # each month's first and last
+        self.side_quotes = {"call": 0, "put": 0}
         self.hedged = 0
 
     def write(self, month: np.datetime64, columns: dict[str, np.ndarray]) -> None:
+        """`columns` are those of `Quotes`. The flags `am` and `put` may be left out."""
         dates = columns["date"]
         if not len(dates):
             return
+        is_am = columns.get("am", np.zeros(len(dates))).astype(bool)
+        is_put = columns.get("put", np.full(len(dates), self.side == "put")).astype(bool)
         for name in COLUMNS:
             self.digest.update(columns[name].view(np.uint8).data)
+        if len(STUDIED[self.side]) == 2:
+            self.digest.update(is_put.data)
+        flags = {"am_settlement": is_am, "side": side_column(is_put)}
         pq.write_table(
-            pa.table(columns),
+            pa.table({name: columns[name] for name in COLUMNS} | flags),
             self.folder / f"{month}.parquet",
             compression="lz4",
-            use_dictionary=False,
+            use_dictionary=["side"],
             write_statistics=["date"],
         )
         self.month_quotes[str(month)] = len(dates)
+        self.side_quotes["put"] += (puts := int(np.count_nonzero(is_put)))
+        self.side_quotes["call"] += len(dates) - puts
         self.dates += [dates[0], dates[-1]]
         self.hedged += int(np.count_nonzero(~np.isnan(columns["next_mid"])))
+
+
+def side_column(is_put: np.ndarray) -> pa.Array:
+    """`call` or `put` for each row, at a byte a row."""
+    return pa.DictionaryArray.from_arrays(is_put.astype(np.int8), ["call", "put"])
 
 
 def write_market(folder: Path, **curves: Curves) -> None:

@@ -11,50 +11,49 @@ from skinns_cli.market.outliers import REASONS, Outliers, QuoteScreen
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.set_aside import SetAside
-from skinns_cli.market.settings import Filters
+from skinns_cli.market.settings import DataSettings, Side
 
 
 class Screening:
     """Is shown the months in order. `volatility` is each day's, as its options imply it."""
 
-    def __init__(self, filters: Filters, record: SetAside) -> None:
-        self._filters, self._record = filters, record
+    def __init__(self, settings: DataSettings, record: SetAside) -> None:
+        self._settings, self._record = settings, record
         self.closes = CloseCheck()
         self.volatility = Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), 0)
 
-    def screen(self, rows: Rows, other: Rows, is_put: bool) -> None:
-        """Adds `outlier`: 0 for a sound quote, or else one more than its place in REASONS."""
-        screen, pairs, volatility = _screen_of(rows, is_put)
-        dates = screen.index.dates
-        self.volatility = self.volatility.extended(dates, np.zeros(len(dates)), volatility)
-        self.closes.add(rows, other, screen.index, screen.sign, pairs, screen.deviation)
-        rows["outlier"] = np.zeros(len(rows["key"]), np.int8)
+    def screen(self, sides: dict[Side, Rows], side: Side) -> None:
+        """Adds `outlier` to one side: 0 if sound, or else one more than the place in REASONS.
+
+        It is -1 for an outlier whose maturity is neither kept nor needed as a next-day price.
+        """
+        screen, pairs, volatility = _screen_of(rows := sides[side], side)
+        index = screen.index
+        if side == self._settings.studied[0]:
+            self.volatility = self.volatility.extended(
+                index.dates, np.zeros_like(volatility), volatility
+            )
+            other = sides["put" if side == "call" else "call"]
+            self.closes.add(rows, other, index, screen.sign, pairs, screen.deviation)
+        rows["outlier"], filters = np.zeros(len(rows["key"]), np.int8), self._settings.filters
         for found in screen.outliers():
             days = rows["days"][found.rows]
-            # Any other maturity is neither kept nor needed as a next-day price.
-            needed = (days > self._filters.min_days - LONGEST_CLOSURE) & (
-                days < self._filters.max_days
-            )
+            needed = (days > filters.min_days - LONGEST_CLOSURE) & (days < filters.max_days)
+            rows["outlier"][found.rows] = -1
             found = Outliers(found.reason, found.rows[needed], found.expected[needed])
             rows["outlier"][found.rows] = REASONS.index(found.reason) + 1
-            self._name(rows, found, "put" if is_put else "call")
-
-    @staticmethod
-    def believed_mids(rows: Rows) -> Floats:
-        """The mids of screened rows, with NaN for the outliers."""
-        return (
-            np.where(rows["outlier"], np.nan, rows["mid"]) if rows["outlier"].any() else rows["mid"]
-        )
+            if side in self._settings.studied:
+                self._name(rows, found, side)
 
     @staticmethod
     def mids_unrecorded(rows: Rows, is_put: bool) -> Floats:
-        """As `believed_mids`, for the side that is not studied."""
+        """The mids of one side's ordered rows, with NaN for the impossible ones."""
         mid = rows["mid"].copy()
-        for found in _screen_of(rows, is_put)[0].outliers():
+        for found in _screen_of(rows, "put" if is_put else "call")[0].outliers():
             mid[found.rows] = np.nan
         return mid
 
-    def _name(self, rows: Rows, found: Outliers, side: str) -> None:
+    def _name(self, rows: Rows, found: Outliers, side: Side) -> None:
         for at, expected in zip(found.rows, found.expected, strict=True):
             if not rows["bid"][at] > rows["ask"][at]:  # which is counted as crossed
                 norm = "the bound is" if found.reason == REASONS[0] else "its neighbours suggest"
@@ -66,8 +65,16 @@ class Screening:
                 self._record.add(rows["date"][at], found.reason, what, is_quote=True)
 
 
-def _screen_of(rows: Rows, is_put: bool) -> tuple[QuoteScreen, StrikePairs, Floats]:
-    index, sign = DayIndex.of(rows["date"]), -1 if is_put else 1
+def _screen_of(rows: Rows, side: Side) -> tuple[QuoteScreen, StrikePairs, Floats]:
+    """The rules for these rows, with the pairs and the daily volatility that they rest on."""
+    index, sign = DayIndex.of(rows["date"]), 1 if side == "call" else -1
     pairs = StrikePairs.of(rows, index, sign)
     volatility = pairs.daily_volatility(len(index.dates))
     return QuoteScreen(rows, index, sign, daily_deviation(volatility)), pairs, volatility
+
+
+def believed_mids(rows: Rows) -> Floats:
+    """The mids, with NaN for any that screening has found impossible."""
+    if "outlier" not in rows or not rows["outlier"].any():
+        return rows["mid"]
+    return np.where(rows["outlier"], np.nan, rows["mid"])

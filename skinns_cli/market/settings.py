@@ -10,10 +10,21 @@ from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
 from skinns_cli.market.vocabulary import side_of
 
 Side = Literal["call", "put"]
+Sides = Literal["call", "put", "both", "otm"]
+Forward = Literal["carry", "parity"]
+Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 DateOrder = Literal["month-first", "day-first"]
 Unit = Literal["percent", "decimal"]
 
 HIGHEST_RATE = 0.25
+_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+STUDIED: dict[Sides, tuple[Side, ...]] = {
+    "call": ("call",),
+    "put": ("put",),
+    "both": ("call", "put"),
+    "otm": ("call", "put"),
+}
 
 LIQUID = {
     "min_bid": 0.05,
@@ -35,15 +46,23 @@ def _number_if_any(value: Any) -> Any:
         return value
 
 
-def _dates(value: Any) -> Any:
-    """One date, or several with commas between them, stands for a list."""
-    listed = value.replace(",", " ").split() if isinstance(value, str) else value
-    return [_date(one) for one in (listed if isinstance(listed, list | tuple) else [listed])]
+def _listed(value: Any) -> Any:
+    """One value, or several with commas between them, stands for a list."""
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return value if isinstance(value, list | tuple) else [value] * (value is not None)
+
+
+def _weekday(value: Any) -> Any:
+    """`Wednesday` and `wed` are `Wed`."""
+    text = str(value).lower().removesuffix("s")
+    names = (name for name in _WEEK if len(text) > 2 and name.startswith(text))
+    return next(names, "")[:3].title() or value
 
 
 def _date(value: Any) -> Any:
     """20050412 is a date, which would otherwise be taken for seconds since 1970."""
-    if value is None or isinstance(value, date):
+    if isinstance(value, date):
         return value
     try:
         return date.fromisoformat(str(value))
@@ -52,6 +71,9 @@ def _date(value: Any) -> Any:
 
 
 _Constant = BeforeValidator(_number_if_any)
+_Listed = BeforeValidator(_listed)
+_Date = Annotated[date, BeforeValidator(_date)]
+_Weekday = Annotated[Weekday, BeforeValidator(_weekday)]
 _InOrder = Field(union_mode="left_to_right")
 
 
@@ -83,7 +105,7 @@ class Filters(Settings):
 
     @model_validator(mode="after")
     def _days_leave_room(self) -> Self:
-        if self.max_days - self.min_days < 2:
+        if None not in (self.min_days, self.max_days) and self.max_days - self.min_days < 2:
             raise ValueError(
                 f"no day lies between min_days {self.min_days} and max_days {self.max_days}"
             )
@@ -97,6 +119,32 @@ class Filters(Settings):
         """The optional filters that apply. Zero and false switch one off."""
         limits = (LIQUID if self.preset == "liquid" else {}) | self.chosen()
         return {name: limit for name, limit in limits.items() if limit}
+
+
+class TrainingFilters(Filters):
+    """Which of the panel's quotes a model is fitted on. A filter left unset narrows nothing."""
+
+    min_days: int | None = choice(  # type: ignore[assignment]
+        None, "Keep options with more days to expiry than this.", ge=0
+    )
+    max_days: int | None = choice(  # type: ignore[assignment]
+        None, "Keep options with fewer days to expiry than this.", gt=1
+    )
+
+    def within(self, panel: Filters) -> Filters:
+        """The filters that keep only what both these and the panel's keep."""
+        limits: dict[str, Any] = {}
+        for filters in (panel, self):
+            days = filters.model_dump(include={"min_days", "max_days"}, exclude_none=True)
+            for name, limit in (filters.in_force() | days).items():
+                stricter = min if name.startswith("max") else max
+                limits[name] = stricter(limit, limits.get(name, limit))
+        preset = "liquid" if "liquid" in (panel.preset, self.preset) else "paper"
+        # A filter that only the preset asks for stays unset, so that a missing column skips it.
+        unset = LIQUID.keys() - panel.chosen().keys() - self.chosen().keys()
+        chosen = {name: limits.get(name, False) for name in LIQUID.keys() - unset}
+        days = {name: limits[name] for name in ("min_days", "max_days")}
+        return panel.model_copy(update={"preset": preset} | chosen | days)
 
 
 class Columns(Settings):
@@ -139,10 +187,22 @@ class DataSettings(SourceSettings):
     secid: int | str | None = choice(
         None, "The security to read from files that hold several: an id or a symbol."
     )
-    side: Side | None = paper(
-        None, "`call` or `put`. Unset means calls; a file with no call/put column needs it set."
+    side: Sides | None = paper(
+        None,
+        "`call`, `put`, `both`, or `otm` for puts below the forward and calls from it up. Unset "
+        "means calls; a file with no call/put column needs it set.",
     )
-    exclude_dates: Annotated[tuple[date, ...], BeforeValidator(_dates)] = choice(
+    forward: Forward = paper(
+        "carry",
+        "`carry` takes forwards from the rate and the yield, and `parity` from the same day's "
+        "calls and puts of each expiry.",
+    )
+    start: _Date | None = choice(None, "The first date whose quotes enter the panel.")
+    end: _Date | None = choice(None, "The last date whose quotes enter the panel.")
+    weekdays: Annotated[tuple[_Weekday, ...], _Listed] = choice(
+        (), "Keep only these days, such as `[Wed]`. Hedges still close on the next trading day."
+    )
+    exclude_dates: Annotated[tuple[_Date, ...], _Listed] = choice(
         (), "Dates whose quotes and index close are left out, such as `[2005-04-12]`."
     )
     filters: Filters = paper(Filters(), "A preset's name, or the filters one by one.")
@@ -153,6 +213,17 @@ class DataSettings(SourceSettings):
     dividend_unit: Unit | None = choice(
         None, "The unit of the yield files, if not plainly percent."
     )
+
+    @property
+    def studied(self) -> tuple[Side, ...]:
+        """The sides whose quotes may enter the panel."""
+        return STUDIED[self.side or "call"]
+
+    @model_validator(mode="after")
+    def _dates_are_in_order(self) -> Self:
+        if self.start and self.end and self.end < self.start:
+            raise ValueError(f"end {self.end} comes before start {self.start}")
+        return self
 
     @field_validator("side", mode="before")
     @classmethod

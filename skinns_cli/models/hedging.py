@@ -18,9 +18,9 @@ class Gains:
         return delta * self.index - self.option
 
 
-def printed_gains(quotes: Quotes) -> Gains:
-    """Equations 70-75: in index points, without dividends, with 1/252 of a year's interest."""
-    growth = np.exp(quotes.rate / 252)
+def printed_gains(quotes: Quotes, trading_days: int = 1) -> Gains:
+    """Equations 70-75: in index points, without dividends, and 1/252 of a year's interest a day."""
+    growth = np.exp(quotes.rate * trading_days / 252)
     return Gains(quotes.next_mid - quotes.mid * growth, quotes.next_spot - quotes.spot * growth)
 
 

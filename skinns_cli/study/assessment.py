@@ -44,9 +44,10 @@ def assess(
         month = window.test_month(horizon)
         scored = market.scored_month(month)
         if isinstance(model, External):
-            prediction = model.look_up(scored.quotes, context, window.number, horizon)
+            prediction = model.look_up(scored.quotes, scored.is_put, window.number, horizon)
         else:
-            prediction = predict_month(model, context, fit, market, month, scored.contracts)
+            fitted = predict_month(model, context, fit, market, month, scored.contracts)
+            prediction = scored.as_quoted(fitted)
         tables = scored.score(prediction)
         if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
             raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
@@ -118,4 +119,4 @@ def _prediction_table(scored: ScoredMonth, prediction: Prediction) -> Columns:
     quotes = scored.quotes
     price, delta = scored.as_arrays(prediction)
     table = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}
-    return table | {"price": price * quotes.spot, "delta": delta}
+    return table | {"is_put": scored.is_put, "price": price * quotes.spot, "delta": delta}

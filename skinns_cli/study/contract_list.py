@@ -1,5 +1,6 @@
 """A user's contracts, checked and completed from the study's panel."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -33,17 +34,18 @@ def read_contracts(
     no column for it. A contract that the panel holds takes what it lacks from there, so that it is
     priced exactly as the study priced it. Others take it from the day's curves.
     """
-    book = read_book(source, side, date_order)
+    book = read_book(source, None if panel and panel.summary.has_both_sides else side, date_order)
     columns = book.columns
     book.require(columns["strike"] > 0, "strike", "Give it in index points, above zero.")
     days = _days_to_expiry(book)
     columns["panel_row"] = np.full(len(days), np.nan)
     if book.may_be_thousandths:
         _strikes_to_points(book, panel)
+    was_given = {name: ~np.isnan(columns[name]) for name in MARKET}
     if panel:
         _complete(book, panel, days, needs_mid)
     _fill(columns["maturity"], slice(None), days / DAYS_A_YEAR)
-    _check_market(book, panel)
+    _check_market(book, panel, was_given)
     columns["side"] = pd.Series(["call", "put"]).array.take(columns["is_put"].astype(int))
     names = ["date", "expiry", "strike", "side", "maturity", *MARKET, "mid", "panel_row"]
     table = pd.DataFrame({name: columns[name] for name in names}, copy=False)
@@ -90,7 +92,7 @@ def _complete(book: OptionBook, panel: Panel, days: np.ndarray, needs_mid: bool)
     for month in months[(months + 1 > first) & (months <= last)]:
         start, end = np.array([month, month + 1], "M8[D]")
         if len(rows := np.flatnonzero((dates >= start) & (dates < end))):
-            _take_listed(columns, rows, vars(panel.month(month)), names, panel.summary.side)
+            _take_listed(columns, rows, vars(panel.month(month)), names, panel.is_put(month))
     is_morning = blanks.pop("maturity") & (columns["maturity"] * DAYS_A_YEAR < days - 0.5)
     rows = _by_date(np.isnan(columns["spot"] + columns["rate"] + columns["dividend_yield"]), dates)
     life = np.where(np.isnan(columns["maturity"]), days, columns["maturity"] * DAYS_A_YEAR)
@@ -105,15 +107,16 @@ def _complete(book: OptionBook, panel: Panel, days: np.ndarray, needs_mid: bool)
 
 
 def _take_listed(
-    columns: Columns, rows: np.ndarray, quotes: Columns, names: list[str], side: Side
+    columns: Columns, rows: np.ndarray, quotes: Columns, names: list[str], is_put: np.ndarray
 ) -> None:
     """Fills `rows` from a month's quotes. Of AM and PM twins, PM is the default."""
     has_maturity = ~np.isnan(columns["maturity"][rows])
-    for asked, by_maturity in ((rows[has_maturity], True), (rows[~has_maturity], False)):
+    for by_maturity, put in product((True, False), repeat=2):
+        asked = rows[(has_maturity == by_maturity) & (columns["is_put"][rows] == put)]
         if not len(asked):
             continue
         listed = _keys(quotes, slice(None), by_maturity)
-        order = np.lexsort([-quotes["maturity"], listed])
+        order = np.lexsort([is_put != put, -quotes["maturity"], listed])
         wanted = _keys(columns, asked, by_maturity)
         places = order[np.searchsorted(listed[order], wanted).clip(max=len(order) - 1)]
         is_listed = listed[places] == wanted
@@ -122,7 +125,7 @@ def _take_listed(
         for name in ("maturity", *names):
             values = quotes[name][places]
             if name == "mid":
-                values[columns["is_put"][asked] != (side == "put")] = np.nan
+                values[is_put[places] != put] = np.nan
             _fill(columns[name], asked, values)
 
 
@@ -140,7 +143,7 @@ def _keys(columns: Columns, rows: np.ndarray | slice, by_maturity: bool) -> np.n
     return (dates.view(np.int64) % 32) << 56 | life << 32 | strike
 
 
-def _check_market(book: OptionBook, panel: Panel | None) -> None:
+def _check_market(book: OptionBook, panel: Panel | None, was_given: Columns) -> None:
     columns, otherwise = book.columns, ""
     if panel:
         span = f"{panel.summary.first_date} to {panel.summary.last_date}"
@@ -148,7 +151,8 @@ def _check_market(book: OptionBook, panel: Panel | None) -> None:
     for name in MARKET:
         book.require(~np.isnan(columns[name]), name, f"Add a column '{name}'{otherwise}.")
     for name in ("rate", "dividend_yield"):
-        is_decimal = np.abs(columns[name]) < _HIGHEST_RATE
+        # A parity forward of a few days can hold a far larger yield, which the panel vouches for.
+        is_decimal = (np.abs(columns[name]) < _HIGHEST_RATE) | ~was_given[name]
         book.require(is_decimal, name, "Give a decimal, such as 0.03 for 3%.")
     book.require(columns["spot"] > 0, "spot", "Give it in index points, above zero.")
     is_near = columns["strike"] < _FARTHEST * columns["spot"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -81,10 +82,10 @@ class External(Model):
             "Choose a model that skinns fitted."
         )
 
-    def look_up(self, quotes: Quotes, context: Context, window: int, horizon: int) -> Prediction:
+    def look_up(self, quotes: Quotes, is_put: np.ndarray, window: int, horizon: int) -> Prediction:
         """The file's prices over spot and deltas of one test month's quotes."""
         columns = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}
-        listed = pd.DataFrame(columns).assign(side=context.side)
+        listed = pd.DataFrame(columns).assign(side=np.where(is_put, "put", "call"))
         found = _table(self.file).look_up(listed, window, horizon)
         price = delta = None
         if self.prices:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import day_rows, thinned
 from skinns_cli.models.base import DailySeries, History, Needs, Snapshot, prices_of
@@ -28,8 +29,9 @@ class MarketView:
         self.shared: dict[type, Any] = {}  # the models' own caches, for `Context.shared`
 
     def month(self, month: np.datetime64) -> Quotes:
+        """As the models see it: all of the fitted side, to which a panel of both is converted."""
         if month not in self._months:
-            self._months[month] = self._panel.month(month)
+            self._months[month] = self._read(month)
         return self._months[month]
 
     def keep_only(self, first: np.datetime64, last: np.datetime64) -> None:
@@ -83,11 +85,20 @@ class MarketView:
         return Snapshot(date, spot, recent, self._series_before(end, needs), None)
 
     def _scored_month(self, month: np.datetime64) -> ScoredMonth:
-        return ScoredMonth(self.month(month), self._panel.summary.side)
+        summary = self._panel.summary
+        quoted = self._panel.month(month) if summary.has_both_sides else self.month(month)
+        is_put = self._panel.is_put(month)
+        return ScoredMonth(quoted, summary.fitted_side, is_put, summary.holding_days)
+
+    def _read(self, month: np.datetime64) -> Quotes:
+        quotes = self._panel.month(month)
+        if self._panel.summary.has_both_sides:
+            return puts_as_calls(quotes, self._panel.is_put(month))
+        return quotes
 
     def _thinned_month(self, month: np.datetime64) -> Quotes:
         if month not in self._thinned:
-            self._thinned[month] = thinned(self._months.get(month) or self._panel.month(month))
+            self._thinned[month] = thinned(self._months.get(month) or self._read(month))
         return self._thinned[month]
 
     @property

@@ -87,7 +87,7 @@ def plan(
         schedule = rolling_windows(summary, point.schedule)
         numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
         fits: dict[str, PlannedModel] = {}
-        for name, spec in chosen_specs(point, names, summary.side).items():
+        for name, spec in chosen_specs(point, names, summary.fitted_side).items():
             if sweep and isinstance(spec.source, PredictionFile):
                 continue  # it was made under the config's own settings, and cannot be refitted
             model = spec.model()

@@ -15,7 +15,7 @@ from pandas import DataFrame
 
 from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.panel import Panel, PanelSummary
+from skinns_cli.market.panel import Panel, PanelSummary, side_column
 from skinns_cli.study import buckets
 from skinns_cli.study.folder import StudyFolder, StudyModel, gradient_fits
 from skinns_cli.study.schedule import first_test_month, rolling_windows
@@ -116,6 +116,7 @@ def write_predictions(folder: StudyFolder, path: Path) -> None:
 
 
 def _predictions(folder: StudyFolder) -> Iterator[pa.Table]:
+    only_puts = Panel(folder.panel).summary.side == "put"
     for model in folder.models:
         for block, windows in model.fits(folder.root).blocks() if model.sweep is None else ():
             if (table := block.predictions()) is not None:
@@ -123,7 +124,17 @@ def _predictions(folder: StudyFolder) -> Iterator[pa.Table]:
                 for name in ("price", "delta"):
                     known = pc.if_else(pc.is_nan(table[name]), None, table[name])
                     table = table.set_column(table.column_names.index(name), name, known)
-                yield _labelled(table, model=model.model)
+                yield _labelled(_with_side(table, only_puts), model=model.model)
+
+
+def _with_side(table: pa.Table, only_puts: bool) -> pa.Table:
+    """Format 1 stored no `is_put`, as its panels held one side."""
+    is_put = np.full(len(table), only_puts)
+    if "is_put" in table.column_names:
+        is_put = table["is_put"].fill_null(only_puts).to_numpy()
+        table = table.drop_columns("is_put")
+    side = side_column(is_put).dictionary_decode()
+    return table.add_column(table.column_names.index("price"), "side", side)
 
 
 def _labelled(table: pa.Table, **labels: str) -> pa.Table:

@@ -5,9 +5,9 @@ import torch
 
 from skinns_cli.execution.store import Columns
 from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.models.base import Prediction, Side, contracts_of, prices_of, quoted_volatility
+from skinns_cli.models.base import Prediction, Side, contracts_of, for_side, prices_of
 from skinns_cli.models.hedging import printed_gains, scaled_gains
-from skinns_cli.pricing.black_scholes import black_scholes_delta
+from skinns_cli.pricing.black_scholes import black_scholes_delta, implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study import buckets
 
@@ -21,8 +21,13 @@ _DELTA_RANGE = (0.02, 0.98)
 class ScoredMonth:
     """Holds what does not depend on the model, so that every model meets the same quotes."""
 
-    def __init__(self, quotes: Quotes, side: Side) -> None:
-        self.quotes, self._side = quotes, side
+    def __init__(
+        self, quotes: Quotes, side: Side, is_put: np.ndarray | None = None, holding_days: int = 1
+    ) -> None:
+        """`side` is the one that models fit. `is_put` is needed only if some quotes differ."""
+        self.quotes = quotes
+        self.is_put = np.full(len(quotes), side == "put") if is_put is None else is_put
+        self._is_converted = torch.from_numpy(self.is_put != (side == "put"))
         self.contracts = contracts_of(quotes)
         self._market = prices_of(quotes).numpy()
         self._bucket = np.searchsorted(
@@ -32,7 +37,7 @@ class ScoredMonth:
 
         self._hedged = np.flatnonzero(np.isfinite(quotes.next_mid + quotes.next_spot))
         hedged = quotes[self._hedged]
-        self._printed, self._scaled = printed_gains(hedged), scaled_gains(hedged)
+        self._printed, self._scaled = printed_gains(hedged, holding_days), scaled_gains(hedged)
         _, self._day_starts, self._day_counts = np.unique(
             hedged.date, return_index=True, return_counts=True
         )
@@ -41,8 +46,22 @@ class ScoredMonth:
         shown = _spread(np.arange(len(smile)), _SMILE_STRIKES)
         self._smile = smile[shown], volatility[shown]
 
+    def as_quoted(self, fitted: Prediction) -> Prediction:
+        """A prediction of the fitted side, with each quote's own side in its place."""
+        if not self._is_converted.any():
+            return fitted
+        return Prediction(
+            *(
+                None if call is None or put is None else put.where(self._is_converted, call)
+                for call, put in zip(fitted, for_side(fitted, self.contracts, "put"), strict=True)
+            )
+        )
+
     def score(self, prediction: Prediction) -> dict[str, Columns]:
-        """Rows of the `losses`, `buckets` and `smiles` tables; NaN for what is not predicted."""
+        """Rows of the `losses`, `buckets` and `smiles` tables; NaN for what is not predicted.
+
+        `prediction` is of each quote's own side.
+        """
         price, delta = self.as_arrays(prediction)
         error = price - self._market
         rows, market_volatility = self._sample
@@ -99,8 +118,9 @@ class ScoredMonth:
 
     def _volatility(self, prices: Floats, rows: np.ndarray) -> Floats:
         """A price below the no-arbitrage bound counts as zero volatility, not as missing."""
-        quoted = torch.from_numpy(prices[rows])
-        volatility = quoted_volatility(self._at(rows), quoted, self._side)
+        contracts, quoted = self._at(rows), torch.from_numpy(prices[rows])
+        calls = quoted + torch.from_numpy(self.is_put[rows]) * contracts.forward_value()
+        volatility = implied_volatility(contracts, calls)
         return volatility.where(volatility.isfinite() | quoted.isnan(), 0).numpy()
 
     def _with_volatility(self, rows: np.ndarray) -> tuple[np.ndarray, Floats]:
@@ -115,7 +135,11 @@ class ScoredMonth:
         day = np.flatnonzero(self.quotes.date == self.quotes.date[len(self.quotes) // 2])
         maturities, counts = np.unique(self.quotes.maturity[day], return_counts=True)
         appeal = counts / (1 + np.abs(np.log(maturities * 365 / _SMILE_DAYS)))
-        return day[self.quotes.maturity[day] == maturities[appeal.argmax()]]
+        rows = day[self.quotes.maturity[day] == maturities[appeal.argmax()]]
+        # Of a call and a put of one strike, the cheaper shows the volatility better.
+        by_price = rows[np.argsort(self.quotes.mid[rows], kind="stable")]
+        cheaper = by_price[np.unique(self.quotes.strike[by_price], return_index=True)[1]]
+        return cheaper if self._is_converted.any() else rows
 
     def _smile_table(self, price: Floats) -> Columns:
         rows, market_volatility = self._smile

@@ -43,14 +43,21 @@ class OptionBook:
             raise _refusal(self.label, row, name, self.columns[name][row], remedy)
 
 
-def read_book(source: Path | pd.DataFrame, side: Side, date_order: DateOrder | None) -> OptionBook:
-    """The contracts in the table's order. They are of `side` only if no column gives theirs."""
+def read_book(
+    source: Path | pd.DataFrame, side: Side | None, date_order: DateOrder | None
+) -> OptionBook:
+    """The contracts in the table's order. They are of `side` only if no column gives theirs.
+
+    Without a `side`, a table that lacks that column is refused.
+    """
     if isinstance(source, Path) and not source.is_file():
         raise UserError(f"{source} is not a file. Name the file of contracts.")
     tables = open_tables(source, _COLUMNS, date_order)
     parts, notes = [], []
     for table in tables:
         _choose_columns(table)
+        if side is None and "side" not in table:
+            raise table.lacking("'side'", "The fit is of calls and puts, so say which each is.")
         notes += _notes(table, side)
         rows = 0
         for batch in table.batches(table.headers):
@@ -81,7 +88,7 @@ def _choose_columns(table: Table) -> None:
         table.remove(name)
 
 
-def _notes(table: Table, side: Side) -> list[str]:
+def _notes(table: Table, side: Side | None) -> list[str]:
     notes = []
     renamed = [
         f"'{header}' as {name}"
@@ -97,7 +104,9 @@ def _notes(table: Table, side: Side) -> list[str]:
     return notes
 
 
-def _in_our_terms(table: Table, batch: Batch, side: Side, first_row: int) -> dict[str, np.ndarray]:
+def _in_our_terms(
+    table: Table, batch: Batch, side: Side | None, first_row: int
+) -> dict[str, np.ndarray]:
     size = len(batch["strike"])
     if "days_to_expiry" in batch:
         batch["maturity"] = batch["days_to_expiry"] / DAYS_A_YEAR

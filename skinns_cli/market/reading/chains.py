@@ -80,7 +80,7 @@ class Chains:
                     start += size
             path.unlink()
             day = (rows["date"] - month).view(np.int64)
-            ours = np.bincount(day[rows["put"] != (self.settings.side != "put")], minlength=31) > 0
+            ours = np.bincount(day[~is_other_side(rows["put"], self.settings)], minlength=31) > 0
             if ours.any():
                 yield month, take(rows, ours[day])
 
@@ -95,7 +95,7 @@ class Chains:
         if "side" in batch:
             batch = self._options(table, batch)
         put = batch.setdefault("put", np.full(len(batch["date"]), wants_puts, np.int8))
-        other = put == (not wants_puts)
+        other = is_other_side(put, self.settings)
         self._count("puts" if not wants_puts else "calls", batch["date"][other])
         if not self.every_pair and other.any():
             batch = select(batch, ~other | _for_parity(batch["date"], other))
@@ -172,6 +172,13 @@ class Chains:
                 for column in rows.values():
                     file.write(np.ascontiguousarray(column[chosen]).view(np.uint8).data)
             self._pieces.setdefault(month, []).append(len(rows["date"][chosen]))
+
+
+def is_other_side(put: np.ndarray, settings: DataSettings) -> np.ndarray:
+    """Whether each row is of a side that is not studied. One with a blank side is not."""
+    if len(settings.studied) == 2:
+        return np.zeros(len(put), bool)
+    return put == (settings.side != "put")
 
 
 def year_of(month: np.datetime64) -> int:

@@ -118,7 +118,7 @@ def _columns_to_read(
             remedy = f"Download it with '{COLUMNS[name].aliases[0]}', or set data.columns.{name}"
             alone = " (or data.columns.mid)" * (name in ("bid", "ask"))
             raise table.lacking(name, f"{remedy}{alone} to its name in the file.")
-    if "side" not in table and prices != _PAIRED and not settings.side:
+    if "side" not in table and prices != _PAIRED and settings.side not in ("call", "put"):
         remedy = "Set data.side to call or put, or data.columns.side to the column's name."
         raise table.lacking("call/put", remedy)
     names = ["date", "expiry", "strike", *prices, *extras]
