@@ -4,7 +4,9 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.inference.estimate import Inference, WaldTest
 from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.parameters import Parameter, Phi
-from skinns_cli.estimation.regression.fit import FitSettings, Skinn, fit
+from skinns_cli.estimation.regression.fit import fit
+from skinns_cli.estimation.regression.results import Skinn
+from skinns_cli.estimation.regression.settings import FitSettings
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.fourier import FourierKnowledge
 from skinns_cli.market.simulation import simulate

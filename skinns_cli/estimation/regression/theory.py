@@ -9,9 +9,8 @@ from torch import Tensor
 from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.calibration import least_squares, starting_points
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
-from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
-from skinns_cli.estimation.regression.observations import Columns
+from skinns_cli.estimation.regression.observations import InputColumns, RegressionSample
 
 G = Callable[[Any, dict[str, Tensor]], Tensor]
 """From x and the parameters by name, to one value a row. All are float64 tensors."""
@@ -21,7 +20,9 @@ _DIFFERENCE = 1e-6
 
 
 class Theory:
-    def __init__(self, g: G, parameters: Sequence[Parameter], columns: Columns) -> None:
+    """Tables are [rows, columns], and `natural` is phi [size] in its natural units."""
+
+    def __init__(self, g: G, parameters: Sequence[Parameter], columns: InputColumns) -> None:
         if not isinstance(parameters, Sequence) or {*map(type, parameters)} - {Parameter}:
             raise UserError(f"parameters is {parameters!r:.200}. Give a list of Parameter.")
         names = [parameter.name for parameter in parameters]
@@ -42,10 +43,11 @@ class Theory:
         return self._g(self._columns.as_given(table), self.named(natural)).reshape(-1).double()
 
     def of_each(self, table: Tensor, candidates: Tensor) -> Tensor:
-        """[count, rows]"""
+        """g [count, rows] under each of `candidates` [count, size]."""
         return torch.stack([self(table, natural) for natural in candidates])
 
     def check(self, table: Tensor, role: str) -> None:
+        """Refuse a g that fails on this table, which messages call `role`."""
         start = self.space.start.clone().requires_grad_()
         with torch.enable_grad():
             try:
@@ -71,19 +73,18 @@ class Theory:
                 raise UserError("g has no gradient in phi. Use phi's tensors, with torch alone.")
 
     @torch.no_grad()
-    def starting_point(self, table: Tensor, y: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+    def calibrated(self, sample: RegressionSample, seed: int) -> tuple[Tensor, Tensor]:
         """Least-squares phi on the unconstrained scale, and steps there that move g by y's spread.
 
         With both, training does not depend on the units of x, y or phi.
         """
         space, size = self.space, len(self.space.labels)
-        if not 0 < size <= MOST_PARAMETERS:
-            return space.raw(space.start), torch.ones_like(space.start)
-        order = torch.randperm(len(y), generator=torch.Generator().manual_seed(seed))
-        table, y = table[order[: _CALIBRATION.max_quotes]], y[order[: _CALIBRATION.max_quotes]]
+        order = torch.randperm(len(sample.y), generator=torch.Generator().manual_seed(seed))
+        rows = order[: _CALIBRATION.max_quotes]
+        table, y, root = sample.x[rows], sample.y[rows], sample.weight[rows].sqrt()
 
         def residuals(candidates: Tensor) -> Tensor:
-            return self.of_each(table, candidates) - y
+            return (self.of_each(table, candidates) - y) * root
 
         starts = starting_points(residuals, space, _CALIBRATION.starts, seed)
         raw = space.raw(least_squares(residuals, space, starts, _CALIBRATION))
