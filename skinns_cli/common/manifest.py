@@ -46,9 +46,18 @@ def existing_manifest(output: Path, experiment: str | None = None) -> Manifest:
     return manifest
 
 
+def first_format(manifest: Manifest | None) -> int:
+    """The format in which the folder was begun."""
+    return manifest.get("first_format", manifest["format_version"]) if manifest else FORMAT_VERSION
+
+
 def write_manifest(output: Path, experiment: str, content: Manifest) -> Manifest:
-    packages = {name: metadata.version(name) for name in _PACKAGES}
-    manifest = {"format_version": FORMAT_VERSION, "experiment": experiment, "packages": packages}
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "first_format": first_format(read_manifest(output)),
+        "experiment": experiment,
+        "packages": {name: metadata.version(name) for name in _PACKAGES},
+    }
     manifest |= {key: value for key, value in content.items() if key not in manifest}
     write_text(output / "manifest.json", json.dumps(manifest, indent=1) + "\n")
     return manifest

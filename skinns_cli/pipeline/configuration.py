@@ -17,7 +17,7 @@ from skinns_cli.common.config import (
     with_absolute_paths,
 )
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.manifest import existing_manifest, read_manifest
+from skinns_cli.common.manifest import existing_manifest, first_format, read_manifest
 from skinns_cli.pipeline.options import OptionStudy
 from skinns_cli.pipeline.portfolio import PortfolioStudy
 from skinns_cli.pipeline.study import Study
@@ -64,14 +64,18 @@ def open_study(kind: type[S], config: str | None, output: Path | None, changes: 
     """The config with the changes or, without a config, what the output folder remembers."""
     root = output_folder(config, output)
     if config is None:
-        tree, beside = existing_manifest(root, kind.command)["settings"], None
-        tree, origin = changed(kind.settings_class, tree, changes), str(root / "manifest.json")
+        stored = existing_manifest(root, kind.command)["settings"]
+        tree = changed(kind.settings_class, stored, changes)
+        origin, beside = str(root / "manifest.json"), None
     else:
-        read_manifest(root, kind.command)
-        path = find_config(config)
-        tree, origin, beside = read_config(path), str(path), path.parent
+        manifest, path = read_manifest(root, kind.command), find_config(config)
+        tree = overridden(overridden({}, read_config(path)), changes)
         tree.pop("output", None)
-    tree = overridden(overridden({}, tree), changes)
+        origin, beside = str(path), path.parent
+        if manifest and first_format(manifest) == 1 and isinstance(tree.get("training", {}), dict):
+            # Defaults have changed since. A config that relied on them must find its fits.
+            stored = manifest["settings"]["training"]
+            tree["training"] = kind.with_stored_defaults(tree.get("training", {}), stored)
     origin += " with the command line" if changes else ""
     return kind(root, with_absolute_paths(validated(kind.settings_class, tree, origin), beside))
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from skinns_cli.common.config import described
+from skinns_cli.common.config import Tree, described
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.execution.batch import FitBatch
@@ -10,6 +10,7 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.settings import SlurmSettings
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.sources import locate
+from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pipeline.freshness import paths_in
 from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import EXPERIMENT, StudyFolder
@@ -28,6 +29,11 @@ class OptionStudy(Study):
 
     command, fit_command = EXPERIMENT, "roll"
     settings_class, evaluation_key = OptionConfig, "evaluation"
+
+    @staticmethod
+    def with_stored_defaults(training: Tree, stored: Tree) -> Tree:
+        implied = OptionTraining.implied_recipe
+        return {"recipe": implied(training) or implied(stored)} | training
 
     def inputs(self) -> list[Path]:
         files: list[Path] = []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from skinns_cli.common.config import Tree
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
@@ -41,6 +42,11 @@ class Study(ABC):
     fit_command: ClassVar[str]  # that a cluster's shards run
     settings_class: ClassVar[Any]
     evaluation_key: ClassVar[str]  # the setting, or section, that no fit depends on
+
+    @staticmethod
+    def with_stored_defaults(training: Tree, stored: Tree) -> Tree:
+        """A config's `training`, with a format 1 folder's value for each default since changed."""
+        return training
 
     def stamp(self, pattern: str) -> str:
         """Changes when a file of the folder that matches `pattern` does."""

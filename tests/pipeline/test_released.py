@@ -77,6 +77,19 @@ def test_it_resumes_with_its_panel_and_nothing_refitted(without_workers):
     assert "11 done, 0 missing" in skinns("status", "--output", "options")
 
 
+def test_a_config_without_a_recipe_means_the_papers_until_another_is_named():
+    Path("plain.yaml").write_text("data: data\nmodels: [BSM]\n")
+
+    def recipe(output, *more):
+        skinns("ingest", "--config", "plain.yaml", "--output", output, *more)
+        return json.loads(Path(output, "manifest.json").read_text())["settings"]["training"][
+            "recipe"
+        ]
+
+    assert [recipe("sweep"), recipe("sweep"), recipe("new")] == ["paper", "paper", "solved"]
+    assert recipe("sweep", "--set", "training.recipe=solved") == "solved"
+
+
 def test_a_sweep_keeps_its_panels_and_fits(without_workers):
     assert "12 fits done" in skinns("roll", "--config", "sweep.yaml", "--output", "sweep")
     assert not without_workers.ran
