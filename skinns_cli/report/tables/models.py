@@ -31,6 +31,8 @@ def model_list(results: Results) -> ReportTable:
 
     def row(name: str) -> list[Cell]:
         model = models.loc[name]
+        if model["family"] == "benchmark" and not model["activation"]:
+            return [Cell(math.nan)] * 3  # a user's rival, of whose insides we know nothing
         transfer = model["family"] == "transfer"
         total = _given_parameters(results, model) if transfer else model["parameters"]
         unknown = model["knowledge"] and not total and model["family"] != "frontier"
