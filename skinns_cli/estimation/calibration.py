@@ -19,7 +19,6 @@ OwnResiduals = Callable[[Tensor, Tensor], Tensor]
 
 _DIFFERENCE = 1e-7  # the step of the Jacobian's forward differences
 _DRAWS_PER_START = 16
-_FASTEST_RELIEF = 0.2
 
 
 class Minima(NamedTuple):
@@ -88,7 +87,7 @@ def local_minima(
         position[is_better] += step[is_better]
         for current, new in zip((cost, gradient, curvature), trial, strict=True):
             current[is_better] = new[is_better]
-        damping = next_damping(damping, gain, expected, _FASTEST_RELIEF)
+        damping = next_damping(damping, gain, expected)
         is_settled = torch.maximum(gain.abs(), expected.abs()) <= settings.tolerance * cost
         iterations += is_running
         # No step, however short, lowers the cost of an exact fit.

@@ -7,10 +7,10 @@ columns of A are the inputs and those of G the signals. That costs a tenth of mu
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from skinns_cli.estimation.network import Network
 
@@ -30,26 +30,33 @@ class NetworkJacobian:
     def times(self, weights: Tensor) -> Tensor:
         """J w, [windows, rows]."""
         shapes = [(g.shape[1], a.shape[1]) for g, a in zip(self.signals, self.inputs, strict=True)]
-        moved = [w @ a for w, a in zip(_as_layers(weights, shapes), self.inputs, strict=True)]
-        return (torch.cat(moved, 1) * torch.cat(list(self.signals), 1)).sum(1)
+        moved = map(torch.bmm, _as_layers(weights, shapes), self.inputs)
+        return torch.cat(list(moved), 1).mul_(self._all_signals).sum(1)
 
     def transposed_times(self, rows: Tensor) -> Tensor:
         """J' r, [windows, weights]."""
-        rows = rows[:, None]
-        layers = zip(self.signals, self.inputs, strict=True)
-        return torch.cat([((g * rows) @ a.mT).flatten(1) for g, a in layers], 1)
+        layers = zip(self._scaled_signals(rows), self.inputs, strict=True)
+        return torch.cat([torch.bmm(g, a.mT).flatten(1) for g, a in layers], 1)
 
     def gram(self, scales: Tensor | None = None) -> Tensor:
         """J J', [windows, rows, rows], with J's rows multiplied by `scales` [windows, rows]."""
-        signals = self.signals if scales is None else [g * scales[:, None] for g in self.signals]
+        signals = self.signals if scales is None else self._scaled_signals(scales)
         *hidden, (last_signal, last_input) = zip(signals, self.inputs, strict=True)
         last = (last_signal[:, :, None] * last_input[:, None]).flatten(1, 2)
-        gram = last.mT @ last
+        gram = torch.bmm(last.mT, last)
         of_signals, of_inputs = torch.empty_like(gram), torch.empty_like(gram)
         for signal, layer_input in hidden:
             torch.bmm(signal.mT, signal, out=of_signals)
             gram.addcmul_(of_signals, torch.bmm(layer_input.mT, layer_input, out=of_inputs))
         return gram
+
+    @cached_property
+    def _all_signals(self) -> Tensor:
+        return torch.cat(list(self.signals), 1)
+
+    def _scaled_signals(self, scales: Tensor) -> Sequence[Tensor]:
+        widths = [signal.shape[1] for signal in self.signals]
+        return (self._all_signals * scales[:, None]).split_with_sizes(widths, 1)
 
 
 def flat_weights(network: Network) -> Tensor:
@@ -74,10 +81,11 @@ def outputs_and_jacobian(
     """
     activate, pull_back = _ACTIVATIONS[network.activation]
     layers = _layers_of(network, weights)
-    layer_inputs, linears = [pad(inputs, (0, 0, 0, 1), value=1.0)], []
+    ones = torch.ones_like(inputs[:, :1])
+    layer_inputs, linears = [torch.cat([inputs, ones], 1)], []
     for layer in layers[:-1]:
         linears.append(torch.bmm(layer, layer_inputs[-1]))
-        layer_inputs.append(pad(activate(linears[-1]), (0, 0, 0, 1), value=1.0))
+        layer_inputs.append(torch.cat([activate(linears[-1]), ones], 1))
     outputs = (torch.bmm(layers[-1], layer_inputs[-1]) * seeds).sum(1)
     signals = [seeds]
     for layer, linear in zip(layers[:0:-1], linears[::-1], strict=True):
@@ -90,5 +98,5 @@ def _layers_of(network: Network, weights: Tensor) -> list[Tensor]:
 
 
 def _as_layers(weights: Tensor, shapes: Sequence[tuple[int, int]]) -> list[Tensor]:
-    pieces = weights.split([rows * columns for rows, columns in shapes], 1)
+    pieces = weights.split_with_sizes([rows * columns for rows, columns in shapes], 1)
     return [piece.view(-1, *shape) for piece, shape in zip(pieces, shapes, strict=True)]

@@ -4,7 +4,7 @@ A term's derivatives in f and in phi are forward differences. All the bumped val
 term in one call, along a leading axis, so a term is written once and needs no derivatives.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -24,7 +24,8 @@ _OUTPUT_BUMP, _PHI_BUMP = 1e-9, 1e-7  # f is simple arithmetic; g has more round
 class _TermSlopes(NamedTuple):
     residuals: Tensor  # [windows, residuals], weighted so that their squares sum to the term
     outputs: Tensor  # [windows, kinds, a place's outputs, places]
-    phi: Tensor | None  # [windows, size, residuals], in the coordinates of the box
+    # [windows, size, residuals] in the coordinates of the box. A refused step never asks for it.
+    phi: Callable[[], Tensor] | None
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Linearisation:
     @cached_property
     def phi_slopes(self) -> Tensor | None:
         """The derivatives in phi of the last residuals, [windows, size, those residuals]."""
-        slopes = [term.phi for term in self.terms if term.phi is not None]
-        return torch.cat(slopes, 2) if slopes else None
+        slopes = [term.phi() for term in self.terms if term.phi]
+        return torch.cat(slopes, 2) if len(slopes) > 1 else next(iter(slopes), None)
 
     @cached_property
     def gram(self) -> Tensor:
@@ -149,11 +150,14 @@ class _BumpedTerm:
         values = self._residuals(f, phi)
         scale = self._root.view(-1, 1, 1) * values.shape[2:].numel() ** -0.5
         slopes = ((values[1:] - values[0]) * (scale / self._sizes)).nan_to_num_(0, 0, 0)
-        of_phi = None
-        if self._learns_phi and self._term.phi_slopes is None:
-            of_phi = slopes[self._own :].flatten(2).transpose(0, 1)
-        elif self._learns_phi and self._term.phi_slopes is not None:
+
+        def of_phi() -> Tensor:
+            if self._term.phi_slopes is None:
+                return slopes[self._own :].flatten(2).transpose(0, 1)
             stretch = (box.natural(position + _PHI_BUMP) - natural[0])[..., None] / _PHI_BUMP
-            of_phi = self._term.phi_slopes(box.space.split(natural[0])) * (stretch * scale)
+            return self._term.phi_slopes(box.space.split(natural[0])) * (stretch * scale)
+
         of_f = slopes[: self._own].permute(1, 2, 0, 3)
-        return _TermSlopes((values[0] * scale).flatten(1), of_f, of_phi)
+        return _TermSlopes(
+            (values[0] * scale).flatten(1), of_f, of_phi if self._learns_phi else None
+        )

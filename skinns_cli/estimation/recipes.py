@@ -27,7 +27,7 @@ class RecipeSettings(TrainingSettings):
         "solved", "Minimise the objective by Levenberg-Marquardt, or take the paper's Adam steps."
     )
     max_iterations: int = choice(
-        100, "Solved recipe: the most steps in each round.", ge=1, le=100_000
+        200, "Solved recipe: the most steps in each round.", ge=1, le=100_000
     )
     tolerance: float = choice(
         1e-4,

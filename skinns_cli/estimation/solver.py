@@ -23,7 +23,6 @@ from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 # eigenvalue. A few stiff residuals can inflate the trace, so a multiple of the ridge caps it.
 _TRACE_SHARE, _RIDGE_MULTIPLE = 0.01, 1e3
 _LEAST_DAMPING = 1e-10  # below it, phi's part of the system would swamp the rest in rounding
-_FASTEST_RELIEF = 0.1
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,7 @@ class Solver:
         with torch.no_grad():
             self._ridge = self._tensor(ridge).view(-1, 1)
             self._phi_ridge = self._tensor(phi_ridge)
+            self._ridge_root, self._phi_ridge_root = self._ridge.sqrt(), self._phi_ridge.sqrt()
             linearise = Lineariser(self._network, terms, self._box, self._learns_phi)
             end, iterations, converged = self._descend(
                 linearise, max_iterations, tolerance, self._tensor(constant), is_wanted
@@ -94,7 +94,7 @@ class Solver:
             objective = end.linear.residuals.square().sum(1) + self._tensor(constant)
         self._weights, self._position = end.weights.clone(), end.position.clone()
         load_weights(self._network, self._weights)
-        if end.linear.phi_slopes is not None:
+        if self._learns_phi:
             self._phi = self._box.natural(self._position)
         return Solution(*(x.cpu().clone() for x in (self._phi, objective, iterations, converged)))
 
@@ -134,9 +134,7 @@ class Solver:
             elif is_taken.any():
                 take = is_taken[:, None]
                 here = point(weights.where(take, here.weights), position.where(take, here.position))
-            damping = next_damping(damping, gain, expected, _FASTEST_RELIEF).clamp(
-                min=_LEAST_DAMPING
-            )
+            damping = next_damping(damping, gain, expected).clamp(min=_LEAST_DAMPING)
             iterations += is_running
             converged |= is_running & is_settled
             is_running &= ~is_settled & (damping < MOST_DAMPING)
@@ -145,9 +143,10 @@ class Solver:
         return here, iterations, converged
 
     def _cost(self, residuals: Tensor, weights: Tensor, position: Tensor) -> Tensor:
-        of_weights = self._ridge * (weights - self._first_weights).square()
-        of_phi = self._phi_ridge * (position - self._first_position).square()
-        return torch.cat([residuals.square(), of_weights, of_phi], 1).sum(1)
+        parts = [residuals, (weights - self._first_weights).mul_(self._ridge_root)]
+        if self._learns_phi:
+            parts.append((position - self._first_position).mul_(self._phi_ridge_root))
+        return torch.cat(parts, 1).square_().sum(1)
 
     def _step(self, here: _Point, damping: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The weights and phi after a damped Gauss-Newton step, and the cost expected there.
@@ -188,7 +187,15 @@ class Solver:
         of_ridge = self._phi_ridge * (here.position - self._first_position)
         residuals = here.linear.residuals[:, -slopes.shape[2] :, None]
         is_held = self._box.is_held(here.position, (slopes @ residuals)[..., 0] + of_ridge)
-        stiffness = self._phi_ridge + damping * self._box.damping_scale(slopes.square().sum(2))
+        curvatures = slopes.square().sum(2)
+        # Entries under a ridge are damped more alike, or the least felt would take wild steps.
+        typical = curvatures.mean(1, keepdim=True)
+        scale = (
+            (typical * curvatures)
+            .sqrt()
+            .where(self._phi_ridge > 0, self._box.damping_scale(curvatures))
+        )
+        stiffness = self._phi_ridge + damping * scale
         freedom = stiffness.reciprocal().nan_to_num_(0, 0, 0).masked_fill_(is_held, 0)
         return freedom, -of_ridge * freedom
 

@@ -59,6 +59,21 @@ class Martingale(Knowledge):
 
         return price
 
+    def jacobian(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        """A logit's slope is its probability times its payoff's excess over the tenor's mean."""
+        fields = torch.broadcast_tensors(*contracts[:2], contracts.discount())
+        moneyness, maturity, discount = (field.flatten(1)[:, None, None] for field in fields)
+        tenors = torch.arange(1, _TENORS + 1).to(maturity)[:, None, None]
+        shares = (1 - ((maturity * _TENORS).clamp(max=_TENORS) - tenors).abs()).relu()
+        states = torch.linspace(_LOWEST, _HIGHEST, _STATES, dtype=torch.float64).to(maturity)
+        payoffs = (states[:, None] - moneyness).relu() * (discount * shares)
+
+        def slopes(phi: Phi) -> Tensor:
+            q = _probabilities(phi["q"][:, 0])
+            return (payoffs - q[:, :, None] @ payoffs).mul_(q[..., None]).flatten(1, 2)
+
+        return slopes
+
     def reported(self, natural: Tensor) -> Tensor:
         return _probabilities(natural).flatten(-2)
 

@@ -37,12 +37,12 @@ class OptionTraining(RecipeSettings):
         2.5, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0
     )
     max_quotes: int = choice(
-        20_000, "Solved recipe: a window with more is fitted on this many, evenly spaced.", ge=100
+        8000, "Solved recipe: a window with more is fitted on this many, evenly spaced.", ge=100
     )
     cell_maturities: int = choice(
-        10, "Solved recipe: the intervals of maturity that quotes are pooled in.", ge=2, le=64
+        8, "Solved recipe: the intervals of maturity that quotes are pooled in.", ge=2, le=64
     )
-    cell_strikes: int = choice(20, "Solved recipe: the cells in each of them.", ge=2, le=64)
+    cell_strikes: int = choice(14, "Solved recipe: the cells in each of them.", ge=2, le=64)
     arbitrage_free: bool = choice(
         True, "Solved recipe: constrain each SKINN's surface to be free of static arbitrage."
     )

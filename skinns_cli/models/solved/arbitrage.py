@@ -6,8 +6,8 @@ With h the log volatility, p = tanh(u) h_u its elasticity in k, and w the total 
     calendar   1 + 2 h_t - p >= 0
 
 The first is Durrleman's condition, whose sign is the density's. The second is d ln w / d ln T at
-a fixed k. Both are one on a flat surface. They are checked on a grid, and only the points that
-fail, with their nearest rivals, enter the objective.
+a fixed k. Both are one on a flat surface. They are checked on a grid, and only those that fail
+enter the objective.
 """
 
 import math
@@ -26,53 +26,65 @@ from skinns_cli.models.solved.surface import (
     outputs_at,
 )
 
-_DISTANCES = torch.linspace(-5.5, 4.5, 41, dtype=torch.float64)
-_MATURITIES = torch.logspace(math.log10(1 / 365), math.log10(3), 11, dtype=torch.float64)
-_STEP = 0.04
-_STENCIL = ((0, -1, 1, 0), (0, 0, 0, 1))  # in u and in t
+_DISTANCE_STEP, _TERM_STEP = 0.125, 0.35
+_DISTANCES = torch.arange(-5.5, 4.5, _DISTANCE_STEP, dtype=torch.float64)
+_TERMS = torch.arange(-4.5, 3.0, _TERM_STEP, dtype=torch.float64)  # from a day to four years
+_STENCIL = (0, -1, 1, len(_DISTANCES))  # a point, its neighbours in u, and the next in t
 # The conditions are held this far above zero, so that they hold between the grid's points too.
 _TARGET, _LEAST = 0.04, 0.02
-_POINTS_A_PASS = 16
+_CONDITIONS_A_PASS = 8
 
 
 class ArbitrageConstraints:
     def __init__(self, encoding: VolatilityEncoding) -> None:
         self._encoding = encoding
-        grid = torch.cartesian_prod(_DISTANCES, (_MATURITIES / MIDDLE_MATURITY).log()).T
-        self._grid = grid.to(encoding.level).expand(len(encoding.level), -1, -1)
-        self._inputs = _stencil_inputs(self._grid)
-        self._enforced = self._grid.new_zeros(len(self._grid), 0).long()
+        term, distance = torch.cartesian_prod(_TERMS, _DISTANCES).T.to(encoding.level)
+        grid = torch.stack([distance, term]).expand(len(encoding.level), -1, -1)
+        self._inputs = network_inputs(*grid.split(1, 1))
+        is_inner = (distance > distance[0]) & (distance < distance[-1]) & (term < term[-1])
+        inner = is_inner.nonzero()[:, 0]
+        self._grid, self._stencils = grid[..., inner], inner + inner.new_tensor(_STENCIL)[:, None]
+        self._is_active = self._grid.new_zeros(len(self._grid), 2, self._grid.shape[2]).bool()
+        self._places = 0
 
     def margins(self, network: Network) -> Tensor:
-        """By how much each window [windows, points] is clear of failing; negative if it fails."""
-        return self._conditions(outputs_at(network, self._inputs), self._grid).amin(-2) - _LEAST
+        """How far each condition [windows, 2, points] is from failing; negative if it fails."""
+        outputs = outputs_at(network, self._inputs)[..., self._stencils.flatten()]
+        return self._conditions(outputs, self._grid) - _LEAST
 
     def tightened(self, margins: Tensor, weight: Tensor) -> Squares:
-        """The term that holds the points enforced so far, and the worst of the others."""
-        worst = margins.scatter(1, self._enforced, math.inf).topk(_POINTS_A_PASS, largest=False)
-        self._enforced = torch.cat([self._enforced, worst.indices], 1)
-        places = self._grid.take_along_dim(self._enforced[:, None], 2)
-        inputs = _stencil_inputs(places)
+        """The term that holds the active conditions at their target, with `weight` for each.
+
+        The worst failures become active, and a condition that has risen above its target is let
+        go. A hinge would spare those passes, but Gauss-Newton steps zigzag across its kink.
+        """
+        self._is_active &= margins < _TARGET - _LEAST
+        others = margins.masked_fill(self._is_active, math.inf).flatten(1)
+        worst = others.topk(_CONDITIONS_A_PASS, largest=False)
+        is_new = torch.zeros_like(others).bool().scatter_(1, worst.indices, worst.values < 0)
+        self._is_active |= is_new.view_as(margins)
+        # The count is the same in every window, so that none depends on its neighbours.
+        self._places += _CONDITIONS_A_PASS
+        order = self._is_active.any(1, keepdim=True).int().argsort(descending=True, stable=True)
+        chosen = order[..., : self._places]
+        places, is_active = (x.take_along_dim(chosen, 2) for x in (self._grid, self._is_active))
+        rows = self._stencils[:, chosen[:, 0]].transpose(0, 1).flatten(1)
+        inputs = self._inputs.take_along_dim(rows[:, None], 2)
 
         def shortfalls(outputs: Tensor, _: Phi) -> Tensor:
-            return (_TARGET - self._conditions(outputs, places)).relu()
+            return (_TARGET - self._conditions(outputs, places)) * is_active
 
-        total = weight * 2 * places.shape[2]  # the term is a mean, and `weight` is for one point
-        return Squares(lambda: (inputs, shortfalls), total, stencil=len(_STENCIL[0]))
+        total = weight * is_active[0].numel()  # the term is a mean
+        return Squares(lambda: (inputs, shortfalls), total, stencil=len(_STENCIL))
 
     def _conditions(self, outputs: Tensor, places: Tensor) -> Tensor:
         """The two left-hand sides [..., windows, 2, places]."""
         distance, term = places.split(1, 1)
-        middle, below, above, later = (OUTPUT_SCALE * outputs).chunk(len(_STENCIL[0]), -1)
-        slope, bend = (above - below) / (2 * _STEP), (above + below - 2 * middle) / _STEP**2
+        middle, below, above, later = (OUTPUT_SCALE * outputs).chunk(len(_STENCIL), -1)
+        slope = (above - below) / (2 * _DISTANCE_STEP)
+        bend = (above + below - 2 * middle) / _DISTANCE_STEP**2
         elasticity, ratio = distance.tanh() * slope, (2 * middle).exp()
         variance = ratio * self._encoding.level.square() * MIDDLE_MATURITY * term.exp()
         curvature = bend - elasticity + slope.square() * (1 - variance / 4)
         butterfly = (1 - elasticity).square() + ratio / distance.cosh().square() * curvature
-        return torch.cat([butterfly, 1 + 2 * (later - middle) / _STEP - elasticity], -2)
-
-
-def _stencil_inputs(places: Tensor) -> Tensor:
-    """The network's inputs [windows, 2, stencil * places] around places [windows, 2, places]."""
-    moved = places[:, :, None] + _STEP * places.new_tensor(_STENCIL)[..., None]
-    return network_inputs(*moved.flatten(2).split(1, 1))
+        return torch.cat([butterfly, 1 + 2 * (later - middle) / _TERM_STEP - elasticity], -2)

@@ -1,7 +1,7 @@
 """The collocation points of the solved recipe, and g's values and derivatives there."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -15,7 +15,7 @@ from skinns_cli.models.collocation import Axis, collocate
 from skinns_cli.models.guidance import Block, Grid, Problem
 from skinns_cli.models.loss import vega_scales
 from skinns_cli.models.solved.pooling import Pool
-from skinns_cli.models.solved.surface import VolatilityEncoding
+from skinns_cli.models.solved.surface import VolatilityEncoding, volatility_of
 from skinns_cli.pricing.contracts import Contracts
 
 # The theory is smoother than the quotes, so its cells can be wider.
@@ -33,28 +33,33 @@ class VolatilityBlock(Block):
     def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
         """One grid: the paper's points pooled into cells, or one set on a knowledge's own axes."""
         problem, settings = self._problem, self._problem.settings
-        sets = collocate(problem.histories, settings, maturities, moneyness)
+        sides = (settings.cell_maturities, settings.cell_strikes)
+        rows, columns = (max(2, round(side * _COLLOCATION_SHARE)) for side in sides)
         if maturities is None and moneyness is None:
-            points, scales = self._pooled(sets)
+            points, scales = self._pooled(collocate(problem.histories, settings), (rows, columns))
         else:
-            points, scales = sets[0], torch.ones_like(sets[0].moneyness)
+            size = {"collocation_maturities": rows, "collocation_strikes": columns}
+            sized = settings.model_copy(update=size)
+            points = collocate(problem.histories, sized, maturities, moneyness)[0]
+            scales = torch.ones_like(points.moneyness)
         points, scales = points.to(problem.device, torch.float64), scales.to(self._encoding.level)
         if settings.loss == "vega":
-            volatility = self._encoding.volatility(self._pilot(self.features(points)))
+            volatility = volatility_of(
+                self._pilot(self.features(points)), self._encoding.start(points)
+            )
             scales = scales * vega_scales(points, volatility.view_as(scales))
         return [Grid(points, scales)]
 
-    def _pooled(self, sets: Sequence[Contracts]) -> tuple[Contracts, Tensor]:
+    def _pooled(
+        self, sets: Sequence[Contracts], shape: tuple[int, int]
+    ) -> tuple[Contracts, Tensor]:
         """The centres of the cells that hold all the sets, and the roots of their weights."""
-        settings = self._problem.settings
-        sides = (settings.cell_maturities, settings.cell_strikes)
-        rows, columns = (max(2, round(side * _COLLOCATION_SHARE)) for side in sides)
         whole = (torch.broadcast_tensors(*points) for points in sets)
         fields = [torch.cat(field, 1).flatten(1).double() for field in zip(*whole, strict=True)]
         windows = []
         for slot, level in enumerate(self._encoding.level.cpu().split(1)):
             points = Contracts(*(field[slot, None, None] for field in fields))
-            pool = Pool(VolatilityEncoding(level), points, (rows, columns))
+            pool = Pool(VolatilityEncoding(level), points, shape)
             scales = (pool.counts / pool.counts.mean()).sqrt()
             windows.append((*pool.centres(one_maturity_a_row=True), scales))
         *centres, scales = map(torch.cat, zip(*windows, strict=True))
@@ -72,7 +77,7 @@ class VolatilityBlock(Block):
         return lambda outputs, calls: ((price(outputs) - calls) * scales).view_as(outputs)
 
     def pricer(self, knowledge: Knowledge, points: Contracts) -> Callable[[Phi], Tensor]:
-        pricer = _for_candidates(knowledge.pricer, points)
+        pricer = _for_candidates(partial(_in_plain_mode, knowledge.pricer), points)
 
         def price(phi: Phi) -> Tensor:
             count = max((len(value) for value in phi.values()), default=1)
@@ -90,8 +95,27 @@ class VolatilityBlock(Block):
     def phi_slopes(self, knowledge: Knowledge, grid: Grid) -> Callable[[Phi], Tensor] | None:
         if knowledge.parameter_count <= _LONGEST_BUMPED_PHI or grid.scales is None:
             return None
-        slopes, factors = knowledge.jacobian(grid.points), -grid.scales.flatten(1)[:, None]
+        slopes = _in_plain_mode(knowledge.jacobian, grid.points)
+        factors = -grid.scales.flatten(1)[:, None]
         return lambda phi: slopes(phi) * factors
+
+
+def _in_plain_mode(
+    build: Callable[[Contracts], Callable[[Phi], Tensor]], points: Contracts
+) -> Callable[[Phi], Tensor]:
+    """`build(points)` outside inference mode, as knowledge may use autograd or cache tensors."""
+    with torch.inference_mode(False), torch.no_grad():
+        # A field that all windows share stays shared, which a pricer may exploit.
+        shared = (field[:1] if field.stride(0) == 0 else field for field in points)
+        function = build(
+            Contracts(*(a.clone().expand_as(b) for a, b in zip(shared, points, strict=True)))
+        )
+
+    def call(phi: Phi) -> Tensor:
+        with torch.inference_mode(False), torch.no_grad():
+            return function({name: value.clone() for name, value in phi.items()})
+
+    return call
 
 
 def _for_candidates(build: Callable[[Contracts], Any], points: Contracts) -> Callable[[int], Any]:

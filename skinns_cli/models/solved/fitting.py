@@ -22,20 +22,21 @@ from skinns_cli.pricing.contracts import Contracts
 _PILOT_RIDGE = 0.003  # a share of the mean squared slope of the pilot's errors
 _MOST_ROUNDS = 5
 _ANOTHER_ROUND = 0.5  # the quotes are pooled anew if a round leaves less than this of their error
-_MOST_TIGHTENINGS = 8
-_FIRST_STIFFNESS, _STIFFENING = 10.0, 4.0  # of a constraint, in units of the objective
+_MOST_TIGHTENINGS = 16
+_FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
-_PHI_RIDGE = 1e-3
+_PHI_RIDGE = 0.1
+_PATIENCE, _RIDGE_GROWTH = 2, 2.0
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
 
 
-@torch.no_grad()
 def fit(problem: Problem, arbitrage_free: bool) -> list[Fit]:
     """One fit for each of the problem's windows, which are solved as one batch."""
-    block = _Fitting(problem)
-    block.minimise()
-    if arbitrage_free:
-        block.remove_arbitrage()
+    with torch.inference_mode():  # the tensors are small, so this saves a fifth of the time
+        block = _Fitting(problem)
+        block.minimise()
+        if arbitrage_free:
+            block.remove_arbitrage()
     return block.fits()
 
 
@@ -62,8 +63,8 @@ class _Fitting:
         self._samples = [
             Sample(h.quotes, problem.side, settings, padded) for h in problem.histories
         ]
-        levels = torch.cat([sample.encoding.level for sample in self._samples])
-        self._encoding = VolatilityEncoding(levels.to(device))
+        self._encoding = VolatilityEncoding.joined([s.encoding for s in self._samples], device)
+        levels = self._encoding.level.cpu()
         pilot = RowSampler([sample.pilot_table() for sample in self._samples], "full", [], device)
         inputs = pilot.draw().shape[1] - 2
         state = balanced_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
@@ -75,7 +76,6 @@ class _Fitting:
         self._phi_ridge = levels.new_tensor([_PHI_RIDGE / n if n > 1 else 0 for n in lengths])
         self._iterations = torch.zeros(len(levels), dtype=torch.long)
         self._converged = torch.zeros(len(levels), dtype=torch.bool)
-        self._is_constrained = torch.zeros_like(self._converged)
 
         # One step on implied volatilities, which is a linear problem, starts near the minimum.
         ridge = _PILOT_RIDGE * mean_square(pilot.draw()[:, -1:]) + _NEGLIGIBLE
@@ -113,12 +113,14 @@ class _Fitting:
         stiffness = _FIRST_STIFFNESS * (self.solution.objective + _NEGLIGIBLE)
         for tightening in range(_MOST_TIGHTENINGS + 1):
             margins = constraints.margins(self._network)
-            fails = (margins < 0).any(1).cpu()
+            fails = (margins < 0).flatten(1).any(1).cpu()
             if not fails.any() or tightening == _MOST_TIGHTENINGS:
                 break
-            self._is_constrained |= fails
             self._solve([constraints.tightened(margins, stiffness * fails)], fails)
             stiffness = stiffness * _STIFFENING
+            # Far from the quotes only the ridge holds the surface, which could swing for ever.
+            if tightening >= _PATIENCE:
+                self._noise = self._noise.where(~fails, self._noise * _RIDGE_GROWTH)
         self._converged &= ~fails
 
     def data_loss(self) -> Tensor:
@@ -128,13 +130,15 @@ class _Fitting:
 
     def fits(self) -> list[Fit]:
         knowledge, windows = self._problem.knowledge, len(self._samples)
-        fits = fits_with_phi(knowledge, self.solution.phi) if knowledge else [Fit()] * windows
+        fits = (
+            fits_with_phi(knowledge, self.solution.phi.clone()) if knowledge else [Fit()] * windows
+        )
         columns = (self.solution.objective, self._iterations, self._converged)
         ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
         return [
             replace(
                 fit,
-                tensors=fit.tensors | self._network.state(slot) | {"level": sample.encoding.level},
+                tensors=fit.tensors | self._network.state(slot) | sample.encoding.state(),
                 failure="" if end.objective < torch.inf else "the objective is not finite",
                 convergence=end,
             )

@@ -16,6 +16,7 @@ from skinns_cli.market.thinning import spread
 from skinns_cli.models.base import Side, as_calls
 from skinns_cli.models.loss import quote_scales, typical_volatility
 from skinns_cli.models.settings import OptionTraining
+from skinns_cli.models.solved.clock import variance_clock
 from skinns_cli.models.solved.pooling import Pool
 from skinns_cli.models.solved.surface import (
     OUTPUT_SCALE,
@@ -55,11 +56,15 @@ class Sample:
         self._few_contracts = Contracts(*(field[self._few] for field in contracts))
         self._implied = implied_volatility(self._few_contracts, self._calls[self._few])
         level = typical_volatility(self._few_contracts, self._implied)
-        self.encoding = VolatilityEncoding(level.view(1, 1, 1))
+        clock = variance_clock(contracts, self._calls, float(level)) if self._day[-1] == 0 else None
+        self.encoding = VolatilityEncoding(level.view(1, 1, 1), clock)
 
         points = Contracts(*(field[None, None] for field in contracts))
-        self._pool = Pool(self.encoding, points, (settings.cell_maturities, settings.cell_strikes))
+        shape = (settings.cell_maturities, settings.cell_strikes)
+        self._pool = Pool(VolatilityEncoding(self.encoding.level), points, shape)
         self._inputs = network_inputs(*self._pool.coordinates)
+        if clock is not None:
+            self._inputs = self.encoding.features(points)
         self._price = self.encoding.pricer(points)
         counts = self._pool.counts.flatten()
         self._kept = (counts >= (0 if padded else 1)).nonzero()[:, 0]
@@ -71,7 +76,8 @@ class Sample:
 
     def pilot_table(self) -> Tensor:
         """A few quotes [rows, 4]: inputs, the output that prices each, and d error / d output."""
-        outputs = (self._implied / self.encoding.level.flatten()).log() / OUTPUT_SCALE
+        start = self.encoding.start(Contracts(*(f[None, None] for f in self._few_contracts)))
+        outputs = (self._implied / start.flatten()).log() / OUTPUT_SCALE
         vega = black_scholes_vega(self._few_contracts, self._implied)
         slopes = OUTPUT_SCALE * self._implied * vega * self._scales[self._few]
         return torch.column_stack([self._inputs[0, :, self._few].T, outputs, slopes]).nan_to_num()
