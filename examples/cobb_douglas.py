@@ -36,6 +36,6 @@ model = fit(
     data[["capital", "labour"]], data["output"], cobb_douglas, parameters, clusters=data["firm"]
 )
 
-print(model.summary().round(4).to_string())
+print(model.summary())
 print("Constant returns to scale:", model.inference().wald(lambda p: p["alpha"] + p["beta"] - 1))
 print("Output of a new firm:", model.predict({"capital": [600], "labour": [50]}))
