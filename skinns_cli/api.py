@@ -9,6 +9,9 @@ from skinns_cli.estimation.regression.results import Skinn
 from skinns_cli.estimation.regression.settings import FitSettings
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.fourier import FourierKnowledge
+from skinns_cli.library.fitting import fit_options, load_fit
+from skinns_cli.library.option_fit import OptionFit
+from skinns_cli.library.studies import StudyOutput, load_study, run_study
 from skinns_cli.market.simulation import simulate
 from skinns_cli.pricing.black_scholes import (
     black_scholes_call,
@@ -29,19 +32,25 @@ __all__ = [
     "Inference",
     "InferenceSettings",
     "Knowledge",
+    "OptionFit",
     "Parameter",
     "Phi",
     "Skinn",
+    "StudyOutput",
     "UserError",
     "WaldTest",
     "black_scholes_call",
     "black_scholes_delta",
     "black_scholes_vega",
     "fit",
+    "fit_options",
     "floor_volatility",
     "heston_call",
     "implied_volatility",
+    "load_fit",
+    "load_study",
     "price_contracts",
+    "run_study",
     "simulate",
     "stored_inference",
 ]

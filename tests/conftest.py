@@ -29,7 +29,7 @@ def without_workers():
     from skinns_cli.study import worker
 
     def run_here(tasks, *_):
-        worker._worker_market.cache_clear()
+        worker.worker_market.cache_clear()
         for task in tasks:
             task.run()
             patched.ran.append(task.name)

@@ -32,7 +32,7 @@ def reader_folder(short_market, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", ["api", "inference", "price"])
+@pytest.mark.parametrize("page", ["api", "inference", "notebook", "price"])
 def test_python_examples_run(page, reader_folder, monkeypatch, capsys):
     monkeypatch.chdir(reader_folder)
     names = {}

@@ -1,6 +1,8 @@
 """The `skinns` command. Anything heavy is imported inside the command that needs it."""
 
+import atexit
 import errno
+import gc
 import sys
 from typing import Annotated
 
@@ -23,11 +25,12 @@ for command in (
     stages.roll,
     stages.evaluate,
     stages.report,
+    stages.fit,
+    price.price,
     stages.status,
     tools.models,
     tools.settings,
     tools.simulate,
-    price.price,
     stages.portfolio,
 ):
     # Without its own short help, a command's line in the list is cut off.
@@ -54,6 +57,9 @@ def _options(
 
 
 def main() -> None:
+    # The collector would otherwise walk torch's many objects during its import and again at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except UserError as error:

@@ -24,10 +24,13 @@ _OWN_COLUMNS = {"implied_volatility", "out_of_range", "outside"}
 
 def price(
     model: Annotated[str, Option(metavar="NAME", help="A model that the study has fitted.")],
-    window: Annotated[int, Option(min=1, metavar="N", help="The window whose fit to use.")],
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", help="The same as --contracts.")
     ] = None,
+    window: Annotated[
+        str,
+        Option(metavar="N|DATE", help="A window's number, or the last day that a fit was made on."),
+    ] = "latest",
     contracts: Annotated[
         Path | None,
         Option(

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from skinns_cli.cli import options
-from skinns_cli.common.errors import UserError
 from skinns_cli.pipeline.progress import ConsoleProgress
 
 if TYPE_CHECKING:
@@ -74,6 +73,37 @@ def _fitting_command(name: str, summary: str, publish: bool) -> Callable[..., No
 
 run = _fitting_command("run", "Do all five stages, from the data to the report.", True)
 roll = _fitting_command("roll", "Fit, price and hedge every window that is still missing.", False)
+
+
+def fit(
+    config: options.Config = None,
+    data: options.Data = None,
+    output: options.Output = None,
+    assignments: options.Set = None,
+    models: options.Models = None,
+    first: Annotated[
+        str | None,
+        Option("--from", metavar="DATE", help="The first day. [default: three months earlier]"),
+    ] = None,
+    last: Annotated[
+        str | None,
+        Option("--through", metavar="DATE", help="The last day. [default: the data's last]"),
+    ] = None,
+    jobs: options.Jobs = None,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Fit models on any span of days, with no test months, ready for `price`."""
+    from skinns_cli.pipeline import runner
+    from skinns_cli.pipeline.study import Request
+    from skinns_cli.study.span import Span
+
+    study = _open("run", config, data, output, assignments, device=device)
+    request = Request(
+        study.model_names(models), Span.parse(first, last), jobs=jobs, overwrite=overwrite
+    )
+    runner.run(study, request, ConsoleProgress(), publish=False)
+    print(f"Price with: skinns price --output {shlex.quote(str(study.root))} --model NAME FILE")
 
 
 def portfolio(
@@ -187,13 +217,7 @@ def _request(
     from skinns_cli.execution.tasks import Shard
     from skinns_cli.pipeline.study import Request
 
-    names = None
-    if models is not None:
-        is_one = models in (variant.name for variant in study.settings.models)  # may hold a comma
-        names = [models] if is_one else [name.strip() for name in models.split(",") if name.strip()]
-        if not names:
-            raise UserError("--models is empty. Name some, such as --models NN,SKINN+BSM.")
-    return Request(names, windows, Shard.parse(shard), jobs, overwrite)
+    return Request(study.model_names(models), windows, Shard.parse(shard), jobs, overwrite)
 
 
 def _start(study: "Study", request: "Request", slurm: bool, publish: bool) -> None:

@@ -115,7 +115,7 @@ def read_results(folder: Path) -> Results:
         frames = {}
         for name in FRAMES:
             path = folder / f"{name}.csv"
-            frames[name] = _read_frame(path)
+            frames[name] = read_frame(path)
     except (ValueError, KeyError) as error:
         raise UserError(
             f"{path} is not as `skinns evaluate` wrote it ({error}). Run that again."
@@ -123,7 +123,7 @@ def read_results(folder: Path) -> Results:
     return Results(panel, evaluation, **frames)
 
 
-def _read_frame(path: Path) -> pd.DataFrame:
+def read_frame(path: Path) -> pd.DataFrame:
     frame = pd.read_csv(
         path,
         dtype=dict.fromkeys(TEXT | DATES, str) | dict.fromkeys(FLAGS, bool),

@@ -29,6 +29,12 @@ class FitBatch:
         import torch
 
         torch.set_flush_denormal(True)
+        try:
+            self._fit_missing()
+        finally:
+            torch.set_flush_denormal(False)  # this may be the user's own process
+
+    def _fit_missing(self) -> None:
         with ExitStack() as locks:
             for block, _ in (pair for fits in self.fits for pair in fits.blocks()):
                 locks.enter_context(block.lock())

@@ -152,6 +152,12 @@ class Model(ABC):
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         """One fit for each history."""
 
+    def inferred(
+        self, histories: Sequence[History], fits: list[Fit], context: Context
+    ) -> list[Fit]:
+        """The fits with standard errors, if the model has any and `settings.inference` is on."""
+        return fits
+
     @abstractmethod
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None

@@ -100,9 +100,15 @@ class Neural(Model):
             return with_weights(fits, weights)
         if not self.is_solved and 0 < knowledge.parameter_count <= MOST_PARAMETERS:
             fits = self._with_converged_phi(fits, histories, context, weights)
+        return self.inferred(histories, with_weights(fits, weights), context)
+
+    def inferred(
+        self, histories: Sequence[History], fits: list[Fit], context: Context
+    ) -> list[Fit]:
+        if (knowledge := self.theory(context)) is None:
+            return fits
         learned = not self.needs.parents
         has_profile = not learned or self.guidance is agree_with_knowledge
-        fits = with_weights(fits, weights)
         return with_inference(
             self.settings, context.side, knowledge, histories, fits, learned, has_profile
         )

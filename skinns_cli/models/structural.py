@@ -40,6 +40,11 @@ class Calibrated(Model):
         for h in histories:
             phi, end = calibration(self.knowledge, h.quotes, context.side, settings, h.window, loss)
             fits.append(replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end))
+        return self.inferred(histories, fits, context)
+
+    def inferred(
+        self, histories: Sequence[History], fits: list[Fit], context: Context
+    ) -> list[Fit]:
         return with_inference(self.settings, context.side, self.knowledge, histories, fits)
 
     def predict(

@@ -41,7 +41,7 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
 
     selection = ["--jobs", str(request.jobs or resources.cpus)]
     selection += [f"--models={','.join(request.models)}"] if request.models else []
-    selection += ["--windows", request.windows] if request.windows else []
+    selection += ["--windows", request.windows] if isinstance(request.windows, str) else []
     return slurm.submit(
         resources,
         logs,

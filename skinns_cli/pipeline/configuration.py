@@ -61,9 +61,14 @@ def output_folder(config: str | None, output: Path | None) -> Path:
 
 
 def open_study(kind: type[S], config: str | None, output: Path | None, changes: Changes) -> S:
-    """The config with the changes or, without a config, what the output folder remembers."""
+    """The config with the changes or, without a config, what the output folder remembers.
+
+    A new folder without a config takes the default settings.
+    """
     root = output_folder(config, output)
-    if config is None:
+    if config is None and "data.source" in changes and read_manifest(root) is None:
+        tree, origin, beside = overridden({}, changes), "The default settings", None
+    elif config is None:
         stored = existing_manifest(root, kind.command)["settings"]
         tree = changed(kind.settings_class, stored, changes)
         origin, beside = str(root / "manifest.json"), None

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from skinns_cli.common.config import Tree, described
+from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.settings import SlurmSettings
+from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.sources import locate
 from skinns_cli.models.settings import OptionTraining
@@ -44,7 +46,7 @@ class OptionStudy(Study):
         return list(dict.fromkeys(files))
 
     def check(self, request: Request) -> None:
-        if request.windows is not None:
+        if isinstance(request.windows, str):
             parse_windows(request.windows)
         if request.models != () or self.settings.knowledge or self.settings.external:
             from skinns_cli.study.plan import requested_specs
@@ -77,13 +79,15 @@ class OptionStudy(Study):
         return pretrain(requested_specs(self.settings, request.models), request.jobs, progress)
 
     def listed(self, manifest: Manifest) -> list[RollingFits]:
-        return [model.fits(self.root) for model in StudyFolder(self.root, manifest).models]
+        return [model.fits(self.root) for model in StudyFolder(self.root, manifest).listed]
 
     def evaluate(self, manifest: Manifest, into: Path) -> None:
         from skinns_cli.evaluation.evaluate import evaluate
         from skinns_cli.study.results import collect, write_predictions
 
         folder = StudyFolder(self.root, manifest)
+        if not any(StudyStatus([model.fits(self.root)]).done for model in folder.models):
+            raise UserError(f"{self.root} holds no fit with test months. Run `skinns roll` first.")
         evaluate(collect(folder, described(self.settings)), into, self.settings.evaluation)
         if self.settings.predictions:
             write_predictions(folder, into / "predictions.parquet")

@@ -10,7 +10,8 @@ from skinns_cli.common.manifest import Manifest, existing_manifest, read_manifes
 from skinns_cli.common.ownership import RECORD, check_unclaimed
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.batch import FitBatch, shard_of
-from skinns_cli.execution.local import run_tasks, workers_for
+from skinns_cli.execution.device import workers_for
+from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
@@ -71,7 +72,10 @@ def status(study: Study) -> StudyStatus:
     return StudyStatus(study.listed(existing_manifest(study.root)))
 
 
-def evaluate(study: Study, progress: Progress) -> None:
+def evaluate(study: Study, progress: Progress, if_stale: bool = False) -> None:
+    """Write the results; with `if_stale`, only if the fits have changed."""
+    if if_stale and is_evaluated(study, existing_manifest(study.root)):
+        return
     with logged(study.root, progress) as progress, _publishing(study) as manifest:
         write_results(study, manifest, progress)
 

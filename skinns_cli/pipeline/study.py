@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from skinns_cli.common.config import Tree
+from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.execution.tasks import Shard
 from skinns_cli.pipeline.freshness import folder_stamp
+from skinns_cli.study.span import Span
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Request:
     """The part of a study that one command asks for."""
 
     models: Sequence[str] | None = None  # None is the config's; empty is the data alone
-    windows: str | None = None
+    windows: str | Span | None = None  # None is the config's
     shard: Shard = field(default_factory=Shard)
     jobs: int | None = None
     overwrite: bool = False
@@ -47,6 +49,16 @@ class Study(ABC):
     def with_stored_defaults(training: Tree, stored: Tree) -> Tree:
         """A config's `training`, with a format 1 folder's value for each default since changed."""
         return training
+
+    def model_names(self, given: str | Sequence[str] | None) -> list[str] | None:
+        """The names in `given`, where a text separates them with commas."""
+        if not isinstance(given, str):
+            return None if given is None else list(given) or self.model_names("")
+        if given in (variant.name for variant in self.settings.models):  # it may hold a comma
+            return [given]
+        if not (names := [name.strip() for name in given.split(",") if name.strip()]):
+            raise UserError("--models is empty. Name some, such as --models NN,SKINN+BSM.")
+        return names
 
     def stamp(self, pattern: str) -> str:
         """Changes when a file of the folder that matches `pattern` does."""

@@ -21,7 +21,7 @@ from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.external import External
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import HORIZONS, Window
+from skinns_cli.study.schedule import Window
 from skinns_cli.study.scoring import ScoredMonth
 from skinns_cli.study.user_model import UserModel
 
@@ -40,7 +40,7 @@ def assess(
 ) -> tuple[dict[str, Columns], Columns | None]:
     """The tables to store and, if asked for, every prediction."""
     parts: dict[str, list[Columns]] = {}
-    for horizon in HORIZONS:
+    for horizon in window.horizons:
         month = window.test_month(horizon)
         scored = market.scored_month(month)
         if isinstance(model, External):

@@ -17,6 +17,7 @@ from skinns_cli.models.registry import REGISTRY, by_name, calibrated, skinn
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.external import PredictionFile
 from skinns_cli.study.settings import ExternalSettings
+from skinns_cli.study.span import Span
 from skinns_cli.study.user_files import UserFile
 from skinns_cli.study.user_model import UserModel
 from skinns_cli.surrogates.cache import load_surrogate, surrogate_key
@@ -51,16 +52,19 @@ class ModelSpec:
     def key(
         self,
         panel: PanelSummary,
-        train_months: int,
+        training: int | Span,
         parent_keys: Sequence[str],
         version: int | None = None,
     ) -> str:
-        """A hash of all that the model is given, at its current version unless one is named."""
+        """A hash of all that the model is given, at its current version unless one is named.
+
+        `training` is the months of a rolling window, or the days of a fit without test months.
+        """
         model, series_hashes = self.model(), {"vix": panel.vix_hash}
         versions = (version or model.version, model.knowledge and model.knowledge.version)
         return fingerprint(
             (self.base, self.source and self.source.hash, *versions, _SCORING_VERSION),
-            (model.settings, panel.hash, train_months),
+            (model.settings, panel.hash, training),
             [series_hashes[name] for name in model.needs.series],
             [surrogate_key(name, self.settings.surrogates) for name in model.needs.surrogates],
             parent_keys,

@@ -12,6 +12,7 @@ from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.study.schedule import BLOCK_SIZE
 from skinns_cli.study.settings import StudySettings, parse_windows
+from skinns_cli.study.span import Span
 
 EXPERIMENT = "run"
 
@@ -34,10 +35,13 @@ class StudyModel(BaseModel):
     windows: str  # all that were ever asked for, as ranges
     sweep: tuple[str, str] | None = None  # the setting that was changed, and its value
     first_test_month: str = ""  # window 1's, as YYYY-MM; format 1 does not have it
+    span: Span | None = None  # the days of a fit that has no test months
     knowledge_hash: str = ""  # of the user's files
 
     @property
     def label(self) -> str:
+        if self.span:
+            return f"{self.model} [{self.span.first} to {self.span.last}]"
         return f"{self.model} [{'='.join(self.sweep)}]" if self.sweep else self.model
 
     @property
@@ -79,8 +83,13 @@ class StudyFolder:
         return self.root / "sweep-panels" / fingerprint(changes)
 
     @property
-    def models(self) -> list[StudyModel]:
+    def listed(self) -> list[StudyModel]:
         return [StudyModel(**listed) for listed in self.manifest.get("models", [])]
+
+    @property
+    def models(self) -> list[StudyModel]:
+        """Those that are fitted on the rolling windows, and so have scores."""
+        return [model for model in self.listed if not model.span]
 
     @property
     def settings(self) -> StudySettings:

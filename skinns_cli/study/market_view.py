@@ -43,8 +43,12 @@ class MarketView:
         first = window.first_month if months is None else window.last_month - (months - 1)
         read = self.month if months is None else self._thinned_month
         parts = [read(month) for month in np.arange(first, window.last_month + 1)]
-        end = (window.last_month + 1).astype("datetime64[D]")
-        quotes = Quotes.join([*parts[:-1], _known_before(parts[-1], end)])
+        start, end = window.training_days[0], window.training_days[1] + 1
+        if window.span:
+            parts[-1] = parts[-1][parts[-1].date < end]
+            parts[0] = parts[0][parts[0].date >= start] if months is None else parts[0]
+        # The last day with quotes may lie in the month before, if a span ends on a holiday.
+        quotes = Quotes.join([*parts[:-2], *(_known_before(part, end) for part in parts[-2:])])
         return History(window.number, quotes, self._series_before(end, needs))
 
     def days(self, month: np.datetime64, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.status import as_ranges
-from skinns_cli.market.panel import PanelSummary
+from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, ModelSpec
@@ -15,6 +15,7 @@ from skinns_cli.study.external import PredictionFile
 from skinns_cli.study.folder import StudyModel
 from skinns_cli.study.schedule import Window, first_test_month, rolling_windows
 from skinns_cli.study.settings import StudySettings, Variant, parse_windows, sweep_points
+from skinns_cli.study.span import Span, span_window
 
 PanelSource = Callable[[DataSettings], tuple[Path, PanelSummary]]
 
@@ -75,27 +76,34 @@ def requested_specs(settings: StudySettings, names: Sequence[str] | None) -> lis
 def plan(
     settings: StudySettings,
     names: Sequence[str] | None,
-    windows: str | None,
+    windows: str | Span | None,
     panel: PanelSource,
     stored: Sequence[StudyModel] = (),
 ) -> list[PlannedModel]:
     """Parents come before their dependents. Models in `stored` keep the version they had there."""
     planned: list[PlannedModel] = []
-    versions = {(model.model, model.sweep): model.version for model in stored}
-    for sweep, point in sweep_points(settings):
+    versions = {(model.model, model.sweep, model.span): model.version for model in stored}
+    for sweep, point in [(None, settings)] if isinstance(windows, Span) else sweep_points(settings):
         folder, summary = panel(point.data)
-        schedule = rolling_windows(summary, point.schedule)
-        numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
+        if isinstance(windows, Span):
+            window = span_window(windows, Panel(folder), point.schedule.train_months)
+            schedule, numbers = {window.number: window}, str(window.number)
+            span = Span(*map(str, window.training_days))
+        else:
+            schedule, span = rolling_windows(summary, point.schedule), None
+            numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
         fits: dict[str, PlannedModel] = {}
         for name, spec in chosen_specs(point, names, summary.fitted_side).items():
-            if sweep and isinstance(spec.source, PredictionFile):
+            if (sweep or span) and isinstance(spec.source, PredictionFile):
+                if span and names:
+                    raise UserError(f"{name} is a file of predictions, which cannot be fitted.")
                 continue  # it was made under the config's own settings, and cannot be refitted
             model = spec.model()
             parents = {parent: fits[parent] for parent in model.needs.parents}
             knowledge_hash = spec.source.hash if spec.source else ""
-            version = min(versions.get((name, sweep), model.version), model.version)
+            version = min(versions.get((name, sweep, span), model.version), model.version)
             parent_keys = [parent.listing.key for parent in parents.values()]
-            key = spec.key(summary, point.schedule.train_months, parent_keys, version)
+            key = spec.key(summary, span or point.schedule.train_months, parent_keys, version)
             listing = StudyModel(
                 model=name,
                 base=spec.base,
@@ -111,6 +119,7 @@ def plan(
                 version=version,
                 windows=numbers,
                 sweep=sweep,
+                span=span,
                 first_test_month=str(first_test_month(summary, point.schedule)),
                 knowledge_hash=knowledge_hash,
             )
@@ -125,9 +134,9 @@ def replanned(
     """The stored models as `settings` would key them, by label and on every window."""
     every_window = settings.model_copy(update={"windows": None})
     current: dict[str, StudyModel] = {}
-    for name in dict.fromkeys(model.model for model in stored):
+    for name, span in dict.fromkeys((model.model, model.span) for model in stored):
         with suppress(UserError):  # a variant or a user's model that the config no longer names
-            planned = plan(every_window, [name], None, panel, stored)
+            planned = plan(every_window, [name], span, panel, stored)
             current |= {item.listing.label: item.listing for item in planned}
     return current
 

@@ -13,6 +13,7 @@ from skinns_cli.market.panel import PanelSummary
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.settings import StudySettings
+from skinns_cli.study.span import Span
 from skinns_cli.study.upgrade import upgraded
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def prepare(
     settings: StudySettings,
     folder: StudyFolder,
     models: Sequence[str] | None,
-    windows: str | None,
+    windows: str | Span | None,
     overwrite: bool,
     progress: Progress,
 ) -> tuple[Manifest, "list[PlannedModel]"]:
@@ -32,7 +33,7 @@ def prepare(
     summary = _ingest(settings.data, folder, overwrite, progress)
     data = {"panel": summary.hash, "simulated": summary.simulated, "files": summary.sources}
     content: Manifest = {"data": data, "models": []}
-    if models == () and not folder.models:
+    if models == () and not folder.listed:
         return content, []
     from skinns_cli.study.plan import plan, replanned  # imports torch
 
@@ -43,8 +44,8 @@ def prepare(
         return path, ingest(point, path, keep_cleaning=not overwrite)
 
     planned = [] if models == () else plan(settings, models, windows, panel_of)
-    current = replanned(settings, folder.models, panel_of)
-    listed = _merged(folder.models, current, [item.listing for item in planned], progress)
+    current = replanned(settings, folder.listed, panel_of)
+    listed = _merged(folder.listed, current, [item.listing for item in planned], progress)
     return content | {"models": [model.model_dump(mode="json") for model in listed]}, planned
 
 
@@ -53,7 +54,7 @@ def _ingest(
 ) -> PanelSummary:
     if overwrite or not folder.manifest:
         return ingest(data, folder.panel)
-    has_fits = bool(folder.models) and (folder.root / "fits").exists()
+    has_fits = bool(folder.listed) and (folder.root / "fits").exists()
     fitted = folder.manifest["data"]["panel"] if has_fits else None
     is_alike = _without_paths(data) == _without_paths(folder.settings.data)
     try:
@@ -105,4 +106,6 @@ def _merged(
             f"This skinns has a newer version of {', '.join(dict.fromkeys(superseded))}, which "
             "replaces the earlier one in the results. The earlier fits stay in fits/."
         )
-    return list((kept | wanted | kept).values())
+    merged = kept | wanted | kept
+    # The span that was asked for last is the latest fit, which `price` takes by default.
+    return sorted(merged.values(), key=lambda model: bool(model.span) and model.label in wanted)

@@ -1,7 +1,6 @@
 """Pricing a table of contracts with a fitted model."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ from skinns_cli.study import extent
 from skinns_cli.study.contract_list import read_contracts
 from skinns_cli.study.daily_valuation import day_by_day, starts_from_mid
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.stored import stored_fit
+from skinns_cli.study.stored import LATEST, stored_fit
 from skinns_cli.study.valuation import ROUNDING, Valuation
 
 _ECHOED = ["date", "expiry", "strike", "side", "maturity", *MARKET]
@@ -34,23 +33,18 @@ _DELTA_ROUNDING = 1e-4
 
 
 def price_contracts(
-    output: Path | str, model: str, window: int, contracts: pd.DataFrame | Path | str
+    output: Path | str, model: str, window: int | str, contracts: pd.DataFrame | Path | str
 ) -> pd.DataFrame:
-    """`price_table` with a study's fit of one window, and with that study's panel."""
+    """`price_table` with a study's panel and its fit on `window`, which may be "latest"."""
     stored = stored_fit(Path(output), model, window)
-    planned, fit = stored.planned, stored.fit
-    fitted = planned.spec.model()
-    if not extent.has_extent(fit):
-        history = MarketView(planned.panel).history(planned.windows[window], fitted.needs)
-        fit = replace(fit, tensors=fit.tensors | extent.training_extent(history.quotes))
-    return price_table(
-        fitted,
-        fit,
-        planned.spec.context(),
-        contracts,
-        panel=planned.panel,
-        date_order=stored.settings.data.date_order,
+    spec, (first, last) = stored.planned.spec, extent.training_days(stored.fit)
+    panel, date_order = stored.planned.panel, stored.settings.data.date_order
+    priced = price_table(
+        spec.model(), stored.fit, spec.context(), contracts, panel=panel, date_order=date_order
     )
+    if window == LATEST:
+        priced.attrs["notes"].insert(0, f"The latest fit is on the quotes of {first} to {last}.")
+    return priced
 
 
 def price_table(

@@ -18,6 +18,17 @@ class Window:
     first_month: np.datetime64
     last_month: np.datetime64  # of training
     train_quotes: int
+    span: tuple[np.datetime64, np.datetime64] | None = None  # its days, if it has no test months
+
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        return () if self.span else HORIZONS
+
+    @property
+    def training_days(self) -> tuple[np.datetime64, np.datetime64]:
+        """The first and the last."""
+        after = (self.last_month + 1).astype("M8[D]")
+        return self.span or (self.first_month.astype("M8[D]"), after - 1)
 
     def test_month(self, horizon: int) -> np.datetime64:
         return self.last_month + horizon

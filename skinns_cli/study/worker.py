@@ -24,7 +24,7 @@ def restored(arrays: Arrays) -> Fit:
 
 
 @lru_cache(maxsize=1)
-def _worker_market(panel: Path) -> MarketView:
+def worker_market(panel: Path) -> MarketView:
     """One view for all of a worker's batches, so that a block's quotes are read once."""
     return MarketView(panel)
 
@@ -33,7 +33,7 @@ def fit_windows(
     planned: PlannedModel, root: Path, device: str, predictions: bool, windows: list[int]
 ) -> list[Record]:
     """A record for each of `windows`, in their order."""
-    market = _worker_market(planned.panel)
+    market = worker_market(planned.panel)
     model, context = planned.spec.model(), planned.spec.context(device, market.shared)
     first, last = planned.windows[windows[0]], planned.windows[windows[-1]]
     market.keep_only(first.first_month, last.test_month(HORIZONS[-1]))

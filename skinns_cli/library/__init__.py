@@ -1,0 +1,1 @@
+"""The option study for scripts and notebooks: studies and fits as Python objects."""
