@@ -5,6 +5,11 @@ models:
   - NN
   - HSV-Latest
   - SKINN+Latest
+  # Those months, and the index's closes up to today
+  - GARCH
+  - Path
+  - NN+Path
+  - SKINN+Path
   # All up to the previous close, and today's spot
   - PriorSurface
   - HSV-Daily
@@ -15,5 +20,7 @@ models:
   - BS-0.9
   - HullWhite
   - SKINN+Hedge
+training:
+  recipe: paper  # for NN; NN+Path and SKINN+Path are always solved
 schedule:
   max_windows: 317

@@ -80,3 +80,8 @@ def fingerprint(*parts: Any) -> str:
 
     text = json.dumps(parts, sort_keys=True, default=plain)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def comma_separated(value: Any) -> Any:
+    """Lets a setting that is a list be given as one text, such as `a,b`."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value

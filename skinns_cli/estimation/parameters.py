@@ -21,6 +21,9 @@ class Parameter:
     start: float | Sequence[float]
     lower: float = -math.inf
     upper: float = math.inf
+    # The standard deviation of a prior about the start, as a share of the range. The solved
+    # recipe and the models of the index's path use it.
+    prior: float = math.inf
 
     def __post_init__(self) -> None:
         if not all(self.lower < start < self.upper for start in self.starts):
@@ -57,9 +60,9 @@ class ParameterSpace:
         self.parameters = tuple(parameters)
         self.labels = [label for parameter in parameters for label in parameter.labels]
         self._sizes = [len(parameter.starts) for parameter in parameters]
-        rows = [(start, p.lower, p.upper) for p in parameters for start in p.starts]
-        table = torch.tensor(rows, dtype=dtype, device=device).reshape(-1, 3)
-        self.start, self.lower, self.upper = table.T
+        rows = [(start, p.lower, p.upper, p.prior) for p in parameters for start in p.starts]
+        table = torch.tensor(rows, dtype=dtype, device=device).reshape(-1, 4)
+        self.start, self.lower, self.upper, self.prior = table.T
         has_lower, has_upper = self.lower.isfinite(), self.upper.isfinite()
         self._boxed = has_lower & has_upper
         logarithmic = self._boxed & (self.lower > 0)

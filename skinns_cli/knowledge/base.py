@@ -24,6 +24,7 @@ class Knowledge:
     # Knowledge that is defined only at some maturities or strikes is collocated there.
     maturities: Sequence[float] | None = None
     moneyness: Sequence[float] | None = None
+    features: tuple[str, ...] = ()  # daily inputs that g reads, as further entries of phi
 
     @property
     def parameter_count(self) -> int:
@@ -41,6 +42,10 @@ class Knowledge:
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         """`price` for fixed contracts. Override it to do once what does not depend on phi."""
         return partial(self.price, contracts)
+
+    def volatility(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        """As `pricer`, for implied volatilities. Only knowledge with `features` must have it."""
+        raise NotImplementedError
 
     def jacobian(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         """The prices' derivatives in phi, [windows, size, maturities * strikes].

@@ -32,18 +32,21 @@ class Ssvi(Knowledge):
     )
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
-        call, k = black_scholes_pricer(contracts), contracts.log_moneyness()
-        maturity = contracts.maturity.clamp(min=_LEAST_MATURITY)
+        call, volatility = black_scholes_pricer(contracts), self.volatility(contracts)
+        return lambda phi: call(volatility(phi))
 
-        def price(phi: Phi) -> Tensor:
+    def volatility(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
+        k, maturity = contracts.log_moneyness(), contracts.maturity.clamp(min=_LEAST_MATURITY)
+
+        def implied(phi: Phi) -> Tensor:
             kappa, rho, gamma = phi["kappa"], phi["rho"], phi["gamma"]
             early = -torch.expm1(-kappa * maturity) / kappa
             theta = phi["v_long"] * maturity + (phi["v0"] - phi["v_long"]) * early
             pk = k * (_eta(phi) / (theta**gamma * (1 + theta) ** (1 - gamma)))
             smile = 1 + rho * pk + ((pk + rho) ** 2 + (1 - rho**2)).sqrt()
-            return call((theta / (2 * maturity) * smile).sqrt())
+            return (theta / (2 * maturity) * smile).sqrt()
 
-        return price
+        return implied
 
     def statistics(self, phi: Phi) -> dict[str, Tensor]:
         return {"eta": _eta(phi).flatten()}

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
 
-from skinns_cli.common.errors import UserError
+from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.set_aside import SET_ASIDE
@@ -51,6 +51,7 @@ class PanelSummary(BaseModel):
     forward: Forward = "carry"
     holding_days: int = 1  # the trading days for which a hedge is usually held
     closes_hash: str | None = None
+    feature_hashes: dict[str, str] = {}  # by column of `data.features`
     set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what
     set_aside_count: int = 0
 
@@ -67,6 +68,20 @@ class PanelSummary(BaseModel):
         """The months without a quote between the first and the last, such as '2005-04'."""
         months = np.arange(np.datetime64(self.first_date, "M"), np.datetime64(self.last_date, "M"))
         return [month for month in map(str, months) if month not in self.month_quotes]
+
+    def series_hash(self, name: str) -> str | None:
+        """The hash of what `Panel.series` gives under this name."""
+        hashes = {"vix": self.vix_hash, "closes": self.closes_hash}
+        if name in hashes:
+            return hashes[name]
+        column = name.removeprefix("features.")
+        if column not in self.feature_hashes:
+            hint = suggestion(column, ["trend", "realised", "previous_vix", *self.feature_hashes])
+            raise UserError(
+                f"training.features has '{column}', which is neither built in nor a column of "
+                f"numbers in the file data.features. {hint}"
+            )
+        return self.feature_hashes[column]
 
     def describe(self) -> str:
         origin = "SIMULATED " if self.simulated else ""
@@ -158,6 +173,11 @@ class Panel:
         """The index's dates and closes, one a trading day, from before the first quote too."""
         return self._curves["spot"].dates, self._curves["spot"].values
 
+    def series(self, name: str) -> tuple[Days, Floats]:
+        """The dates and values of `closes`, `vix`, or `features.NAME` for a user's column."""
+        curves = self._curves["spot" if name == "closes" else name]
+        return curves.dates, curves.values
+
     def market(self, dates: ArrayLike, days_to_expiry: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """Spot, rate and dividend yield as known on each date; NaN where unknown."""
         on, days = np.asarray(dates, "M8[D]"), np.asarray(days_to_expiry, float)
@@ -176,7 +196,7 @@ class Panel:
                     stored[f"{name}.values"],
                     int(stored[f"{name}.max_age"]),
                 )
-                for name in {key.partition(".")[0] for key in stored}
+                for name in {key.rpartition(".")[0] for key in stored}
             }
 
 

@@ -1,7 +1,7 @@
 """The model interface: what a model is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Days, Floats, Quotes
+from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings, restricted
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
@@ -18,7 +19,6 @@ from skinns_cli.pricing.greeks import Sensitivities
 
 Side = Literal["call", "put"]
 Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline"]
-Information = Literal["training", "previous_close", "today"]
 
 
 class DailySeries(NamedTuple):
@@ -40,7 +40,7 @@ class Needs:
     series: tuple[str, ...] = ()  # daily inputs, such as "vix"
     parents: tuple[str, ...] = ()  # models whose fits of the same window it starts from
     surrogates: tuple[str, ...] = ()  # pre-trained networks
-    information: Information = "training"  # the latest quotes that a prediction may use
+    information: Information = "training"  # the latest news that a prediction may use
     history_months: int | None = None  # thinned months to fit on, if not the training months
     lookback_days: int = 0  # earlier days of quotes that a prediction reads
 
@@ -91,7 +91,9 @@ class Snapshot:
     date: Any  # numpy datetime64[D]
     spot: float
     past: Sequence[Quotes]  # the last `lookback_days` trading days, the latest last
-    series: Mapping[str, DailySeries]  # up to the previous close, or to today's under "today"
+    series: Mapping[
+        str, DailySeries
+    ]  # up to the previous close; to today's for "closes" or "today"
     mid: Tensor | None  # the contracts' own prices over spot, under "today" only
 
 
@@ -166,6 +168,33 @@ class Model(ABC):
 
         There is no `snapshot` if the model's information is "training".
         """
+
+    def predict_days(
+        self,
+        fit: Fit,
+        contracts: Contracts,
+        context: Context,
+        days: Iterable[tuple[slice, Snapshot]],
+    ) -> Prediction:
+        """`predict` for each day's rows in turn. A model may override it with a faster way."""
+        parts = (
+            self.predict(fit, Contracts(*(field[rows] for field in contracts)), context, snapshot)
+            for rows, snapshot in days
+        )
+        columns = zip(*parts, strict=True)
+        return Prediction(*(None if column[0] is None else torch.cat(column) for column in columns))
+
+    def training_calls(
+        self, fit: Fit, quotes: Quotes, history: History, context: Context
+    ) -> Tensor:
+        """The fit's call prices over spot [rows], for quotes of the days that `history` covers.
+
+        A model that reads `past` quotes or `mid` has none.
+        """
+        contracts = contracts_of(quotes)
+        price = self.predict(fit, contracts, context).price
+        assert price is not None
+        return price - parity_gap(contracts, context.side)
 
     def sensitivities(
         self, fit: Fit, contracts: Contracts, context: Context

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import History, Side
 from skinns_cli.models.collocation import Axis
+from skinns_cli.models.features import FeatureScaling, TrainingFeatures
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
@@ -30,6 +32,7 @@ class Block(ABC):
     Outputs are [..., windows, 1, rows], and prices are [..., *the points' shape].
     """
 
+    _problem: "Problem"
     unit: Tensor | float = 1.0  # the price error that makes a residual of one
     per_strike = False  # whether the network's output is the price over strike
 
@@ -39,7 +42,30 @@ class Block(ABC):
 
     @abstractmethod
     def features(self, points: Contracts) -> Tensor:
-        """The network's inputs [windows, features, rows]."""
+        """The network's inputs [windows, features, rows], with those of the points' `states`."""
+
+    def with_states(
+        self, price: Callable[[Phi], Tensor], knowledge: Knowledge, points: Contracts
+    ) -> Callable[[Phi], Tensor]:
+        """`price`, given the features that the knowledge reads at these points."""
+        if not knowledge.features:
+            return price
+        rows = self.states(points).to(points.moneyness).unflatten(2, points.moneyness.shape[1:])
+        states = dict(zip(self._problem.feature_names, rows.unbind(1), strict=True))
+
+        def priced(phi: Phi) -> Tensor:
+            leading = next(iter(phi.values())).shape[:-2]
+            return price(phi | {n: states[n].expand(*leading, -1, -1) for n in knowledge.features})
+
+        return priced
+
+    def states(self, points: Contracts) -> Tensor:
+        """The features [windows, features, rows] at the points. A stencil's points share them."""
+        problem, shape = self._problem, points.moneyness.shape[1:]
+        if not problem.feature_names:
+            return points.moneyness.new_empty(len(problem.histories), 0, shape.numel())
+        states = [w.states(shape[-2:].numel()) for w in problem.features]
+        return torch.stack(states).repeat(1, 1, shape[:-2].numel()).to(problem.device)
 
     @abstractmethod
     def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
@@ -79,6 +105,16 @@ class Problem:
     guidance: Guidance | None
     knowledge: Knowledge | None
     knowledge_weight: float | Tensor  # lambda; a tensor gives each window its own
+    feature_names: tuple[str, ...] = ()
+
+    @cached_property
+    def features(self) -> list[TrainingFeatures]:
+        explores = bool(self.knowledge and self.knowledge.features)
+        return [TrainingFeatures(self.feature_names, h, explores) for h in self.histories]
+
+    @cached_property
+    def scaling(self) -> FeatureScaling:
+        return FeatureScaling.stacked([window.scaling for window in self.features], self.device)
 
     def guiding_terms(self, block: Block) -> list[Squares]:
         """The terms of the objective besides the data's."""
@@ -97,9 +133,10 @@ def agree_with_knowledge(block: Block, knowledge: Knowledge | None) -> Squares:
     """The second sum of equation 13."""
     assert knowledge is not None
     grids = block.grids(knowledge.maturities, knowledge.moneyness)
-    point_sets = [
-        Collocation(block.features(g.points), block.pricer(knowledge, g.points), block.error(g))
-        for g in grids
-    ]
-    term = knowledge_term(point_sets, weight=1.0)
+
+    def point_set(grid: Grid) -> Collocation:
+        g = block.with_states(block.pricer(knowledge, grid.points), knowledge, grid.points)
+        return Collocation(block.features(grid.points), g, block.error(grid))
+
+    term = knowledge_term([point_set(grid) for grid in grids], weight=1.0)
     return replace(term, phi_slopes=block.phi_slopes(knowledge, grids[0]))

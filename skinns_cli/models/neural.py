@@ -1,6 +1,6 @@
 """A network fitted to the quotes and, for all but the plain one, to a second loss."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,11 +12,30 @@ from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS
 from skinns_cli.estimation.network import Activation
 from skinns_cli.estimation.weighting import PILOT_WEIGHT
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.market.quotes import Quotes
 from skinns_cli.models import paper_recipe
-from skinns_cli.models.base import Context, Fit, History, Model, Needs, Prediction, Snapshot
+from skinns_cli.models.base import (
+    Context,
+    Fit,
+    History,
+    Model,
+    Needs,
+    Prediction,
+    Snapshot,
+    contracts_of,
+    parity_gap,
+)
+from skinns_cli.models.carry import carried, with_last_errors
+from skinns_cli.models.features import (
+    DailyStates,
+    TrainingFeatures,
+    feature_needs,
+    feature_values,
+    todays_states,
+)
 from skinns_cli.models.guidance import Guidance, Problem, agree_with_knowledge
 from skinns_cli.models.inference import with_inference
-from skinns_cli.models.settings import ADAM_SETTINGS, OptionTraining
+from skinns_cli.models.settings import ADAM_SETTINGS, ModelSettings, OptionTraining
 from skinns_cli.models.solved import fitting as solved_recipe
 from skinns_cli.models.solved.surface import predict_solved
 from skinns_cli.models.weighting import forward_validation, with_weights
@@ -45,6 +64,20 @@ class Neural(Model):
     guidance: Guidance | None = None
     activation: Activation = "relu"  # under the paper's recipe; a solved network is always SiLU
     is_trial: bool = False  # whether it is fitted only to choose lambda
+    features: tuple[str, ...] = ()  # daily inputs that it has whatever `training.features` says
+    is_always_solved: bool = False  # for a model that has no counterpart in the paper
+
+    def configured(self, settings: ModelSettings) -> Self:
+        return super().configured(_solved(settings) if self.is_always_solved else settings)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        read = self.knowledge.features if self.knowledge else ()
+        return tuple(dict.fromkeys((*read, *self.features, *self.settings.training.features)))
+
+    @property
+    def is_skinn(self) -> bool:
+        return self.family in ("skinn", "frontier")
 
     @property
     def is_solved(self) -> bool:
@@ -52,16 +85,17 @@ class Neural(Model):
 
     @property
     def needs(self) -> Needs:
-        names = _RECIPE_SETTINGS[self.settings.training.recipe]
+        names = _RECIPE_SETTINGS[self.settings.training.recipe] + _training("features")
         names += _GUIDANCE_SETTINGS if self.guidance else ()
-        if self.is_solved and self.family == "skinn":
+        if self.is_solved and self.is_skinn:
             names += _training("arbitrage_free")
         if self.knowledge is None:
-            return Needs(settings=names)
+            return feature_needs(self.feature_names, names)
         names += _training("phi") if self.is_solved else _training("phi", "phi_learning_rate")
+        names += () if self.knowledge.features else self.settings.inference_needs
         is_calibrated = self.settings.training.phi == "calibrated"
-        return Needs(
-            settings=names + self.settings.inference_needs,
+        return replace(
+            feature_needs(self.feature_names, names),
             parents=(self.knowledge.name,) if is_calibrated else (),
         )
 
@@ -86,7 +120,8 @@ class Neural(Model):
         """What the recipe is asked to fit, with `weights` for lambda."""
         settings, knowledge = self.settings.training, self.theory(context)
         side, device = context.side, context.device
-        return Problem(histories, settings, side, device, self.guidance, knowledge, weights)
+        guided = (self.guidance, knowledge, weights)
+        return Problem(histories, settings, side, device, *guided, self.feature_names)
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         if self.is_solved and context.device == "cpu" and len(histories) > 1:
@@ -96,7 +131,7 @@ class Neural(Model):
             return [alone[id(history)] for history in histories]
         weights = self._knowledge_weights(histories, context)
         fits = self._fitted(histories, context, weights)
-        if self.is_trial or (knowledge := self.theory(context)) is None:
+        if self.is_trial or (knowledge := self.theory(context)) is None or knowledge.features:
             return with_weights(fits, weights)
         if not self.is_solved and 0 < knowledge.parameter_count <= MOST_PARAMETERS:
             fits = self._with_converged_phi(fits, histories, context, weights)
@@ -116,19 +151,62 @@ class Neural(Model):
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
     ) -> Prediction:
+        if not self.feature_names:
+            return self._predicted(fit, contracts, context, None)
+        assert snapshot is not None
+        return self.predict_days(fit, contracts, context, [(slice(None), snapshot)])
+
+    def predict_days(
+        self,
+        fit: Fit,
+        contracts: Contracts,
+        context: Context,
+        days: Iterable[tuple[slice, Snapshot]],
+    ) -> Prediction:
+        rows = len(contracts.moneyness)
+        states = DailyStates(*contracts.moneyness.new_empty(2, len(self.feature_names), rows))
+        dates = np.empty(rows, "M8[D]")
+        for day, snapshot in days:
+            today = todays_states(self.feature_names, snapshot)
+            states.values[:, day], states.slopes[:, day] = today
+            dates[day] = snapshot.date
+        prediction = self._predicted(fit, contracts, context, states)
+        return carried(prediction, fit, contracts, dates, context.side)
+
+    def training_calls(
+        self, fit: Fit, quotes: Quotes, history: History, context: Context
+    ) -> Tensor:
+        contracts, states = contracts_of(quotes), None
+        if self.feature_names:
+            values = feature_values(self.feature_names, history.series, quotes.date)
+            states = DailyStates(values, torch.zeros_like(values))
+        price = self._predicted(fit, contracts, context, states).price
+        assert price is not None
+        return price - parity_gap(contracts, context.side)
+
+    def _predicted(
+        self, fit: Fit, contracts: Contracts, context: Context, states: DailyStates | None
+    ) -> Prediction:
         if self.is_solved:
-            return predict_solved(fit.tensors, contracts, context.side)
-        return paper_recipe.predict(fit, contracts, self.settings.training, self.activation)
+            return predict_solved(fit.tensors, contracts, context.side, states, self.knowledge)
+        return paper_recipe.predict(fit, contracts, self.settings.training, self.activation, states)
 
     def _fitted(
         self, histories: Sequence[History], context: Context, weights: float | Tensor
     ) -> list[Fit]:
         problem = self.problem(histories, context, weights)
-        if not self.is_solved:
-            return paper_recipe.fit(problem, self.activation)
-        return solved_recipe.fit(
-            problem, self.family == "skinn" and problem.settings.arbitrage_free
-        )
+        if self.is_solved:
+            fits = solved_recipe.fit(problem, self.is_skinn and problem.settings.arbitrage_free)
+        else:
+            fits = paper_recipe.fit(problem, self.activation)
+        if not self.feature_names:
+            return fits
+
+        def completed(fit: Fit, features: TrainingFeatures, history: History) -> Fit:
+            fit = replace(fit, tensors=fit.tensors | features.scaling.state())
+            return with_last_errors(self, fit, history, context)
+
+        return list(map(completed, fits, problem.features, histories))
 
     def _knowledge_weights(self, histories: Sequence[History], context: Context) -> float | Tensor:
         """Lambda: the number that was set, or what its rule chooses [windows]."""
@@ -162,9 +240,7 @@ class Neural(Model):
         weights: float | Tensor,
     ) -> list[Fit]:
         """The paper's fits, each with the phi that the solved recipe finds at the same lambda."""
-        own = self.settings.training.model_dump()
-        training = OptionTraining(**OptionTraining.inherited(own, {"recipe": "solved"}))
-        solved = replace(self, settings=self.settings.model_copy(update={"training": training}))
+        solved = replace(self, settings=_solved(self.settings))
         if self.needs.parents:
             converged = fits
         elif context.device != "cpu":
@@ -183,3 +259,9 @@ class Neural(Model):
             replace(fit, parameters={**fit.parameters, "converged_value": value(other)})
             for fit, other in zip(fits, converged, strict=True)
         ]
+
+
+def _solved(settings: ModelSettings) -> ModelSettings:
+    """The same settings under the solved recipe."""
+    inherited = OptionTraining.inherited(settings.training.model_dump(), {"recipe": "solved"})
+    return settings.model_copy(update={"training": OptionTraining(**inherited)})

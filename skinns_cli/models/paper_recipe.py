@@ -26,6 +26,7 @@ from skinns_cli.models.base import (
 from skinns_cli.models.collocation import Axis, collocate
 from skinns_cli.models.encoding import Encoding
 from skinns_cli.models.estimates import fits_with_phi
+from skinns_cli.models.features import DailyStates, FeatureScaling
 from skinns_cli.models.guidance import Block, Grid, Problem
 from skinns_cli.models.loss import quote_scales, typical_volatility, vega_scales
 from skinns_cli.models.settings import OptionTraining
@@ -53,7 +54,11 @@ class PriceBlock(Block):
         return [Grid(points, vega_scales(points, level)) for points in sets]
 
     def features(self, points: Contracts) -> Tensor:
-        return self.encoding.features(points)
+        own, daily = (
+            self.encoding.features(points),
+            self._problem.scaling.inputs(self.states(points)),
+        )
+        return torch.cat([own, daily.to(own)], 1)
 
     def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
         gap = parity_gap(points, self._problem.side)
@@ -76,6 +81,10 @@ def untrained(problem: Problem, activation: Activation) -> tuple[PriceBlock, Net
     samples = [(contracts_of(h.quotes), prices_of(h.quotes)) for h in histories]
     encoding = Encoding.fitted(samples, settings)
     tables = [encoding.table(slot, *sample) for slot, sample in enumerate(samples)]
+    if problem.feature_names:
+        for slot, (features, history) in enumerate(zip(problem.features, histories, strict=True)):
+            daily = features.scaling.inputs(features.on(history.quotes.date)).T.float()
+            tables[slot] = torch.cat([tables[slot][:, :-1], daily, tables[slot][:, -1:]], 1)
     if settings.loss == "price":
         data = data_term(row_sampler(tables, histories, settings, problem.device))
     else:
@@ -84,9 +93,10 @@ def untrained(problem: Problem, activation: Activation) -> tuple[PriceBlock, Net
         rows = row_sampler(tables, histories, settings, problem.device)
         data = data_term(rows, 2, lambda f, targets: (f - targets[:, :1]) * targets[:, 1:])
     block = PriceBlock(problem, encoding)
-    state = quick_start_state([3, *[settings.width] * settings.layers, 1], settings.seed)
+    inputs = 3 + len(problem.feature_names)
+    state = quick_start_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
     if settings.rate_weights == "zero":
-        state["weight_0"][:, 2] = 0
+        state["weight_0"][:, 2:] = 0
     network = Network([state] * len(histories), activation, problem.device)
     return block, network, [data, *problem.guiding_terms(block)]
 
@@ -134,15 +144,26 @@ def variance_ratio(pilot: Problem, activation: Activation) -> Tensor:
 
 
 def predict(
-    fit: Fit, contracts: Contracts, settings: OptionTraining, activation: Activation
+    fit: Fit,
+    contracts: Contracts,
+    settings: OptionTraining,
+    activation: Activation,
+    states: DailyStates | None = None,
 ) -> Prediction:
     encoding = Encoding.restored(fit.tensors, settings)
     points = Contracts(*(field.float()[None] for field in contracts))
     network = Network([fit.tensors], activation)
-    outputs, slopes = network.value_and_slopes(encoding.features(points))
+    inputs = encoding.features(points)
+    if states is not None:
+        daily, daily_slopes = FeatureScaling.restored(fit.tensors).inputs_and_slopes(states)
+        inputs = torch.cat([inputs, daily.float()[None]], 1)
+    outputs, slopes = network.value_and_slopes(inputs)
     prices = encoding.prices(outputs, points)
     slope = encoding.moneyness_slope(prices, slopes, points)
     delta = spot_delta(prices, slope, points.moneyness)
+    if states is not None:
+        response = (slopes[:, 3:] * daily_slopes.float()).sum(1, keepdim=True)
+        delta = delta + encoding.prices(outputs + response, points) - prices
     return Prediction(prices[0].double(), delta[0].double())
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, StringConstraints
 
-from skinns_cli.common.settings import Settings, choice, paper
+from skinns_cli.common.settings import Settings, choice, comma_separated, paper
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.recipes import Recipe, RecipeSettings
@@ -18,6 +18,7 @@ ADAM_SETTINGS = tuple(
     f"training.{name}" for name in TrainingSettings.model_fields if name != "phi_learning_rate"
 )
 
+_LowerCase = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 _S = TypeVar("_S", bound=Settings)
 
 
@@ -32,6 +33,11 @@ class OptionTraining(RecipeSettings):
 
     loss: Literal["price", "vega"] = paper(
         "price", "Price errors, or price errors over the quote's vega. Calibration uses it too."
+    )
+    features: Annotated[tuple[_LowerCase, ...], BeforeValidator(comma_separated)] = choice(
+        (),
+        "Further daily inputs to the network: `trend`, `realised`, `previous_vix`, or columns of "
+        "`data.features`.",
     )
     ridge: float = choice(
         2.5, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0

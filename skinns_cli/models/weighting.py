@@ -9,7 +9,7 @@ from torch import Tensor
 
 from skinns_cli.estimation import weighting
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import Context, Fit, History, Model, contracts_of, prices_of
+from skinns_cli.models.base import Context, Fit, History, Model, as_calls
 
 _VALIDATION_QUOTES = 10_000
 
@@ -34,10 +34,10 @@ def forward_validation(
     def validation_error(weight: float) -> Tensor:
         trial = trial_with(weight)
         errors = []
-        for fit, (_, later) in zip(trial.fit(earlier, context), splits, strict=True):
-            prices = trial.predict(fit, contracts_of(later), context).price
-            assert prices is not None
-            errors.append((prices - prices_of(later)).square().mean())
+        fits = trial.fit(earlier, context)
+        for fit, history, (_, later) in zip(fits, histories, splits, strict=True):
+            calls = trial.training_calls(fit, later, history, context)
+            errors.append((calls - as_calls(later, context.side)[1]).square().mean())
         return torch.stack(errors)
 
     return weighting.best_weight(validation_error)

@@ -47,10 +47,9 @@ class HestonNandi:
             path.append(variance)
         return path
 
-    @property
-    def response(self) -> float:
-        """The slope of the following day's variance in the next log return."""
-        return -2 * self.alpha * (self.gamma - 0.5)
+    def moved(self, variance: float, log_return: float) -> float:
+        """`variance`, changed by as much as this next return would change the one after it."""
+        return variance + self.alpha * log_return * (log_return / variance + 1 - 2 * self.gamma)
 
     def coefficients(self, years: float) -> "CharacteristicTable":
         """The characteristic function for maturities of up to `years`."""

@@ -1,7 +1,6 @@
 """Pricing and hedging a window's test months with one fit."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from skinns_cli.execution.store import Columns
@@ -13,9 +12,8 @@ from skinns_cli.models.base import (
     History,
     Model,
     Prediction,
-    contracts_of,
+    as_calls,
     parity_gap,
-    prices_of,
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
@@ -65,10 +63,13 @@ def assess(
     if fit.statistics:
         statistics = fit.statistics
         tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
-    if model.prices and model.needs.information == "training" and not isinstance(model, External):
+    if model.prices and not _reads_quotes(model) and not isinstance(model, External):
+        snapshot = None
+        if model.needs.information != "training":  # the last test day is furthest from the fit
+            *_, (_, snapshot) = market.days(month, model.needs)
 
         def call_prices(grid: Contracts) -> Tensor:
-            price = model.predict(fit, grid, context).price
+            price = model.predict(fit, grid, context, snapshot).price
             assert price is not None
             return price - parity_gap(grid, context.side)
 
@@ -80,15 +81,22 @@ def assess(
 
 
 def training_table(model: Model, context: Context, fit: Fit, history: History) -> Columns:
-    """The fit's one row of `training.csv`. A model that follows the market has no `rmse`."""
+    """The fit's one row of `training.csv`. A model that reads each day's quotes has no `rmse`."""
     rmse = np.nan
-    if model.prices and model.needs.information == "training":
+    if model.prices and not _reads_quotes(model):
         quotes = history.quotes[spread(len(history.quotes), _IN_SAMPLE_QUOTES)]
-        price = model.predict(fit, contracts_of(quotes), context).price
-        assert price is not None
-        rmse = float((price - prices_of(quotes)).square().mean().sqrt())
+        errors = (
+            model.training_calls(fit, quotes, history, context) - as_calls(quotes, context.side)[1]
+        )
+        rmse = float(errors.square().mean().sqrt())
     end = fit.convergence or Convergence(np.nan, 0, False)
     return {name: [value] for name, value in {"rmse": rmse, **end._asdict()}.items()}
+
+
+def _reads_quotes(model: Model) -> bool:
+    """Whether a prediction needs the latest quotes, and not only daily series."""
+    needs = model.needs
+    return needs.information != "training" and (needs.lookback_days > 0 or not needs.series)
 
 
 def predict_month(
@@ -103,13 +111,7 @@ def predict_month(
     if model.needs.information == "training" and not isinstance(model, UserModel):
         prediction = model.predict(fit, contracts, context)
     else:
-        days = [
-            model.predict(fit, Contracts(*(field[rows] for field in contracts)), context, snapshot)
-            for rows, snapshot in market.days(month, model.needs)
-        ]
-        prediction = Prediction(
-            *(None if parts[0] is None else torch.cat(parts) for parts in zip(*days, strict=True))
-        )
+        prediction = model.predict_days(fit, contracts, context, market.days(month, model.needs))
     if not all(values is None or np.isfinite(values.numpy()).all() for values in prediction):
         raise ArithmeticError(f"a price or a delta in {month} is not finite")
     return prediction

@@ -60,12 +60,12 @@ class ModelSpec:
 
         `training` is the months of a rolling window, or the days of a fit without test months.
         """
-        model, series_hashes = self.model(), {"vix": panel.vix_hash}
+        model = self.model()
         versions = (version or model.version, model.knowledge and model.knowledge.version)
         return fingerprint(
             (self.base, self.source and self.source.hash, *versions, _SCORING_VERSION),
             (model.settings, panel.hash, training),
-            [series_hashes[name] for name in model.needs.series],
+            [panel.series_hash(name) for name in model.needs.series],
             [surrogate_key(name, self.settings.surrogates) for name in model.needs.surrogates],
             parent_keys,
         )

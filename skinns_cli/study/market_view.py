@@ -22,7 +22,6 @@ class MarketView:
 
     def __init__(self, panel: Path) -> None:
         self._panel = Panel(panel)
-        self._series = {"vix": DailySeries(*self._panel.vix())}
         self._months: dict[np.datetime64, Quotes] = {}
         self._thinned: dict[np.datetime64, Quotes] = {}  # small enough to keep them all
         self.scored_month = lru_cache(BLOCK_SIZE + len(HORIZONS))(self._scored_month)
@@ -49,7 +48,8 @@ class MarketView:
             parts[0] = parts[0][parts[0].date >= start] if months is None else parts[0]
         # The last day with quotes may lie in the month before, if a span ends on a holiday.
         quotes = Quotes.join([*parts[:-2], *(_known_before(part, end) for part in parts[-2:])])
-        return History(window.number, quotes, self._series_before(end, needs))
+        series = {name: self._series(name).before(end) for name in needs.series}
+        return History(window.number, quotes, series)
 
     def days(self, month: np.datetime64, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:
         """The rows of each day of `month`, and what a model with these needs may know then."""
@@ -86,7 +86,11 @@ class MarketView:
         end = date + 1 if needs.information == "today" else date
         recent = past[max(len(past) - needs.lookback_days, 0) :]
         recent[-1:] = [_known_before(day, end) for day in recent[-1:]]
-        return Snapshot(date, spot, recent, self._series_before(end, needs), None)
+        series = {
+            name: self._series(name).before(date + 1 if name == "closes" else end)
+            for name in needs.series
+        }
+        return Snapshot(date, spot, recent, series, None)
 
     def _scored_month(self, month: np.datetime64) -> ScoredMonth:
         summary = self._panel.summary
@@ -109,8 +113,8 @@ class MarketView:
     def _first_month(self) -> np.datetime64:
         return np.datetime64(self._panel.summary.first_date, "M")
 
-    def _series_before(self, end: np.datetime64, needs: Needs) -> dict[str, DailySeries]:
-        return {name: self._series[name].before(end) for name in needs.series}
+    def _series(self, name: str) -> DailySeries:
+        return DailySeries(*self._panel.series(name))
 
 
 def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 
 from skinns_cli.common.config import as_text, changed, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
+from skinns_cli.common.settings import Settings, SourceSettings, choice, comma_separated, paper
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings
@@ -29,10 +29,6 @@ def parse_windows(text: str) -> set[int]:
             raise UserError(f"windows is '{text}'. Give numbers from 1 or ranges, such as 1-24,30.")
         numbers.update(range(first, last + 1))
     return numbers
-
-
-def _listed(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -77,7 +73,7 @@ class StudySettings(ModelSettings):
     models: tuple[Variant, ...] = choice(
         (), "Model names, or variants: `{name: ..., base: ..., training: {...}}`.", max_length=500
     )
-    knowledge: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = choice(
+    knowledge: Annotated[tuple[Path, ...], BeforeValidator(comma_separated)] = choice(
         (), "Python files of your own: knowledge to calibrate and to inform a SKINN, or rivals."
     )
     external: dict[ModelName, ExternalSettings] = choice(
@@ -97,7 +93,7 @@ class StudySettings(ModelSettings):
     @field_validator("models", mode="before")
     @classmethod
     def _names_are_variants(cls, models: Any) -> Any:
-        if not isinstance(models := _listed(models), list | tuple):
+        if not isinstance(models := comma_separated(models), list | tuple):
             return models
         return [{"name": m, "base": m} if isinstance(m, str) else m for m in models]
 

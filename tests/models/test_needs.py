@@ -1,18 +1,18 @@
 """A model gets only what it declares, and its key changes with exactly that."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from skinns_cli.common.config import overridden
+from skinns_cli.market.panel import PanelSummary
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.catalogue import ModelSpec
 
 
-def key(name, changes=None, vix="a", parents=()):
+def key(name, changes=None, vix="a", closes="a", parents=()):
     settings = ModelSettings(**overridden({}, changes or {}))
-    return ModelSpec(name, settings, "call").key(SimpleNamespace(hash="", vix_hash=vix), 3, parents)
+    panel = PanelSummary.model_construct(hash="", vix_hash=vix, closes_hash=closes)
+    return ModelSpec(name, settings, "call").key(panel, 3, parents)
 
 
 def test_an_undeclared_setting_cannot_be_read():
@@ -46,5 +46,6 @@ def test_a_setting_changes_the_keys_of_the_models_that_use_it(changes, affected,
 
 def test_vix_and_parents_are_in_the_keys_of_the_models_that_get_them():
     assert key("SKINN+Daily", vix="b") != key("SKINN+Daily")
+    assert key("SKINN+Path", closes="b") != key("SKINN+Path") == key("SKINN+Path", vix="b")
     assert key("HullWhite", vix="b") == key("HullWhite")
     assert key("DSNN+HSV", parents=["a"]) != key("DSNN+HSV", parents=["b"])

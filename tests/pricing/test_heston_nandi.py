@@ -47,5 +47,5 @@ def test_the_filter_recovers_the_variances_that_made_the_returns():
         returns.append(z * h**0.5 - h / 2)
         variances.append(p.omega + p.beta * h + p.alpha * (z - p.gamma * h**0.5) ** 2)
     np.testing.assert_allclose(p.variances(returns), variances)
-    up, down = (p.variances([*returns, move])[-1] for move in (1e-6, -1e-6))
-    assert (up - down) / 2e-6 == pytest.approx(p.response)
+    fallen, flat = (p.variances([*returns, move])[-1] for move in (-0.02, 0))
+    assert p.moved(variances[-1], -0.02) - variances[-1] == pytest.approx(fallen - flat)

@@ -11,6 +11,7 @@ enter the objective.
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -18,11 +19,11 @@ from torch import Tensor
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares
 from skinns_cli.estimation.parameters import Phi
+from skinns_cli.models.guidance import Problem
 from skinns_cli.models.solved.surface import (
     MIDDLE_MATURITY,
     OUTPUT_SCALE,
     VolatilityEncoding,
-    network_inputs,
     outputs_at,
 )
 
@@ -36,14 +37,22 @@ _CONDITIONS_A_PASS = 8
 
 
 class ArbitrageConstraints:
-    def __init__(self, encoding: VolatilityEncoding) -> None:
-        self._encoding = encoding
-        term, distance = torch.cartesian_prod(_TERMS, _DISTANCES).T.to(encoding.level)
-        grid = torch.stack([distance, term]).expand(len(encoding.level), -1, -1)
-        self._inputs = network_inputs(*grid.split(1, 1))
+    def __init__(self, encoding: VolatilityEncoding, problem: Problem) -> None:
+        """With daily features, the grid is repeated at their centre and at their extremes."""
+        states = torch.stack([window.extremes() for window in problem.features]).to(encoding.level)
+        axes = (torch.arange(states.shape[2]).double(), _TERMS, _DISTANCES)
+        state, term, distance = torch.cartesian_prod(*axes).T.to(encoding.level)
+        encoding = replace(encoding, clock=None).at(states[:, :, state.long()])
+        coordinates = [axis.expand(len(states), 1, -1) for axis in (distance, term)]
+        start = encoding.start(encoding.contracts(*coordinates, *states.new_zeros(2)))
+        # Each point's coordinates and level, and the log of its start over that level.
+        columns = (*coordinates, encoding.level, (start / encoding.level).log())
+        grid = torch.cat(torch.broadcast_tensors(*columns), 1)
+        self._inputs = encoding.inputs(*coordinates)
         is_inner = (distance > distance[0]) & (distance < distance[-1]) & (term < term[-1])
         inner = is_inner.nonzero()[:, 0]
-        self._grid, self._stencils = grid[..., inner], inner + inner.new_tensor(_STENCIL)[:, None]
+        self._stencils = inner + inner.new_tensor(_STENCIL)[:, None]
+        self._grid = torch.cat([grid[:, :3, inner], grid[:, 3, self._stencils]], 1)
         self._is_active = self._grid.new_zeros(len(self._grid), 2, self._grid.shape[2]).bool()
         self._places = 0
 
@@ -79,12 +88,13 @@ class ArbitrageConstraints:
 
     def _conditions(self, outputs: Tensor, places: Tensor) -> Tensor:
         """The two left-hand sides [..., windows, 2, places]."""
-        distance, term = places.split(1, 1)
-        middle, below, above, later = (OUTPUT_SCALE * outputs).chunk(len(_STENCIL), -1)
+        distance, term, level = places[:, :3].split(1, 1)
+        log_ratios = OUTPUT_SCALE * outputs + places[:, 3:].flatten(1)[:, None]
+        middle, below, above, later = log_ratios.chunk(len(_STENCIL), -1)
         slope = (above - below) / (2 * _DISTANCE_STEP)
         bend = (above + below - 2 * middle) / _DISTANCE_STEP**2
         elasticity, ratio = distance.tanh() * slope, (2 * middle).exp()
-        variance = ratio * self._encoding.level.square() * MIDDLE_MATURITY * term.exp()
+        variance = ratio * level.square() * MIDDLE_MATURITY * term.exp()
         curvature = bend - elasticity + slope.square() * (1 - variance / 4)
         butterfly = (1 - elasticity).square() + ratio / distance.cosh().square() * curvature
         return torch.cat([butterfly, 1 + 2 * (later - middle) / _TERM_STEP - elasticity], -2)

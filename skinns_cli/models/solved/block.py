@@ -44,9 +44,8 @@ class VolatilityBlock(Block):
             scales = torch.ones_like(points.moneyness)
         points, scales = points.to(problem.device, torch.float64), scales.to(self._encoding.level)
         if settings.loss == "vega":
-            volatility = volatility_of(
-                self._pilot(self.features(points)), self._encoding.start(points)
-            )
+            start = self._at(points).start(points)
+            volatility = volatility_of(self._pilot(self.features(points)), start)
             scales = scales * vega_scales(points, volatility.view_as(scales))
         return [Grid(points, scales)]
 
@@ -65,11 +64,14 @@ class VolatilityBlock(Block):
         *centres, scales = map(torch.cat, zip(*windows, strict=True))
         return Contracts(*centres), scales
 
+    def _at(self, points: Contracts) -> VolatilityEncoding:
+        return self._encoding.at(self.states(points))
+
     def features(self, points: Contracts) -> Tensor:
-        return self._encoding.features(points)
+        return self._at(points).features(points)
 
     def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
-        price = self._encoding.pricer(points)
+        price = self._at(points).pricer(points)
         return lambda outputs: price(outputs).view(-1, *points.moneyness.shape)
 
     def error(self, grid: Grid) -> Error:

@@ -8,6 +8,7 @@ from torch import Tensor
 from skinns_cli.estimation import weighting
 from skinns_cli.estimation.network import Network, balanced_state
 from skinns_cli.estimation.objective import Squares, data_term, mean_square
+from skinns_cli.estimation.parameters import Parameter
 from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.estimation.solver import Solution, Solver
 from skinns_cli.models.base import Convergence, Fit
@@ -26,6 +27,7 @@ _MOST_TIGHTENINGS = 16
 _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
 _PHI_RIDGE = 0.1
+_PRIOR_WEIGHT = 0.15  # errors last for weeks, so a window holds few independent ones
 _PATIENCE, _RIDGE_GROWTH = 2, 2.0
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
 
@@ -51,6 +53,12 @@ def variance_ratio(pilot: Problem) -> Tensor:
     )
 
 
+def _ridge(parameter: Parameter) -> float:
+    """The pull of an entry of phi towards its start, as a multiple of the quotes' noise."""
+    length = len(parameter.starts)
+    return _PHI_RIDGE / length if length > 1 else _PRIOR_WEIGHT / parameter.prior**2
+
+
 class _Fitting:
     """The state of a block's fit. Tensors [windows] are on the CPU."""
 
@@ -60,10 +68,9 @@ class _Fitting:
         self._problem, settings, device = problem, problem.settings, problem.device
         # In a batch every window has all the cells, so that no neighbour can change its digits.
         padded = device != "cpu" or len(problem.histories) > 1
-        self._samples = [
-            Sample(h.quotes, problem.side, settings, padded) for h in problem.histories
-        ]
-        self._encoding = VolatilityEncoding.joined([s.encoding for s in self._samples], device)
+        self._samples = [Sample(problem, slot, padded) for slot in range(len(problem.histories))]
+        joined = VolatilityEncoding.joined([s.encoding for s in self._samples], device)
+        self._encoding = replace(joined, scaling=problem.scaling, theory=problem.knowledge)
         levels = self._encoding.level.cpu()
         pilot = RowSampler([sample.pilot_table() for sample in self._samples], "full", [], device)
         inputs = pilot.draw().shape[1] - 2
@@ -72,8 +79,7 @@ class _Fitting:
         parameters = problem.knowledge.parameters if problem.knowledge else ()
         fixed = problem.calibrated_phi()
         self._solver = Solver(self._network, parameters, fixed, learns_phi=fixed is None)
-        lengths = [len(p.starts) for p in parameters for _ in p.starts]
-        self._phi_ridge = levels.new_tensor([_PHI_RIDGE / n if n > 1 else 0 for n in lengths])
+        self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
         self._iterations = torch.zeros(len(levels), dtype=torch.long)
         self._converged = torch.zeros(len(levels), dtype=torch.bool)
 
@@ -84,10 +90,10 @@ class _Fitting:
         self._guidance = problem.guiding_terms(
             VolatilityBlock(problem, self._encoding, self._network)
         )
-        centres = zip(*(sample.centres for sample in self._samples), strict=True)
-        self._cell_price = self._encoding.pricer(
-            Contracts(*map(torch.cat, centres)).to(device, torch.float64)
-        )
+        fields = zip(*(sample.centres for sample in self._samples), strict=True)
+        centres = Contracts(*map(torch.cat, fields)).to(device, torch.float64)
+        states = torch.cat([sample.states for sample in self._samples]).to(device)
+        self._cell_price = self._encoding.at(states).pricer(centres)
 
     def minimise(self) -> None:
         """Pool the quotes around the fit and solve, until that changes their error little."""
@@ -109,7 +115,7 @@ class _Fitting:
 
     def remove_arbitrage(self) -> None:
         """Solve again under ever stiffer constraints, in the windows that break any."""
-        constraints = ArbitrageConstraints(self._encoding)
+        constraints = ArbitrageConstraints(self._encoding, self._problem)
         stiffness = _FIRST_STIFFNESS * (self.solution.objective + _NEGLIGIBLE)
         for tightening in range(_MOST_TIGHTENINGS + 1):
             margins = constraints.margins(self._network)

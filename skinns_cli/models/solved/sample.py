@@ -4,6 +4,7 @@ A cell's target is the network's own price at its centre plus the mean error of 
 a calibration. So the curvature of prices within a cell biases nothing.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,15 @@ import torch
 from torch import Tensor
 
 from skinns_cli.estimation.network import Network
-from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import spread
-from skinns_cli.models.base import Side, as_calls
+from skinns_cli.models.base import as_calls
+from skinns_cli.models.guidance import Problem
 from skinns_cli.models.loss import quote_scales, typical_volatility
-from skinns_cli.models.settings import OptionTraining
 from skinns_cli.models.solved.clock import variance_clock
 from skinns_cli.models.solved.pooling import Pool
 from skinns_cli.models.solved.surface import (
     OUTPUT_SCALE,
     VolatilityEncoding,
-    network_inputs,
     outputs_at,
 )
 from skinns_cli.pricing.black_scholes import black_scholes_vega, implied_volatility
@@ -44,8 +43,10 @@ class Pooled(NamedTuple):
 
 
 class Sample:
-    def __init__(self, quotes: Quotes, side: Side, settings: OptionTraining, padded: bool) -> None:
+    def __init__(self, problem: Problem, window: int, padded: bool) -> None:
         """With `padded`, empty cells are kept, so that every window has the same number."""
+        quotes, features = problem.histories[window].quotes, problem.features[window]
+        side, settings = problem.side, problem.settings
         if len(quotes) > settings.max_quotes:
             quotes = quotes[spread(len(quotes), settings.max_quotes)]
         contracts, self._calls = as_calls(quotes, side)
@@ -56,28 +57,33 @@ class Sample:
         self._few_contracts = Contracts(*(field[self._few] for field in contracts))
         self._implied = implied_volatility(self._few_contracts, self._calls[self._few])
         level = typical_volatility(self._few_contracts, self._implied)
-        clock = variance_clock(contracts, self._calls, float(level)) if self._day[-1] == 0 else None
-        self.encoding = VolatilityEncoding(level.view(1, 1, 1), clock)
+        has_clock = self._day[-1] == 0 and not features.names
+        clock = variance_clock(contracts, self._calls, float(level)) if has_clock else None
+        daily = (features.scaling, problem.knowledge)
+        self.encoding = VolatilityEncoding(level.view(1, 1, 1), clock, *daily)
 
         points = Contracts(*(field[None, None] for field in contracts))
         shape = (settings.cell_maturities, settings.cell_strikes)
-        self._pool = Pool(VolatilityEncoding(self.encoding.level), points, shape)
-        self._inputs = network_inputs(*self._pool.coordinates)
+        group = features.groups(quotes.date) if features.names else None
+        encoding = self.encoding.at(features.on(quotes.date)[None])
+        self._pool = Pool(replace(encoding, clock=None), points, shape, group)
+        self._inputs = encoding.inputs(*self._pool.coordinates)
         if clock is not None:
-            self._inputs = self.encoding.features(points)
-        self._price = self.encoding.pricer(points)
+            self._inputs = encoding.features(points)
+        self._few_starts = encoding.start(points).flatten().expand(len(quotes))[self._few]
+        self._price = encoding.pricer(points)
         counts = self._pool.counts.flatten()
         self._kept = (counts >= (0 if padded else 1)).nonzero()[:, 0]
         self._shares = counts[self._kept] / len(quotes)
         self.centres = Contracts(*(self._in_cells(f)[None, None] for f in self._pool.centres()))
-        self._cell_inputs = self.encoding.features(self.centres)
-        self._cell_price = self.encoding.pricer(self.centres)
+        self.states = self._pool.states()[:, :, self._kept]
+        self._cell_inputs = self.encoding.at(self.states).features(self.centres)
+        self._cell_price = self.encoding.at(self.states).pricer(self.centres)
         self._cell_scales = 1 / self._in_cells(self._pool.mean(1 / self._scales))
 
     def pilot_table(self) -> Tensor:
         """A few quotes [rows, 4]: inputs, the output that prices each, and d error / d output."""
-        start = self.encoding.start(Contracts(*(f[None, None] for f in self._few_contracts)))
-        outputs = (self._implied / start.flatten()).log() / OUTPUT_SCALE
+        outputs = (self._implied / self._few_starts).log() / OUTPUT_SCALE
         vega = black_scholes_vega(self._few_contracts, self._implied)
         slopes = OUTPUT_SCALE * self._implied * vega * self._scales[self._few]
         return torch.column_stack([self._inputs[0, :, self._few].T, outputs, slopes]).nan_to_num()

@@ -3,17 +3,23 @@
 Its coordinates are the distance u = asinh(k / (level sqrt(T))), where k = ln(K/F) and `level` is
 the window's typical volatility, and the term t = ln(T / 3 months). The rate and the yield act
 only through the forward and the discount.
+
+Daily features are further inputs. If the theory reads them, the network starts from the theory's
+surface at its starting phi and not from a flat one, and `level` is that surface's on each day.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from skinns_cli.estimation.network import Network
+from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Prediction, Side, for_side
+from skinns_cli.models.features import BUMPS, DailyStates, FeatureScaling, spot_slope
 from skinns_cli.models.solved.clock import clock_time
 from skinns_cli.pricing.black_scholes import (
     black_scholes_call,
@@ -39,8 +45,28 @@ _ROWS_AT_ONCE, _ROWS_IN_CACHE = 1 << 13, 1024
 class VolatilityEncoding:
     """Between contracts [windows, ...] and the inputs and outputs of each window's network."""
 
-    level: Tensor  # [windows, 1, 1]
+    level: Tensor  # [windows, 1, 1], or [windows, 1, rows] if it follows the states
     clock: Tensor | None = None  # the knots [windows, 2, knots] of a single day's variance clock
+    scaling: FeatureScaling | None = None  # if the network has daily features
+    theory: Knowledge | None = None
+    states: Tensor | None = None
+
+    def at(self, states: Tensor) -> "VolatilityEncoding":
+        """The encoding of rows with these features [windows, features, rows]."""
+        if not states.shape[1]:
+            return self
+        placed = replace(self, states=states)
+        at_the_money = Contracts(*states.new_tensor([1, MIDDLE_MATURITY, 0, 0]))
+        return replace(placed, level=placed._start(at_the_money))
+
+    def _start(self, points: Contracts) -> Tensor:
+        """The volatility that outputs of zero give. The theory's features are the first states."""
+        if not (self.theory and self.theory.features):
+            return self.level
+        assert self.states is not None
+        phi = {p.name: self.states.new_tensor(p.start) for p in self.theory.parameters}
+        phi |= zip(self.theory.features, self.states.split(1, 1), strict=False)
+        return self.theory.volatility(points)(phi)
 
     def time(self, points: Contracts) -> Tensor:
         """The T of the coordinates, [windows, 1, rows]: the maturity, or its time on the clock."""
@@ -58,16 +84,25 @@ class VolatilityEncoding:
     ) -> Contracts:
         """The inverse of `coordinates` without a clock, for any shape [windows, a, b]."""
         maturity = MIDDLE_MATURITY * term.exp()
-        log_moneyness = distance.sinh() * self.level * maturity.sqrt()
+        level = self.level.view_as(distance) if self.level.shape[2] > 1 else self.level
+        log_moneyness = distance.sinh() * level * maturity.sqrt()
         moneyness = (log_moneyness + (rate - dividend_yield) * maturity).exp()
         return Contracts(moneyness, maturity, rate, dividend_yield)
 
     def features(self, points: Contracts) -> Tensor:
-        """The network's inputs [windows, 2, rows]."""
-        return network_inputs(*self.coordinates(points))
+        """The network's inputs [windows, 2 + features, rows]."""
+        return self.inputs(*self.coordinates(points))
+
+    def inputs(self, distance: Tensor, term: Tensor) -> Tensor:
+        """The same, from the coordinates."""
+        if self.scaling is None or self.states is None:
+            return network_inputs(distance, term)
+        return torch.cat([network_inputs(distance, term), self.scaling.inputs(self.states)], 1)
 
     def start(self, points: Contracts) -> Tensor:
         """The volatility at outputs of zero, which broadcasts against [windows, 1, rows]."""
+        if self.states is not None:
+            return self._start(_flattened(points))
         if self.clock is None:
             return self.level
         maturity = _as_rows(points.maturity.clamp(min=_SHORTEST), points)
@@ -75,8 +110,7 @@ class VolatilityEncoding:
 
     def pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:
         """From outputs [..., windows, 1, rows] to the calls' prices over spot, in that shape."""
-        price = black_scholes_pricer(Contracts(*(_as_rows(field, points) for field in points)))
-        start = self.start(points)
+        price, start = black_scholes_pricer(_flattened(points)), self.start(points)
         return lambda outputs: price(volatility_of(outputs, start))
 
     def state(self) -> dict[str, Tensor]:
@@ -116,29 +150,38 @@ def outputs_at(network: Network, inputs: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def predict_solved(state: Mapping[str, Tensor], contracts: Contracts, side: Side) -> Prediction:
+def predict_solved(
+    state: Mapping[str, Tensor],
+    contracts: Contracts,
+    side: Side,
+    states: DailyStates | None = None,
+    theory: Knowledge | None = None,
+) -> Prediction:
     """Prices and deltas [rows] of flat contracts, from one window's weights and `level`."""
-    network, encoding = (
-        Network([state], "silu"),
-        VolatilityEncoding(state["level"], state.get("clock")),
-    )
+    network = Network([state], "silu")
+    scaling = None if states is None else FeatureScaling.restored(state)
+    encoding = VolatilityEncoding(state["level"], state.get("clock"), scaling, theory)
 
-    def calls(points: Contracts) -> tuple[Tensor, Tensor]:
-        distance, term = encoding.coordinates(points)
-        pieces = network_inputs(distance, term).split(_ROWS_IN_CACHE, 2)
+    def calls(rows: slice) -> tuple[Tensor, Tensor]:
+        points = Contracts(*(field[None, None, rows] for field in contracts))
+        if states is None:
+            inputs, moves, start, start_move = _frozen_inputs(encoding, points)
+        else:
+            today = DailyStates(*(field[:, rows] for field in states))
+            inputs, moves, start, start_move = _following_inputs(encoding, points, today)
+        pieces = inputs.split(_ROWS_IN_CACHE, 2)
         parts = zip(*(_outputs_and_slopes(network, piece) for piece in pieces), strict=True)
         outputs, slopes = (torch.cat(part, 2) for part in parts)
-        volatility = volatility_of(outputs, encoding.start(points))
-        spread = encoding.level * encoding.time(points).sqrt() * distance.cosh()
-        input_slope = _DISTANCE_SCALE / (spread * (distance / _REACH).cosh().square())
-        skew = OUTPUT_SCALE * volatility * slopes[:, :1] * input_slope  # d volatility / dk
+        volatility = volatility_of(outputs, start)
+        response = OUTPUT_SCALE * (slopes[:, : moves.shape[1]] * moves).sum(1) + start_move
         # Rounding could otherwise leave a put a hair below zero.
         price = black_scholes_call(points, volatility).maximum(points.forward_value().relu())
-        delta = black_scholes_delta(points, volatility)
-        return price.flatten(), (delta - black_scholes_vega(points, volatility) * skew).flatten()
+        exposure = volatility * black_scholes_vega(points, volatility)
+        delta = black_scholes_delta(points, volatility) + exposure * response
+        return price.flatten(), delta.flatten()
 
-    chunks = zip(*(field[None, None].split(_ROWS_AT_ONCE, 2) for field in contracts), strict=True)
-    columns = zip(*(calls(Contracts(*chunk)) for chunk in chunks), strict=True)
+    starts = range(0, max(len(contracts.moneyness), 1), _ROWS_AT_ONCE)
+    columns = zip(*(calls(slice(start, start + _ROWS_AT_ONCE)) for start in starts), strict=True)
     return for_side(Prediction(*map(torch.cat, columns)), contracts, side)
 
 
@@ -155,6 +198,36 @@ def _outputs_and_slopes(network: Network, inputs: Tensor) -> tuple[Tensor, Tenso
     for slope, (below, _) in zip(slopes[::-1], network.layers[-2::-1], strict=True):
         signal = torch.bmm(below.mT, slope.mul_(signal))
     return torch.baddbmm(bias, weight, inputs), signal
+
+
+class _Moving(NamedTuple):
+    """What gives volatility at some rows, each with its slope in the log of the spot."""
+
+    inputs: Tensor
+    input_slopes: Tensor  # of the first inputs; the others do not move
+    start: Tensor
+    log_start_slope: Tensor | float
+
+
+def _frozen_inputs(encoding: VolatilityEncoding, points: Contracts) -> _Moving:
+    distance, term = encoding.coordinates(points)
+    spread = encoding.level * encoding.time(points).sqrt() * distance.cosh()
+    input_slope = -_DISTANCE_SCALE / (spread * (distance / _REACH).cosh().square())
+    return _Moving(network_inputs(distance, term), input_slope, encoding.start(points), 0.0)
+
+
+def _following_inputs(
+    encoding: VolatilityEncoding, points: Contracts, states: DailyStates
+) -> _Moving:
+    """The spot moves the strike's distance and the states together."""
+    moved = points._replace(moneyness=points.moneyness / BUMPS.exp()[:, None, None])
+    encoding = encoding.at(states.moved())
+    inputs, start = encoding.features(moved), encoding.start(moved).expand_as(moved.moneyness)
+    return _Moving(inputs[:1], spot_slope(inputs)[None], start[:1], spot_slope(start.log()))
+
+
+def _flattened(points: Contracts) -> Contracts:
+    return Contracts(*(_as_rows(field, points) for field in points))
 
 
 def _as_rows(values: Tensor, points: Contracts) -> Tensor:

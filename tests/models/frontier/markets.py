@@ -61,7 +61,12 @@ def responsive_market(count, response, side="call"):
 
 
 def history_of(days):
-    return History(1, Quotes.join(days), {"vix": NO_VIX})
+    return History(1, Quotes.join(days), series_of(days))
+
+
+def series_of(days):
+    dates, spots = (np.array([getattr(day, name)[0] for day in days]) for name in ("date", "spot"))
+    return {"vix": NO_VIX, "closes": DailySeries(dates, spots)}
 
 
 def fitted(name, days, side="call", **settings):
@@ -76,7 +81,7 @@ def predicted(model, fitted, past, today):
     assert len(day_rows(today)) == 1
     (fit, context), information = fitted, model.needs.information
     mid = prices_of(today) if information == "today" else None
-    snapshot = Snapshot(today.date[0], today.spot[0], past[-20:], {"vix": NO_VIX}, mid)
+    snapshot = Snapshot(today.date[0], today.spot[0], past[-20:], series_of([*past, today]), mid)
     parts = model.predict(
         fit, contracts_of(today), context, None if information == "training" else snapshot
     )

@@ -75,6 +75,12 @@ def test_the_test_months_do_not_reach_a_frozen_model(runs, model):
     assert pd.isna(first_change(runs, "test months", model))
 
 
+@with_information("closes")
+def test_a_model_of_the_index_path_sees_no_quote_no_vix_and_no_later_close(runs, model):
+    assert pd.isna(first_change(runs, "test months", model))
+    assert first_change(runs, "from the day", model) == DAY + pd.Timedelta(days=1)
+
+
 @with_information("previous_close")
 def test_a_days_quotes_and_vix_are_first_used_on_the_next(runs, model):
     assert first_change(runs, "from the day", model) == pd.Timestamp("2005-04-14")

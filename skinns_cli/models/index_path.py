@@ -1,0 +1,109 @@
+"""What the index's closes say of volatility: its trend and its realised volatility.
+
+Both are weighted means of past daily log returns, after Guyon and Lekeufack (2023).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+
+from skinns_cli.market.quotes import Days, Floats
+from skinns_cli.models.base import DailySeries, Snapshot
+
+_WEEKDAYS_A_YEAR = 261
+_USUAL_VOLATILITY, _USUAL_WEEKDAYS = 0.18, 5  # what stands in for returns before the first close
+# Imagined states: the fall in log realised volatility, a crash's volatility, and the range of
+# the trend as a multiple of realised volatility.
+_CALM, _CRASH, _TRENDS = 0.8, 1.0, (-5, 4)
+
+
+class Memory(NamedTuple):
+    """Weights on past weekdays that sum to one: a mixture of exponential decays."""
+
+    half_lives: tuple[float, ...]  # in weekdays
+    shares: tuple[float, ...]
+
+    @property
+    def latest_weight(self) -> float:
+        """The weight of the latest return, annualised."""
+        return _WEEKDAYS_A_YEAR * float(self.covered(1))
+
+    def covered(self, weekdays: np.ndarray | int) -> Floats:
+        """The share of the weights that falls on the latest `weekdays`."""
+        return (1 - 0.5 ** np.divide.outer(weekdays, self.half_lives)) @ self.shares
+
+    def sums(self, values: Floats) -> Floats:
+        """The annualised weighted sum before any of the daily `values`, and after each."""
+        padded, total = np.append(0, values * _WEEKDAYS_A_YEAR), 0
+        for half_life, share in zip(*self, strict=True):
+            decay = 0.5 ** (1 / half_life)
+            total += lfilter([share * (1 - decay)], [1, -decay], padded)
+        return total
+
+
+TREND = Memory((4, 25, 120), (0.15, 0.5, 0.35))
+REALISED = Memory((8, 60), (0.45, 0.55))
+
+
+def trend(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
+    """The weighted mean return, a year, at each date's close and after a further log `move`.
+
+    Returns before the first close count as zero.
+    """
+    returns, spans, seen = _returns(closes, dates)
+    return TREND.sums(np.repeat(returns / spans, spans))[seen] + TREND.latest_weight * move
+
+
+def realised(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
+    """The root of the weighted mean squared return, a year, likewise.
+
+    A short history is averaged over the days that it has, and a few days of usual volatility.
+    """
+    returns, spans, seen = _returns(closes, dates)
+    total = REALISED.sums(np.repeat(returns**2 / spans, spans))[seen]
+    covered = REALISED.covered(seen)
+    usual = REALISED.covered(seen + _USUAL_WEEKDAYS) - covered
+    total += usual * _USUAL_VOLATILITY**2 + REALISED.latest_weight * move**2
+    return np.sqrt(total / (covered + usual))
+
+
+def history_share(closes: DailySeries) -> float:
+    """The share of the trend's weights that falls on these closes, and not before them."""
+    return float(TREND.covered(np.busday_count(closes.dates[0], closes.dates[-1])))
+
+
+def imagined(trends: Floats, log_realised: Floats, shares: Floats) -> Floats:
+    """[2, count]: where these states might go within months, from a calm to a crash.
+
+    `shares` [3, count] are spread evenly between zero and one. Each state moves a share of the way
+    to a far one.
+
+    """
+    reach, level, direction = shares
+    lowest, highest = log_realised - _CALM, np.maximum(log_realised + _CALM, np.log(_CRASH))
+    far_realised = lowest + (highest - lowest) * level
+    far_trend = np.exp(far_realised) * np.interp(direction, [0, 1], _TRENDS)
+    near = np.stack([trends, log_realised])
+    return near + reach * (np.stack([far_trend, far_realised]) - near)
+
+
+def up_to_today(snapshot: Snapshot) -> tuple[DailySeries, float]:
+    """The closes including today's, and the log move of the snapshot's spot since that close.
+
+    Where today has no close yet, the spot is taken as its close.
+    """
+    closes = snapshot.series["closes"]
+    if len(closes.dates) and closes.dates[-1] == snapshot.date:
+        return closes, float(np.log(snapshot.spot / closes.values[-1]))
+    return DailySeries(*map(np.append, closes, (snapshot.date, snapshot.spot))), 0.0
+
+
+def _returns(closes: DailySeries, dates: Days) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """Log returns, the weekdays that each spans, and the weekdays that each date has seen.
+
+    Callers spread a return over its span, so that missing closes do not inflate volatility.
+    """
+    spans = np.maximum(np.busday_count(closes.dates[:-1], closes.dates[1:]), 1)
+    seen = np.append([0, 0], spans.cumsum())[closes.dates.searchsorted(dates, side="right")]
+    return np.diff(np.log(closes.values)), spans, seen
