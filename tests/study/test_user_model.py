@@ -73,7 +73,7 @@ def roll(folder, market, code, *options):
     return pd.read_parquet(folder / "output" / "results" / "predictions.parquet")
 
 
-@pytest.mark.parametrize("side", ["call", "put"])
+@pytest.mark.parametrize("side", ["otm", "put"])
 def test_a_class_is_fitted_on_its_window_scored_and_priced_again(side, short_market, tmp_path):
     predictions = roll(tmp_path, short_market, FLAT, "--set", f"data.side={side}")
     seen = pd.read_parquet(tmp_path / "fit.parquet")
