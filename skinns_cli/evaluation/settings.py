@@ -50,7 +50,7 @@ class EvaluationSettings(Settings):
             return None
         pattern = r"([12]\d{3})(?:[-/](1[0-2]|0?[1-9])(?:[-/](?:3[01]|[0-2]?\d))?)?"
         if not (match := re.fullmatch(pattern, str(value).strip())):
-            raise ValueError("write a year, a month or a day, such as 2008, 2008-09 or 2008-09-15")
+            raise ValueError("Write a year, a month or a day, such as 2008, 2008-09 or 2008-09-15")
         return f"{match[1]}-{int(match[2] or (1 if info.field_name == 'start' else 12)):02}"
 
     @model_validator(mode="after")
