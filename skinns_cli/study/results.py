@@ -151,7 +151,7 @@ def _frame(tables: list[pa.Table], columns: str) -> DataFrame:
 
 def _recipe(model: StudyModel) -> str:
     """Empty for a model that no recipe trains. Format 1 knew only the paper's."""
-    is_trained = model.family in ("benchmark", "skinn")
+    is_trained = bool(model.network) and model.family in ("benchmark", "skinn")
     return str(model.network.get("recipe", "paper" if is_trained else ""))
 
 
