@@ -8,5 +8,7 @@ evaluation:
   stars: two-sided
 sweep:
   schedule.train_months: [1, 6, 12]
-  data.side: [put]
+  data.side: [put, otm]
+  data.forward: [parity]
+  data.weekdays: [[Wed]]
   training.loss: [vega]

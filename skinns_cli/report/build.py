@@ -128,6 +128,8 @@ def build_report(results: Path, folder: Path) -> Path:
     return publisher.page(
         "study.html",
         panel=study.panel,
+        sides=wording.SIDES[study.panel["side"]],
+        definitions=wording.definitions(study, "rmse", "rmse_volatility", "mshe"),
         model_count=len(study.models),
         window_count=len(study.windows),
         answers=answers(study),

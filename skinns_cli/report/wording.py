@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from skinns_cli.evaluation.results import Results
+from skinns_cli.evaluation.sample import HEDGING_METRICS
 from skinns_cli.report.table import STAR_RULE
 
 SIDES = {
@@ -41,7 +42,10 @@ def caption(results: Results, months: pd.Series | None = None) -> str:
         months = scored["test1_start"].where(scored["horizon"] == 1, scored["test2_start"])
     ends = [f"{month:%B %Y}" for month in months.agg(["min", "max"])] if len(months) else []
     dates = f"test months {' to '.join(dict.fromkeys(ends)) or 'none'}"
-    return f"{underlying(results)} {SIDES[results.panel['side']]}, {dates}, {recipe(results)}"
+    options = f"{underlying(results)} {SIDES[results.panel['side']]}"
+    if results.panel.get("forward") == "parity":
+        options += " at forwards from the same day's put-call parity"
+    return f"{options}, {dates}, {recipe(results)}"
 
 
 def underlying(results: Results) -> str:
@@ -69,8 +73,12 @@ def recipe(results: Results) -> str:
     return RECIPES[usual] + exceptions
 
 
-def definitions(*metrics: str) -> str:
-    return " ".join([*(DEFINITIONS[metric] for metric in metrics), HORIZON])
+def definitions(results: Results, *metrics: str) -> str:
+    sentences = [DEFINITIONS[metric] for metric in metrics]
+    if set(metrics) & set(HEDGING_METRICS):
+        days = results.panel.get("holding_days", 1)
+        sentences.append(f"A hedge is held for {days} trading day{'s' * (days > 1)}.")
+    return " ".join([*sentences, HORIZON])
 
 
 def starred(results: Results) -> str:
@@ -105,7 +113,7 @@ def in_words(key: str, value: Any) -> str:
         return " and ".join(in_words(key, part) for part in value) or "none"
     if isinstance(value, bool) or value is None:
         return {True: "yes", False: "no", None: "unset"}[value]
-    return SIDES.get(value, value) if key.endswith("side") else str(value)
+    return SIDES.get(str(value).lower(), str(value)) if key.endswith("side") else str(value)
 
 
 def span(values: Iterable[float]) -> str:

@@ -14,6 +14,7 @@ from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.evaluate import evaluate
 from skinns_cli.evaluation.results import read_results
 from skinns_cli.evaluation.settings import EvaluationSettings
+from skinns_cli.report import wording
 from skinns_cli.report.build import build_report
 from skinns_cli.report.drawing import DASHES
 from skinns_cli.report.figures import errors, parameters
@@ -106,6 +107,14 @@ def test_captions_name_the_sample_and_only_the_papers_tables_lean_on_the_paper(f
                 r"the paper(?! recipe)|equation|Table \d|CSV", note, re.IGNORECASE
             ), path.stem
             assert ("RMSE is" in note) == ("RMSE" in path.read_text()), path.stem
+
+
+def test_tables_say_how_forwards_were_made_and_how_long_a_hedge_is_held(folder):
+    results = read_results(folder / "results")
+    panel = results.panel | {"side": "otm", "forward": "parity", "holding_days": 5}
+    results = replace(results, panel=panel, evaluation=EvaluationSettings(underlying="NIFTY"))
+    assert wording.caption(results).startswith("NIFTY out-of-the-money options at forwards from")
+    assert "held for 5 trading days" in pairwise.main_matrix(results, "dm", "mshe", 1).note
 
 
 def test_two_sided_stars_need_twice_the_evidence(folder):

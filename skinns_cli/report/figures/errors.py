@@ -19,8 +19,8 @@ from skinns_cli.study.schedule import HORIZONS
 MOST_LINES = 5
 FEATURED = "the baseline and the best of each kind of model"
 ERRORS_NOTE = (
-    f"{wording.definitions('rmse')} A difference is in percent of the first model's RMSE; "
-    "extreme ones run off the panel."
+    f"{wording.DEFINITIONS['rmse']} {wording.HORIZON} A difference is in percent of the first "
+    "model's RMSE; extreme ones run off the panel."
 )
 
 

@@ -14,7 +14,6 @@ from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 from skinns_cli.study.schedule import HORIZONS
 
-UNITS_NOTE = f"Lower is better. {wording.definitions(*UNITS)}"
 DAGGER = "\N{DAGGER}"
 NEEDS = "a finished fit"
 
@@ -32,6 +31,10 @@ def _by_information(
         rows = {name: cells(name) for name in names if any(pd.notna(c.value) for c in cells(name))}
         panels.append(Subtable(". ".join(filter(None, [title, heading])), columns, rows))
     return panels
+
+
+def _units(results: Results) -> str:
+    return f"Lower is better. {wording.definitions(results, *UNITS)}"
 
 
 def _shared_note(results: Results, levels: pd.DataFrame) -> str:
@@ -63,7 +66,7 @@ def error_levels(results: Results) -> ReportTable:
 
     levels = results.levels[results.levels["era"] == WHOLE_SAMPLE]
     panels = _by_metric(results, levels, {key: unit.name for key, unit in UNITS.items()}, cell)
-    note = f"{UNITS_NOTE} h is the horizon. {_shared_note(results, levels)}"
+    note = f"{_units(results)} h is the horizon. {_shared_note(results, levels)}"
     return table_of(panels, note, NEEDS)
 
 
@@ -80,7 +83,7 @@ def confidence_sets(results: Results) -> ReportTable:
         "same information. The losses are squared RMSE, squared IV RMSE, squared HE and MSHE on "
         f"{wording.span(levels['windows'])} shared test months; range statistic; "
         f"{settings.replications:,} stationary-bootstrap draws, with the square root of the "
-        f"months as mean block length. {wording.definitions(*groups)} h is the horizon."
+        "months as mean block length. h is the horizon. " + wording.definitions(results, *groups)
     )
     return table_of(panels, note, f"{settings.verdict_windows} windows that the models share")
 
@@ -105,7 +108,7 @@ def by_era(results: Results) -> ReportTable:
     levels = results.levels.dropna(subset="rank")
     sizes = levels.groupby("era", sort=False)["windows"].agg(wording.span)
     counts = "; ".join(f"{era}: {size}" for era, size in sizes.items())
-    note = f"{UNITS_NOTE} Means over the test months that all models share ({counts})."
+    note = f"{_units(results)} Means over the test months that all models share ({counts})."
     panels = _split(results, levels, "era", "mean", "test month") if len(sizes) > 1 else []
     return table_of(panels, note, "windows in more than one era (evaluation.era_starts)")
 
@@ -114,7 +117,7 @@ def by_bucket(results: Results, dimension: str) -> ReportTable:
     levels = results.bucket_levels[results.bucket_levels["dimension"] == dimension]
     group = "strike over spot" if dimension == "moneyness" else dimension
     note = (
-        f"{UNITS_NOTE} Pooled over all quotes of the {wording.span(levels['windows'])} test months "
-        "that the models share, so busy months weigh more than in the means over months."
+        f"{_units(results)} Pooled over all quotes of the {wording.span(levels['windows'])} "
+        "test months that the models share, so busy months weigh more than in monthly means."
     )
     return table_of(_split(results, levels, "bucket", "value", group), note, NEEDS)

@@ -55,7 +55,7 @@ def _method(results: Results, panels: Sequence[Subtable]) -> str:
     if lags := [test["lags"] for test in tests if pd.notna(test["lags"])]:
         text += f" Bartlett kernel with {wording.span(lags)} lags, and fixed-b p-values."
     metrics = [metric for metric in LOSSES if any(test["metric"] == metric for test in tests)]
-    return f"{text} {wording.star_rule(results)} {wording.definitions(*metrics)}"
+    return f"{text} {wording.star_rule(results)} {wording.definitions(results, *metrics)}"
 
 
 def _cells(results: Results, test: str, metric: str) -> Callable[..., Cell]:

@@ -59,7 +59,7 @@ def _table(
             f"Diebold-Mariano tests on squared errors, with {wording.span(lags)} Bartlett lags and "
             f"fixed-b p-values: {wording.star_rule(results)}"
         )
-    note = " ".join([*sentences, wording.definitions(*metrics), more])
+    note = " ".join([*sentences, wording.definitions(results, *metrics), more])
     sample = wording.caption(results, pd.concat([sweep["first_month"], sweep["last_month"]]))
     return table_of(panels, note, needs, f"{sample}, except as a row says")
 
