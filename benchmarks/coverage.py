@@ -69,10 +69,15 @@ def inferred(
 
 
 def replications(
-    name: str, samples: int, bootstrapped: int, draws: int, autocorrelation: float = 0
+    name: str,
+    samples: int,
+    bootstrapped: int,
+    draws: int,
+    autocorrelation: float = 0,
+    recipe: str = "solved",
 ) -> pd.DataFrame:
-    """A row for each sample, method and parameter, under the default settings."""
-    model, rows = REGISTRY[name], []
+    """A row for each sample, method and parameter."""
+    model, rows = REGISTRY[name].configured(ModelSettings(training={"recipe": recipe})), []
     for first in range(0, samples, BLOCK_SIZE):
         seeds = range(first, min(first + BLOCK_SIZE, samples))
         histories = [
@@ -141,13 +146,14 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=["BSM", "SKINN+BSM", "HSV", "SKINN+HSV"])
     parser.add_argument("--samples", type=int, default=200)
     parser.add_argument("--bootstrapped", type=int, default=200, help="how many of the samples")
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--recipe", choices=["solved", "paper"], default="solved")
     parser.add_argument("--autocorrelations", type=float, nargs="+", default=[0, 0.6, 0.8])
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     sizes = (arguments.samples, arguments.bootstrapped, arguments.draws)
     for name, autocorrelation in product(arguments.models, arguments.autocorrelations):
-        table = coverage(replications(name, *sizes, autocorrelation)).round(4)
+        table = coverage(replications(name, *sizes, autocorrelation, arguments.recipe)).round(4)
         print(f"{name}, autocorrelation {autocorrelation}\n{table.to_string()}\n", flush=True)
 
 

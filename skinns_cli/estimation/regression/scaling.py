@@ -12,7 +12,7 @@ _MOST_VARIATION = 0.5  # a nearly constant column's deviation, as a share of its
 # The most by which it moves g, and y - g, in deviations of y. The second limit is looser for a
 # column that g uses, since the theory then vouches that the column hardly matters.
 _MOST_IN_G, _MOST_IN_RESIDUAL, _MOST_IN_RESIDUAL_IF_USED = 0.15, 0.2, 0.6
-_LEAST_VARIATION = 0.01  # it is shrunk no further, so that a real effect can still be learned
+_LEAST_VARIATION = 0.1  # it is shrunk no further, so that a real effect can still be learned
 _ROWS = 4096
 _BINS = 8
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.network import Network, quick_start_state
 from skinns_cli.estimation.objective import Squares, in_turn
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
@@ -13,7 +14,7 @@ from skinns_cli.estimation.regression.curvature import SampledSolver
 from skinns_cli.estimation.regression.problem import Optimum, RegressionProblem
 from skinns_cli.estimation.solver import Solution
 
-# The ridge is one of these, times (1 + lambda) over the number of rows.
+# The ridge is one of these, over the number of rows.
 _RIDGES = [100 / 5**step for step in range(9)]
 _TRIAL_ROWS, _TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 6000, 25, 1e-3
 _FOLDS = 5  # one of which is held out
@@ -21,7 +22,7 @@ _GROWTH = 8  # of the number of rows from one stage to the next
 _CURVATURE_ROWS, _CURVATURE_ROWS_PER_PARAMETER, _MOST_CURVATURE_ROWS = 200, 4, 1000
 _ROWS_AT_ONCE = 2048
 _FIRST_LAYER_SHARE = 0.25  # of He's scale; a smoother start fits less of the noise
-_PHI_RIDGE = 1e-7  # holds still a parameter that has no effect, as at a bound
+_PHI_RIDGE = 1e-4  # times lambda; it steadies a calibrated parameter that has little effect
 _NEGLIGIBLE = 1e-4  # an objective this small, in variances of y, needs no more digits
 _FLOOR_SHARE = 0.98  # tolerances ignore this much of the part of the objective that no f removes
 
@@ -47,6 +48,10 @@ def solve(problem: RegressionProblem) -> Optimum:
     for rows in stages:
         limits = settings.max_iterations, settings.tolerance
         solution = _minimise(problem, solver, data[:rows], points[:rows], ridge, *limits)
+    if not solution.objective.isfinite():
+        raise UserError(
+            "g is not finite in some rows at phi's least-squares value. Bound the parameters."
+        )
     moves = _moves(problem, solution)
     return Optimum(network, moves, int(solution.iterations), bool(solution.converged))
 
@@ -114,10 +119,10 @@ def _minimise(
         ]
     return solver.minimise(
         terms,
-        ridge * (1 + problem.weight) / len(data),
+        ridge / len(data),
         iterations,
         tolerance,
-        phi_ridge=_PHI_RIDGE * problem.weight,
+        phi_ridge=_PHI_RIDGE * problem.weight * problem.is_calibrated,
         constant=_NEGLIGIBLE - _FLOOR_SHARE * problem.floor(data),
     )
 
