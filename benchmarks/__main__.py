@@ -9,6 +9,7 @@ from importlib import import_module
 
 NAMES = (
     "versus_jax",
+    "surface",
     "step",
     "heston",
     "price",

@@ -50,10 +50,15 @@ def ingested(data: object, *options: object) -> Path:
     return output / "panel"
 
 
+def real_market(name: str) -> Path | None:
+    """That folder of SKINNS_TEST_DATA, if there is one."""
+    folder = Path(os.environ.get("SKINNS_TEST_DATA", ""), name)
+    return folder if folder.is_dir() else None
+
+
 def usual_market() -> str:
     """The real 2003-2010 quotes where SKINNS_TEST_DATA has them, and else the simulated ones."""
-    real = Path(os.environ.get("SKINNS_TEST_DATA", ""), "spx-2003-2010")
-    return str(real) if real.is_dir() else "simulated"
+    return str(real_market("spx-2003-2010") or "simulated")
 
 
 @cache
