@@ -1,6 +1,5 @@
-"""Standard errors for a window's phi, clustered by trading day."""
+"""Hands a window's quotes to `estimation.inference`, and stores the result with the fit."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.inference.criterion import Criterion
+from skinns_cli.estimation.inference.criterion import Criterion, profile_weights
 from skinns_cli.estimation.inference.estimate import Inference, Verdict
 from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.estimation.parameters import ParameterSpace
@@ -20,9 +19,6 @@ from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
-# The grid's density is compared with the quotes' in bins of moneyness and of maturity.
-_BINS = (12, 6)
-_QUANTILE_ROWS = 2000
 _DENSE_GRID = {"collocation_maturities": 24, "collocation_strikes": 48}
 
 
@@ -120,7 +116,7 @@ def _profile_weights(
     settings: OptionTraining,
     knowledge_weight: float,
 ) -> Tensor:
-    """lambda q / (p + lambda q) for each quote, with densities p of quotes and q of collocation."""
+    """Each quote's weight in a SKINN's criterion. They are equal if it collocates at the quotes."""
     weights = torch.ones_like(contracts.moneyness)
     has_own_points = knowledge.maturities is not None or knowledge.moneyness is not None
     if settings.collocation == "grid" and not has_own_points:
@@ -128,19 +124,6 @@ def _profile_weights(
         points = torch.cat(
             [torch.stack(torch.broadcast_tensors(*s[:2])).flatten(1) for s in sets], 1
         )
-        quoted = torch.stack(contracts[:2])
-        bins = [_bin_of(places, quoted) for places in (quoted, points.double())]
-        p, q = (b.bincount(minlength=math.prod(_BINS)).double() / len(b) for b in bins)
-        weights = (knowledge_weight * q / (p + knowledge_weight * q))[bins[0]]
+        weights = profile_weights(torch.stack(contracts[:2]), points.double(), knowledge_weight)
     per_strike = settings.recipe == "paper" and settings.target == "C/K"
     return weights / contracts.moneyness.square() if per_strike else weights
-
-
-def _bin_of(places: Tensor, quoted: Tensor) -> Tensor:
-    """Both are [2, rows] of moneyness and maturity. The edges are quantiles of `quoted`."""
-    some = quoted[:, :: math.ceil(quoted.shape[1] / _QUANTILE_ROWS)]
-    across, down = (
-        torch.bucketize(values, sample.quantile(torch.arange(1, count).to(sample) / count))
-        for values, sample, count in zip(places, some, _BINS, strict=True)
-    )
-    return across * _BINS[1] + down

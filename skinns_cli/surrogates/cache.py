@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
@@ -11,6 +10,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic, cache_folder, lock
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.estimation.network import State
+from skinns_cli.estimation.threads import one_thread
 from skinns_cli.knowledge.autoencoder import AE_BSM, AE_MIX
 from skinns_cli.knowledge.surrogate import HESTON_BOX, NON_AFFINE_BOX
 from skinns_cli.surrogates.pretraining import Pretraining
@@ -73,15 +73,11 @@ def _train(pretraining: Pretraining, path: Path) -> None:
 
     done = int(_notes(path).get("rounds", 0))
     state = load_file(path) if done else pretraining.start()
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the weights must not depend on the number of cores
-    try:
+    with one_thread():  # the weights must not depend on the number of cores
         rounds = pretraining.rounds(state, done)
         for number, state in enumerate(rounds, start=done + 1):
             keep(state, {"rounds": str(number)})
         state, errors = pretraining.finished(state)
-    finally:
-        torch.set_num_threads(threads)
     keep(state, {"errors": json.dumps(errors)})
 
 

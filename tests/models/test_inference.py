@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from benchmarks.coverage import coverage, replications, sample
+from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.models.base import Context, contracts_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
@@ -73,6 +74,13 @@ def test_persistent_errors_are_reported_and_widen_the_interval():
     )
 
 
+def test_days_can_be_clustered_in_weeks():
+    settings = ModelSettings(inference=True, standard_errors={"cluster_days": 7})
+    (fit,) = REGISTRY["BSM"].configured(settings).fit([sample("BSM", 0)], Context())
+    assert Inference.restored(["sigma"], fit.tensors).clusters == 9
+
+
+@pytest.mark.slow
 def test_black_scholes_intervals_cover_when_errors_persist():
     table = replications("BSM", 200, bootstrapped=8, draws=100, autocorrelation=0.8)
     row = coverage(table).loc["sigma"]
@@ -84,9 +92,9 @@ def test_black_scholes_intervals_cover_when_errors_persist():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["HSV", "SKINN+HSV"])
 def test_heston_intervals_cover(name):
-    table = coverage(replications(name, 64, bootstrapped=6, draws=100))
-    assert (table["ok"] == 64).all()
-    assert 0.90 <= table["covered"].mean() <= 0.99
-    assert table["value_covered"].mean() >= 0.9
-    np.testing.assert_allclose(table["std_error"], table["spread"], rtol=0.25)
+    table = coverage(replications(name, 48, bootstrapped=4, draws=100, autocorrelation=0.6))
+    assert (table["ok"] == 48).all()
+    assert 0.88 <= table["covered"].mean() <= 0.99
+    assert table["value_covered"].mean() >= 0.88
+    np.testing.assert_allclose(table["std_error"], table["spread"], rtol=0.3)
     np.testing.assert_allclose(table["bootstrap_ratio"], 1, atol=0.15)

@@ -1,5 +1,6 @@
 """The objective with the network profiled out: weighted squares of y - g(x; phi)."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from skinns_cli.estimation.parameters import ParameterSpace
 # Far tighter than a calibration: the error must be small beside a standard error.
 _DESCENT = CalibrationSettings(tolerance=1e-7, max_iterations=40)
 _VALUES_AT_ONCE = 1 << 18
+_BINS = (12, 6)  # along each input, for comparing densities
+_QUANTILE_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,21 @@ class Criterion:
         places, shape = torch.stack([self.cell, self.cluster]), (len(self.weight), self.clusters)
         weighted = rows * self.weight[self.cell]
         return torch.sparse_coo_tensor(places, weighted, shape, check_invariants=False).coalesce()
+
+
+def profile_weights(observed: Tensor, points: Tensor, knowledge_weight: float) -> Tensor:
+    """Each row's weight lambda q / (p + lambda q), once the network is profiled out.
+
+    Here p is the density of the `observed` inputs [2, rows], and q that of the collocation
+    `points` [2, points]. Both are counted in bins whose edges are quantiles of the observed.
+    """
+    some = observed[:, :: math.ceil(observed.shape[1] / _QUANTILE_ROWS)]
+    edges = [
+        row.quantile(torch.arange(1, n).to(row) / n) for row, n in zip(some, _BINS, strict=True)
+    ]
+    bins = [
+        torch.bucketize(first, edges[0]) * _BINS[1] + torch.bucketize(second, edges[1])
+        for first, second in (observed, points)
+    ]
+    p, q = (b.bincount(minlength=math.prod(_BINS)).double() / len(b) for b in bins)
+    return (knowledge_weight * q / (p + knowledge_weight * q))[bins[0]]

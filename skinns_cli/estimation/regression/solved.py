@@ -41,7 +41,8 @@ def solve(problem: RegressionProblem) -> Optimum:
     if problem.sample.points is not None:
         points = problem.points[torch.randperm(len(problem.points), generator=generator)]
     is_held_out = _held_out(problem.sample.cluster[order[:_TRIAL_ROWS]], generator)
-    solver, ridge = _tried(problem, network, data[:_TRIAL_ROWS], points[:_TRIAL_ROWS], is_held_out)
+    trial_rows = data[:_TRIAL_ROWS], points[:_TRIAL_ROWS]
+    solver, ridge = _best_ridge(problem, network, *trial_rows, is_held_out)
     stages = [max(len(data), len(points))]
     while stages[0] > _GROWTH * _TRIAL_ROWS:
         stages.insert(0, stages[0] // _GROWTH)
@@ -64,7 +65,7 @@ def _held_out(cluster: Tensor, generator: torch.Generator) -> Tensor:
     return torch.randperm(len(labels), generator=generator)[cluster] % _FOLDS == 1
 
 
-def _tried(
+def _best_ridge(
     problem: RegressionProblem,
     network: Network,
     data: Tensor,
@@ -104,10 +105,9 @@ def _minimise(
     tolerance: float,
     learns_phi: bool = True,
 ) -> Solution:
-    size = (
-        _CURVATURE_ROWS_PER_PARAMETER * sum(len(p.starts) for p in problem.parameters) * learns_phi
-    )
-    count = min(max(_CURVATURE_ROWS, size), _MOST_CURVATURE_ROWS)
+    """Go on from where `solver` stands. Beyond a few hundred rows, the curvature is sampled."""
+    size = len(problem.theory.space.labels) if learns_phi and problem.parameters else 0
+    count = min(max(_CURVATURE_ROWS, _CURVATURE_ROWS_PER_PARAMETER * size), _MOST_CURVATURE_ROWS)
     terms = _terms(problem, _sampled(data, count), _sampled(points, count), learns_phi)
     solver.whole = []
     if max(len(data), len(points)) > count:
