@@ -1,7 +1,7 @@
 """From settings to the keyed fits that they ask for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from skinns_cli.study.catalogue import Catalogue, ModelSpec
 from skinns_cli.study.external import PredictionFile
 from skinns_cli.study.folder import StudyModel
 from skinns_cli.study.schedule import Window, first_test_month, rolling_windows
-from skinns_cli.study.settings import StudySettings, Variant, parse_windows, sweep_points
+from skinns_cli.study.settings import StudySettings, Sweep, Variant, parse_windows, sweep_points
 from skinns_cli.study.span import Span, span_window
 
 PanelSource = Callable[[DataSettings], tuple[Path, PanelSummary]]
@@ -84,14 +84,16 @@ def plan(
     planned: list[PlannedModel] = []
     versions = {(model.model, model.sweep, model.span): model.version for model in stored}
     for sweep, point in [(None, settings)] if isinstance(windows, Span) else sweep_points(settings):
-        folder, summary = panel(point.data)
-        if isinstance(windows, Span):
-            window = span_window(windows, Panel(folder), point.schedule.train_months)
-            schedule, numbers = {window.number: window}, str(window.number)
-            span = Span(*map(str, window.training_days))
-        else:
-            schedule, span = rolling_windows(summary, point.schedule), None
-            numbers = as_ranges(_chosen_windows(schedule, windows or point.windows, summary, point))
+        with _naming(sweep):
+            folder, summary = panel(point.data)
+            if isinstance(windows, Span):
+                window = span_window(windows, Panel(folder), point.schedule.train_months)
+                schedule, numbers = {window.number: window}, str(window.number)
+                span = Span(*map(str, window.training_days))
+            else:
+                schedule, span = rolling_windows(summary, point.schedule), None
+                chosen = _chosen_windows(schedule, windows or point.windows, summary, point, sweep)
+                numbers = as_ranges(chosen)
         fits: dict[str, PlannedModel] = {}
         for name, spec in chosen_specs(point, names, summary.fitted_side).items():
             if (sweep or span) and isinstance(spec.source, PredictionFile):
@@ -141,8 +143,27 @@ def replanned(
     return current
 
 
+@contextmanager
+def _naming(sweep: Sweep) -> Iterator[None]:
+    """Says which run of a sweep the data cannot support, and how to go on without it."""
+    try:
+        yield
+    except UserError as error:
+        if sweep is None:
+            raise
+        key, value = sweep
+        raise UserError(
+            f"In the sweep's run with {key}={value}: {error} To go on without it, remove that "
+            f"value from `sweep`, or its whole line with --set 'sweep.{key}=[]'."
+        ) from error
+
+
 def _chosen_windows(
-    schedule: Mapping[int, Window], text: str | None, panel: PanelSummary, settings: StudySettings
+    schedule: Mapping[int, Window],
+    text: str | None,
+    panel: PanelSummary,
+    settings: StudySettings,
+    sweep: Sweep,
 ) -> set[int]:
     if not schedule:
         missing = panel.missing_months()
@@ -155,6 +176,7 @@ def _chosen_windows(
     if text is None:
         return set(schedule)
     asked = parse_windows(text)
-    if max(asked) > max(schedule) or asked.isdisjoint(schedule):
+    # A run of a sweep may have fewer windows than the study, as longer training leaves fewer.
+    if (sweep is None and max(asked) > max(schedule)) or asked.isdisjoint(schedule):
         raise UserError(f"windows is '{text}', but this study has {as_ranges(schedule)}.")
     return asked & set(schedule)

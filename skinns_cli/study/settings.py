@@ -83,7 +83,7 @@ class StudySettings(ModelSettings):
     windows: str | None = choice(
         None, "The windows to fit, such as `1-24`; all if unset.", coerce_numbers_to_str=True
     )
-    sweep: dict[str, Annotated[list[Any], Field(min_length=1, max_length=100)]] = choice(
+    sweep: dict[str, Annotated[list[Any], Field(max_length=100)]] = choice(
         {}, "Dotted keys and the values to try for each, one change at a time."
     )
     predictions: bool = choice(False, "Store every price and delta in `predictions.parquet`.")

@@ -1,8 +1,10 @@
 import json
+import re
 
 import pandas as pd
 import pytest
 
+from skinns_cli.api import UserError
 from skinns_cli.study.results import collect
 from tests.command import skinns
 
@@ -25,3 +27,14 @@ def test_a_sweeps_losses_carry_their_own_test_months(tmp_path):
         del model["first_test_month"]
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     pd.testing.assert_frame_equal(collect(tmp_path).sweep, study.sweep)
+
+
+def test_a_run_that_the_data_cannot_support_is_named_and_can_be_dropped(short_market, tmp_path):
+    options = ["--config", "heston.yaml", "--data", short_market, "--output", tmp_path]
+    options += ["--models=BSM", "--set=sweep={schedule.train_months: [4, 60]}"]
+    with pytest.raises(UserError, match=r"schedule\.train_months=60: .* 62 months") as refusal:
+        skinns("roll", *options)
+    remedy = re.search("--set '(.*)'", str(refusal.value))[1]
+    windows = int(re.search(r"(\d+) fits done", skinns("roll", *options, "--set", remedy))[1])
+    longer = [f"--windows=1-{windows}", "--set=sweep.schedule.train_months=[4]"]
+    assert f"{2 * windows - 1} fits done" in skinns("roll", *options, *longer)

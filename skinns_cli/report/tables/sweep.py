@@ -41,13 +41,14 @@ def _change(results: Results, run: Record) -> Cell:
 def _table(
     results: Results, panels: list[Subtable], metrics: Sequence[str], more: str, needs: str
 ) -> ReportTable:
-    sweep, configured = results.sweep, results.settings.set_index("key")["choice"]
+    sweep, configured = results.sweep, dict(results.settings[["key", "choice"]].to_numpy())
+    configured["data.side"] = results.panel["side"]  # the setting may be unset
     changed = [key for key in sweep["setting"].unique() if key in configured]
     usual = "; ".join(wording.variation(key, configured[key]).lower() for key in changed)
     sentences = [f"Each row makes one change to the configured study{usual and f' ({usual})'}."]
     if len(common := sweep[sweep["shared_months"]]):
         months = wording.span(common["windows"])
-        sentences.append(f"Rows are means over the same {months} test months at each horizon.")
+        sentences.append(f"All rows are means over the same test months: {months} at each horizon.")
     if len(common) < len(sweep):
         sentences.append(f"{DAGGER} On its own test months, as it has none of the others'.")
     sentences.append(
