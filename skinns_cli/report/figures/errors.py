@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import FixedLocator, LogLocator, NullLocator, StrMethodFormatter
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
@@ -20,7 +20,7 @@ MOST_LINES = 5
 FEATURED = "the baseline and the best of each kind of model"
 ERRORS_NOTE = (
     f"{wording.DEFINITIONS['rmse']} {wording.HORIZON} A difference is in percent of the first "
-    "model's RMSE; extreme ones run off the panel."
+    "model's RMSE, on a scale that is linear near zero and logarithmic beyond 1%."
 )
 
 
@@ -67,17 +67,12 @@ def _draw_errors(
     levels.set(ylabel="RMSE, bp of spot", title=f"Horizon {horizon}")
     for axis in others:
         axis.set(ylabel="Difference, %", title=f"Horizon {horizon}: difference from {models[0]}")
-        _leave_out_extremes(axis)
+        # Differences of 1% and of 100% both occur, and both must be seen.
+        axis.set_yscale("asinh", linear_width=1)
+        axis.yaxis.set_major_locator(FixedLocator([-100, -10, -1, 0, 1, 10, 100, 1000]))
+        axis.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.yaxis.set_minor_locator(NullLocator())
     return lines
-
-
-def _leave_out_extremes(axis: Axes) -> None:
-    """Limits the vertical axis, so that a few wild months do not flatten the rest."""
-    values = np.concatenate([line.get_ydata() for line in axis.lines])
-    if np.isfinite(values).any():
-        low, high = np.nanquantile(values[np.isfinite(values)], [0.03, 0.97])
-        margin = max(high - low, 1) / 2
-        axis.set_ylim(*np.clip(axis.get_ylim(), low - margin, high + margin))
 
 
 def _align_in_time(axes: Sequence[Axes]) -> None:
