@@ -37,9 +37,11 @@ from skinns_cli.models.guidance import Guidance, Problem, agree_with_knowledge
 from skinns_cli.models.inference import with_inference
 from skinns_cli.models.settings import ADAM_SETTINGS, ModelSettings, OptionTraining
 from skinns_cli.models.solved import fitting as solved_recipe
+from skinns_cli.models.solved.sensitivities import solved_sensitivities
 from skinns_cli.models.solved.surface import predict_solved
 from skinns_cli.models.weighting import forward_validation, with_weights
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import Sensitivities
 
 
 def _training(*names: str) -> tuple[str, ...]:
@@ -155,6 +157,13 @@ class Neural(Model):
             return self._predicted(fit, contracts, context, None)
         assert snapshot is not None
         return self.predict_days(fit, contracts, context, [(slice(None), snapshot)])
+
+    def sensitivities(
+        self, fit: Fit, contracts: Contracts, context: Context
+    ) -> Sensitivities | None:
+        if not self.is_solved or self.feature_names:
+            return None
+        return solved_sensitivities(fit.tensors, contracts, context.side)
 
     def predict_days(
         self,

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import torch
-
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import (
@@ -22,7 +20,7 @@ from skinns_cli.models.calibrate import calibration
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities, forward_sensitivities
+from skinns_cli.pricing.greeks import Sensitivities, put_sensitivities
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +57,7 @@ class Calibrated(Model):
         calls = self.knowledge.sensitivities(contracts, self._phi(fit))
         if calls is None or context.side == "call":
             return calls
-        return Sensitivities(*map(torch.sub, calls, forward_sensitivities(contracts)))
+        return put_sensitivities(calls, contracts)
 
     def _phi(self, fit: Fit) -> Phi:
         return ParameterSpace(self.knowledge.parameters).split(fit.tensors["phi"][None])

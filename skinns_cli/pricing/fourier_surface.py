@@ -25,11 +25,17 @@ from skinns_cli.pricing.fourier import (
     probes,
 )
 from skinns_cli.pricing.greeks import Sensitivities, theta_with_carry
-from skinns_cli.pricing.quadrature import STENCIL, Rule, quadrature
+from skinns_cli.pricing.interpolation import (
+    POINTS_AT_ONCE,
+    STENCIL,
+    grid_around,
+    interpolated,
+    stencil,
+)
+from skinns_cli.pricing.quadrature import Rule, quadrature
 
 _STEP = 0.1  # in log maturity
 _TOLERANCE = 1e-7  # of spot
-_POINTS_AT_ONCE = 1 << 13
 
 
 def fourier_sensitivities(
@@ -45,7 +51,7 @@ def fourier_sensitivities(
     exact = fourier_call(log_characteristic, surface.midpoints, scalars, rule)
     if not (surface.at(surface.midpoints)[0] - exact).abs().max() <= _TOLERANCE:
         return None
-    parts = zip(*(field.split(_POINTS_AT_ONCE) for field in contracts), strict=True)
+    parts = zip(*(field.split(POINTS_AT_ONCE) for field in contracts), strict=True)
     return Sensitivities(*torch.cat([surface.at(Contracts(*part)) for part in parts], dim=1))
 
 
@@ -53,17 +59,15 @@ class _Surface:
     def __init__(
         self, log_characteristic: LogCharacteristic, phi: Phi, rule: Rule, maturity: Tensor
     ) -> None:
-        first, last = (math.floor(math.log(end) / _STEP) for end in maturity.aminmax())
         # The grid's maturities are fixed, so a price does not depend on the book's other rows.
-        self._first_row = first - STENCIL // 2
-        rows = torch.arange(self._first_row, last + STENCIL // 2 + 2).to(maturity)
+        rows = grid_around(maturity.log() / _STEP)
+        self._first_row = int(rows[0])
         self._mesh, volatility, centre = integral_mesh(
             log_characteristic, (rows * _STEP).exp()[:, None], phi, rule
         )
         self._references = torch.cat([volatility, centre], dim=1).T.contiguous()
         self._tables = quadrature(rule, maturity.device, maturity.dtype)
-        self._steps = torch.arange(STENCIL, device=maturity.device)[:, None]
-        between = ((torch.arange(first, last + 1).to(maturity) + 0.5) * _STEP).exp()
+        between = ((rows[STENCIL // 2 : -STENCIL // 2 - 1] + 0.5) * _STEP).exp()
         self.midpoints = Contracts(
             *(f.flatten() for f in torch.broadcast_tensors(*probes(between)))
         )
@@ -71,20 +75,16 @@ class _Surface:
     def at(self, contracts: Contracts) -> Tensor:
         """[4, contracts]: the fields of `Sensitivities`."""
         maturity, log_moneyness = contracts.maturity, contracts.log_moneyness()
-        row, by_maturity = self._stencil(maturity.log() / _STEP, 1)
-        rows = row - self._first_row + self._steps
-        by_maturity[1] /= _STEP * maturity
+        rows = stencil(maturity.log() / _STEP, self._first_row, 1)
+        rows.weights[1] /= _STEP * maturity
         (volatility, centre), (volatility_slope, centre_slope) = (
-            (self._references[:, rows] * weights).sum(1) for weights in by_maturity
+            (self._references[:, rows.indices] * weights).sum(1) for weights in rows.weights
         )
         root = maturity.sqrt()
         distance = (log_moneyness - centre) / root
         position, stretch, bend = self._tables.position_and_slopes(distance)
-        column, by_distance = self._stencil(position, 2)
-        width = self._mesh.shape[1]
-        patch = self._mesh.take((rows * width + (column + width // 2))[:, None] + self._steps)
-        smile, ageing = ((patch * weights[:, None]).sum(0) for weights in by_maturity)
-        integral, first, second = (smile * by_distance).sum(1)
+        columns = stencil(position, -(self._mesh.shape[1] // 2), 2)
+        integral, first, second, ageing = interpolated(self._mesh, rows, columns)
         slope, curvature = first * stretch, second * stretch**2 + first * bend
         drift = -centre_slope / root - distance / (2 * maturity)
 
@@ -94,7 +94,7 @@ class _Surface:
         delta = black_scholes_delta(contracts, volatility) + factor * (integral / 2 - slope / root)
         gamma = vega / (volatility * maturity) + factor * (curvature / maturity - integral / 4)
         growth = vega * (volatility / (2 * maturity) + volatility_slope)
-        growth += factor * ((ageing * by_distance[0]).sum(0) + slope * drift)
+        growth += factor * (ageing + slope * drift)
 
         floor = contracts.forward_value().clamp(min=0)
         is_above = price >= floor
@@ -102,14 +102,3 @@ class _Surface:
         price = price.maximum(floor)
         theta = theta_with_carry(contracts, price, delta, growth * is_above)
         return torch.stack([price, delta, gamma * is_above, theta])
-
-    def _stencil(self, position: Tensor, derivatives: int) -> tuple[Tensor, Tensor]:
-        """The first grid point [n], and weights [1 + derivatives, stencil, n] on those from it."""
-        cell = position.floor()
-        offset, powers = position - cell, position.new_ones(STENCIL, len(position))
-        for degree in range(1, STENCIL):
-            torch.mul(powers[degree - 1], offset, out=powers[degree])
-        polynomials = [self._tables.polynomials]
-        for _ in range(derivatives):
-            polynomials.append((polynomials[-1] * self._steps).roll(-1, 0))
-        return cell.long() - (STENCIL // 2 - 1), torch.stack(polynomials).mT @ powers

@@ -19,7 +19,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-STENCIL = 6  # mesh points in each interpolating polynomial
+from skinns_cli.pricing.interpolation import STENCIL, lagrange_polynomials
+
 _WINDOW = 5.0  # deviation of the Gaussian that tapers each sinc, in nodes
 _MARGIN = 36  # nodes beyond which that taper leaves nothing
 _REFINEMENT = 4  # integration points to a node
@@ -80,8 +81,7 @@ class Quadrature(NamedTuple):
 
 @cache
 def quadrature(rule: Rule, device: torch.device, dtype: torch.dtype) -> Quadrature:
-    offsets = np.arange(STENCIL) - (STENCIL // 2 - 1)
-    tables = (*_tabulate(rule), np.linalg.inv(np.vander(offsets, increasing=True)))
+    tables = (*_tabulate(rule), lagrange_polynomials())
     with torch.inference_mode(False):  # the tables outlive the caller's mode
         return Quadrature(rule, *(torch.tensor(t, device=device, dtype=dtype) for t in tables))
 

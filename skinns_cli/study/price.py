@@ -72,11 +72,8 @@ def price_table(
     others = (torch.tensor(table[name].to_numpy()) for name in Contracts._fields[1:])
     points = Contracts(strike / spot, *others)
     is_put = torch.tensor((table["side"] == "put").to_numpy())
-    valuation, follows_market = (
-        Valuation(model, fit, context),
-        model.needs.information != "training",
-    )
-    if not follows_market:
+    valuation = Valuation(model, fit, context)
+    if model.needs.information == "training":
         price, delta, gamma, theta = valuation.of(points, is_put)
     elif panel:
         price, delta, gamma, theta = day_by_day(valuation, MarketView(panel), table, points, is_put)
@@ -89,7 +86,7 @@ def price_table(
     call = price + is_put * points.forward_value()
     volatility = implied_volatility(points, call)
     vega = black_scholes_vega(points, volatility)
-    if follows_market:
+    if model.needs.lookback_days:
         theta = _theta_at_constant(volatility, vega, points, price, is_put)
     is_outside, outside = _flags(extent.outside(model, fit, points))
     is_impossible, impossible = _flags(_beyond_bounds(points, call, delta, is_put))
@@ -156,8 +153,8 @@ def _omissions(model: Model) -> Iterator[str]:
             f"Gamma is empty: {model.name} is a ReLU network, whose price is piecewise linear in "
             "spot, so it has no useful gamma."
         )
-    if model.needs.information != "training":
-        yield f"Theta holds the implied volatility constant, as {model.name} follows the market."
+    if model.needs.lookback_days:
+        yield f"Theta holds the implied volatility constant, as {model.name} follows the quotes."
 
 
 def _cautions(fit: Fit, priced: pd.DataFrame) -> Iterator[str]:

@@ -24,7 +24,7 @@ _DEEPEST = {"call": 1e-4, "put": 200.0}  # strikes over spot at which an option 
 class Valuation:
     """Each method returns [4, contracts]: the fields of `Sensitivities`, NaN where there is none.
 
-    There is no theta with a snapshot, because the model cannot know the next day's market.
+    A model that reads earlier days' quotes has no theta here: it counts time in whole days.
     """
 
     model: Model
@@ -83,10 +83,12 @@ class Valuation:
         gamma = theta = torch.full_like(price, torch.nan)
         if self.model.has_gamma:
             gamma = self._gamma(contracts, snapshot, price)
-        if self.model.prices and snapshot is None:
+        if self.model.prices and not self.model.needs.lookback_days:
             step = _MATURITY_STEP * contracts.maturity
             sooner, later = (
-                self._predicted(contracts._replace(maturity=contracts.maturity + change), None)[0]
+                self._predicted(contracts._replace(maturity=contracts.maturity + change), snapshot)[
+                    0
+                ]
                 for change in (-step, step)
             )
             theta = (sooner - later) / (2 * step)

@@ -15,6 +15,7 @@ from skinns_cli.market.simulation import simulate
 from skinns_cli.study.price import price_table
 from skinns_cli.study.stored import stored_fit
 from tests.command import QUICK, skinns
+from tests.market import vendor_files
 
 MODELS = ["BSM", "HSV", "SKINN+BSM", "NN+Shape", "PriorSurface", "SKINN+Latest", "SKINN+Hedge"]
 
@@ -86,6 +87,37 @@ def test_a_study_of_puts_prices_puts(market, tmp_path):
         stored_inference(study, "BSM", 1)
 
 
+@pytest.mark.parametrize("side", ["call", pytest.param("put", marks=pytest.mark.slow)])
+def test_solved_and_frontier_models_price_neither_side_below_zero(tmp_path, side):
+    """The study is told a yield of 1.5%, and the quotes were made with 2%."""
+    days = pd.date_range("2019-01-01", "2019-05-31", freq="W-WED")
+    data = vendor_files.save(
+        vendor_files.market(days, ["2019-06-21", "2019-09-20"]), tmp_path / "d"
+    )
+    models, output = ["NN", "SKINN+Latest", "PriorSurface"], tmp_path / "study"
+    changes = ("--set", f"data.side={side}", "--set", "data.dividends=0.015")
+    skinns(
+        "roll",
+        "--data",
+        data,
+        "--output",
+        output,
+        "--jobs",
+        1,
+        "--models",
+        ",".join(models),
+        *changes,
+    )
+    strikes = np.arange(100, 6000, 50)
+    wide = pd.DataFrame({"strike": [*strikes] * 2, "side": np.repeat(["C", "P"], len(strikes))})
+    for model in models:
+        priced = price_contracts(output, model, 1, wide.assign(date="2019-04-10", maturity=0.2))
+        calls, puts = priced["price"].to_numpy().reshape(2, -1)
+        assert (priced["price"] >= 0).all()
+        assert max(calls[-1], puts[0]) < 1e-4
+        np.testing.assert_allclose(np.diff(puts - calls) / 50, np.exp(-0.2 * 0.03), atol=1e-6)
+
+
 def test_black_scholes_agrees_with_quantlib(study, written):
     file = written(
         "strike,maturity,type,spot,rate,dividend_yield|95,.5,C,100,.03,.01|99,.02,Put,100,.03,.01"
@@ -123,15 +155,6 @@ def test_greeks_are_differences_of_the_price(study, model):
     np.testing.assert_allclose(priced["theta"], theta, rtol=0.01)
     if model != "SKINN+Latest":  # whose delta is the hedge at a fixed volatility
         np.testing.assert_allclose(priced["delta"], (up - down) / 2, atol=0.003)
-
-
-def test_a_model_that_infers_the_forward_prices_no_put_below_zero(study):
-    puts = pd.DataFrame({"strike": np.arange(900, 1500, 20), "side": "put", "maturity": 0.05})
-    for model in ("SKINN+Latest", "PriorSurface"):
-        price = price_contracts(study, model, 1, puts.assign(date="2012-04-10"))["price"]
-        assert (price >= 0).all()
-        assert (price.diff()[1:] > -1e-9).all()
-        assert price.iloc[0] < 0.01 < price.iloc[-1]
 
 
 def test_impossible_prices_and_deltas_are_flagged(study):
@@ -176,6 +199,7 @@ def test_the_day_after_the_data_ends_is_priced_as_it_would_have_been(study, tmp_
     may = pd.read_parquet(panel / "2012-05.parquet")
     may[may["date"].astype(str) <= "2012-05-25"].to_parquet(panel / "2012-05.parquet", index=False)
     summary = json.loads((panel / "_summary.json").read_text()) | {"last_date": "2012-05-25"}
+    summary["month_quotes"]["2012-05"] = len(pd.read_parquet(panel / "2012-05.parquet"))
     (panel / "_summary.json").write_text(json.dumps(summary))
     day = may[may["date"].astype(str) == "2012-05-29"]
     found = pricer(study, model)(day, panel=panel)
