@@ -1,4 +1,4 @@
-"""From the vendors' rows to the panel, a month at a time."""
+"""From the vendors' rows to the panel, a month or a few thin ones at a time."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +12,10 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market import checks, contracts, filters
 from skinns_cli.market.carry import Carry
 from skinns_cli.market.curves import DAYS_A_YEAR
-from skinns_cli.market.daily import by_date
+from skinns_cli.market.daily import DayIndex, by_date
 from skinns_cli.market.dates import QuoteDates
 from skinns_cli.market.panel import COLUMNS, MonthWriter, PanelSummary, write_market
+from skinns_cli.market.periods import Period, gathered, merged
 from skinns_cli.market.reading.chains import Chains, Rows, is_other_side, take, year_of
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.screening import Screening, believed_mids
@@ -54,17 +55,18 @@ class _Builder:
         self.writer = MonthWriter(folder, self.side)
 
     def run(self) -> PanelSummary:
-        with ThreadPoolExecutor(1) as pool:  # a month is stored while the next is cleaned
+        periods = map(self._screened, gathered(self._months()))
+        with ThreadPoolExecutor(1) as pool:  # a period is stored while the next is cleaned
             storing = pool.submit(lambda: None)
-            for current, following in pairwise(chain(self._months(), [None])):
+            for current, following in pairwise(chain(periods, [None])):
                 assert current
-                month, months = current[0], [pair[1] for pair in (current, following) if pair]
+                both = [period.sides for period in (current, following) if period]
                 kept = [
-                    self._kept(month, side, [sides[side] for sides in months])
+                    self._kept(current.month, side, [sides[side] for sides in both])
                     for side in self.settings.studied
                 ]
                 storing.result()
-                storing = pool.submit(self.writer.write, month, _merged(kept))
+                storing = pool.submit(self._store, merged(kept))
             storing.result()
         self.carry.check_rates(self.dates.observed)
         self.screening.closes.refuse_contradicted(self.dates.source)
@@ -77,23 +79,33 @@ class _Builder:
         self.record.write(self.folder)
         return self._summary()
 
-    def _months(self) -> Iterator[tuple[np.datetime64, dict[Side, Rows]]]:
-        """Each studied side's priced contracts, in order and screened, before any filter."""
-        studied = self.settings.studied
+    def _store(self, rows: Rows) -> None:
+        dates = rows["date"]
+        months = np.unique(DayIndex.of(dates).dates.astype("M8[M]"))
+        for month in months:
+            start, end = np.searchsorted(dates, np.array([month, month + 1], "M8[D]"))
+            self.writer.write(month, take(rows, slice(start, end)))
+
+    def _months(self) -> Iterator[Period]:
+        """The priced contracts of each month's trading days."""
         for month, read in self.chains.months():
             rows = self.dates.admitted(month, read)
-            if not len(rows["date"]):
-                continue
-            sides = self.dates.without_copies(self._usable(rows))
-            for side in studied:
-                checks.check_prices(sides[side], side == "put", self.chains.origins)
-            for side in sides if self.carry.uses_parity else studied:
-                self.carry.add_given(sides[side])
-                self.screening.screen(sides, side)
-            self.carry.learn(*(rows | {"mid": believed_mids(rows)} for rows in sides.values()))
-            for side in studied:
-                self.carry.add_implied(sides[side])
-            yield month, {side: sides[side] for side in studied}
+            if len(rows["date"]):
+                sides = self.dates.without_copies(self._usable(rows))
+                for side in self.settings.studied:
+                    checks.check_prices(sides[side], side == "put", self.chains.origins)
+                yield Period(month, sides)
+
+    def _screened(self, period: Period) -> Period:
+        """The studied sides with their rates, yields and outliers, before any filter."""
+        sides, studied = period.sides, self.settings.studied
+        for side in sides if self.carry.uses_parity else studied:
+            self.carry.add_given(sides[side])
+            self.screening.screen(sides, side)
+        self.carry.learn(*(rows | {"mid": believed_mids(rows)} for rows in sides.values()))
+        for side in studied:
+            self.carry.add_implied(sides[side])
+        return Period(period.month, {side: sides[side] for side in studied})
 
     def _usable(self, rows: Rows) -> dict[Side, Rows]:
         """The priced calls and puts, each in order. Those of a studied side are there once."""
@@ -140,7 +152,7 @@ class _Builder:
             self.units.append(f"Strikes: column '{table.headers['strike']}', in {unit}.")
 
     def _kept(self, month: np.datetime64, side: Side, unfiltered: list[Rows]) -> Rows:
-        """The rows of the first of two months that pass the filters, with their next day."""
+        """The rows of the first of two periods that pass the filters, with their next day."""
         rows = unfiltered[0]
         rows["maturity"] = rows["days"] / DAYS_A_YEAR
         year, alive = year_of(month), np.ones(len(rows["key"]), bool)
@@ -215,11 +227,3 @@ class _Builder:
             yield "Sides: calls and puts are fitted as one surface, and each is scored as quoted."
         if not self.sources.vix:
             yield "VIX: none given, so the VIX tables are left out."
-
-
-def _merged(sides: list[Rows]) -> Rows:
-    """In order of date, maturity and strike, with each call before its put."""
-    if len(sides) == 1:
-        return sides[0]
-    rows = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
-    return take(rows, np.argsort(rows["key"], kind="stable"))
