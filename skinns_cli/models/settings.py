@@ -40,7 +40,7 @@ class OptionTraining(RecipeSettings):
         "`data.features`.",
     )
     ridge: float = choice(
-        2.5, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0
+        1.0, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0
     )
     max_quotes: int = choice(
         8000, "Solved recipe: a window with more is fitted on this many, evenly spaced.", ge=100

@@ -80,6 +80,8 @@ class _Fitting:
         fixed = problem.calibrated_phi()
         self._solver = Solver(self._network, parameters, fixed, learns_phi=fixed is None)
         self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
+        thinness = levels.new_tensor([sample.thinness for sample in self._samples])
+        self._ridge = settings.ridge * OUTPUT_SCALE**2 * thinness
         self._iterations = torch.zeros(len(levels), dtype=torch.long)
         self._converged = torch.zeros(len(levels), dtype=torch.bool)
 
@@ -126,7 +128,7 @@ class _Fitting:
             stiffness = stiffness * _STIFFENING
             # Far from the quotes only the ridge holds the surface, which could swing for ever.
             if tightening >= _PATIENCE:
-                self._noise = self._noise.where(~fails, self._noise * _RIDGE_GROWTH)
+                self._ridge = self._ridge.where(~fails, self._ridge * _RIDGE_GROWTH)
         self._converged &= ~fails
 
     def data_loss(self) -> Tensor:
@@ -155,7 +157,7 @@ class _Fitting:
         settings = self._problem.settings
         self.solution = self._solver.minimise(
             [self._data, *self._guidance, *constraints],
-            settings.ridge * OUTPUT_SCALE**2 * self._noise,
+            self._ridge * self._noise,
             settings.max_iterations,
             settings.tolerance,
             phi_ridge=self._phi_ridge * self._noise[:, None],

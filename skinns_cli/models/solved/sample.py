@@ -29,8 +29,10 @@ from skinns_cli.pricing.contracts import Contracts
 _PILOT_QUOTES = 128
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 # A day's own error persists, so more days do not average it away. A quote's error does average.
-_INDEPENDENT_QUOTES = 12.0
-_LEAST_NOISE = 1e-13  # a variance; with less ridge, rounding would spoil the steps
+_OWN_ERROR_FACTOR = 40
+# If each day quotes only a few of the cells, the days' errors bend the surface. So the ridge grows.
+_THIN_DAY = 100  # the quotes a day at which it has doubled
+_LEAST_NOISE = 3e-13  # a variance; with less ridge, rounding would spoil the steps
 
 
 class Pooled(NamedTuple):
@@ -47,11 +49,13 @@ class Sample:
         """With `padded`, empty cells are kept, so that every window has the same number."""
         quotes, features = problem.histories[window].quotes, problem.features[window]
         side, settings = problem.side, problem.settings
-        if len(quotes) > settings.max_quotes:
+        count = len(quotes)
+        if count > settings.max_quotes:
             quotes = quotes[spread(len(quotes), settings.max_quotes)]
         contracts, self._calls = as_calls(quotes, side)
         self._scales = quote_scales(contracts, self._calls, settings.loss)
         self._day = torch.from_numpy(np.cumsum(np.r_[False, quotes.date[1:] != quotes.date[:-1]]))
+        self.thinness = 1 + _THIN_DAY * (int(self._day[-1]) + 1) / count
         # A walk by the golden ratio cannot fall into step with the days or the expiries.
         self._few = (np.arange(_PILOT_QUOTES) * _GOLDEN_STEP % 1 * len(quotes)).astype(int)
         self._few_contracts = Contracts(*(field[self._few] for field in contracts))
@@ -97,7 +101,7 @@ class Sample:
         scales = self._cell_scales * (self._shares * len(self._shares)).sqrt()
         mean_square = float(errors.square().mean())
         daily = self._day.bincount(errors - errors.mean()).square() / self._day.bincount()
-        noise = (float(daily.sum()) + _INDEPENDENT_QUOTES * mean_square) / len(errors)
+        noise = (float(daily.sum()) + _OWN_ERROR_FACTOR * mean_square) / len(errors)
         return Pooled(
             torch.column_stack([self._cell_inputs[0].T, targets, scales]),
             max(mean_square - float(self._shares @ means.square()), 0),
