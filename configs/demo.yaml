@@ -1,5 +1,12 @@
-# A first look: under two minutes on two cores, and no licence needed.
+# A first look that needs no licence: three simulated years, under both recipes.
 data: simulated
-models: [BSM, ABSM, HSV, NN, NN+Bnd, SKINN+BSM, SKINN+HSV, SKINN+MOPA]
+models:
+  - BSM
+  - HSV
+  - NN
+  - SKINN+HSV
+  - {name: NN (paper), base: NN, training: {recipe: paper}}
+  - {name: SKINN+HSV (paper), base: SKINN+HSV, training: {recipe: paper}}
+  - SKINN+Path
 schedule:
-  max_windows: 317
+  max_windows: 32

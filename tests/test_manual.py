@@ -1,6 +1,7 @@
 """Runs the examples in the manual's pages on estimating, extending and pricing."""
 
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -39,6 +40,18 @@ def test_python_examples_run(page, reader_folder, monkeypatch, capsys):
     for code in blocks(page, "python"):
         exec(compile(code, f"docs/{page}.md", "exec"), names)
         assert capsys.readouterr().out
+
+
+def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, text = {}, (ROOT / "docs" / "tutorial.md").read_text()
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE):
+        if language == "sh":
+            assert skinns(*shlex.split(code)[1:])
+        else:
+            exec(compile(code, "docs/tutorial.md", "exec"), names)
+    assert names["errors"][1].idxmin() == "SKINN+Path"
+    assert {path.name for path in tmp_path.glob("*.*")} >= {"fit.png", "study.png", "heston.skinn"}
 
 
 def test_knowledge_examples_beat_black_scholes(short_market, tmp_path):

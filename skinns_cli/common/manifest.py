@@ -48,7 +48,7 @@ def existing_manifest(output: Path, experiment: str | None = None) -> Manifest:
 
 def first_format(manifest: Manifest | None) -> int:
     """The format in which the folder was begun."""
-    return manifest.get("first_format", manifest["format_version"]) if manifest else FORMAT_VERSION
+    return int(manifest.get("first_format", 1)) if manifest else FORMAT_VERSION
 
 
 def write_manifest(output: Path, experiment: str, content: Manifest) -> Manifest:

@@ -66,12 +66,13 @@ class OptionFit:
         history, (first, last) = stored.history(), extent.training_days(fit)
         facts: dict[str, Any] = {"From": str(first), "Through": str(last)}
         facts |= {"Quotes": len(history.quotes), "Side": panel.summary.side}
-        if recipe := stored.planned.listing.network.get("recipe"):
+        network = stored.planned.listing.network
+        if recipe := network.get("recipe"):
             facts["Recipe"] = recipe
         for training in tables.get("training", pd.DataFrame()).to_dict("records"):
             if np.isfinite(training["rmse"]):
                 facts["RMSE in sample"] = f"{training['rmse'] / _BASIS_POINT:.3g} bp of spot"
-            if training["iterations"] and recipe != "paper":
+            if training["iterations"] and (recipe == "solved" or not network):
                 facts["Converged"] = "yes" if training["converged"] else "no"
         return OptionFit(
             stored.planned.listing.model,

@@ -15,7 +15,7 @@ from skinns_cli.models.base import Side, contracts_of, prices_of, quoted_volatil
 from skinns_cli.report.drawing import COLOURS, DASHES, MARKERS, STYLE
 
 _SMILES, _QUOTES_A_SMILE, _GRID = 4, 30, 60
-_MOST_DEVIATIONS = 2.5  # further from the forward, a price says little of volatility
+_MOST_DEVIATIONS = 3  # further from the forward, a price says little of volatility
 _TAIL = 0.002  # the probability left out of the picture on each side
 
 
@@ -24,7 +24,8 @@ def fit_figure(name: str, quotes: Quotes, side: Side, calls: Calls) -> Figure:
     contracts = contracts_of(quotes)
     volatility = quoted_volatility(contracts, prices_of(quotes), side).numpy()
     distance = np.abs(contracts.log_moneyness().numpy()) / np.sqrt(quotes.maturity)
-    is_near = distance < _MOST_DEVIATIONS * volatility
+    at_the_money = np.nanmedian(volatility[distance <= np.quantile(distance, 0.25)])
+    is_near = np.isfinite(volatility) & (distance < _MOST_DEVIATIONS * at_the_money)
     shown = is_near if is_near.any() else slice(None)
     quotes, volatility = quotes[shown], volatility[shown]
     maturities = np.unique(quotes.maturity)
@@ -69,7 +70,7 @@ def _surface(axes: Axes, quotes: Quotes, calls: Calls) -> None:
 def _densities(axes: Axes, maturities: Floats, calls: Calls) -> None:
     for maturity, colour, dashes in zip(maturities, COLOURS, DASHES, strict=False):
         found = density(calls, maturity)
-        below = np.cumsum(found * np.gradient(found.index))
+        below = (found * np.gradient(found.index)).cumsum()
         found = found[below.between(_TAIL, below.iloc[-1] - _TAIL)]
         axes.plot(found.index, found, c=colour, ls=dashes, label=_days(maturity))
     axes.set(title="Risk-neutral density", xlabel="index at expiry")

@@ -50,7 +50,7 @@ def write_panel(
             table = table.drop(dropped)
     if table.empty:
         raise UserError(f"{label} has no quote left to fit. {' '.join(left_out)}")
-    side = table["side"].iloc[0] if table["side"].nunique() == 1 else "both"
+    side: Sides = table["side"].iloc[0] if table["side"].nunique() == 1 else "both"
     table = _with_next_day(table)
     _write(table.sort_values(["date", "maturity", "strike"], kind="stable"), side, folder)
     return notes, left_out

@@ -38,7 +38,7 @@ def span_window(span: Span, panel: Panel, months: int) -> Window:
     later = panel.month(last.astype("M8[M]")).date > last
     if not later.any() and (end > month_end or not np.busday_count(last + 1, month_end + 1)):
         last = month_end  # nothing is left of the month, so the span is of whole months
-    usual = (last + 1).item() - relativedelta(months=months)
+    usual = date.fromisoformat(str(last + 1)) - relativedelta(months=months)
     first = max(np.datetime64(span.first or usual), start.astype("M8[M]").astype("M8[D]"))
     first_month, last_month = first.astype("M8[M]"), last.astype("M8[M]")
     dates = (panel.month(month).date for month in np.arange(first_month, last_month + 1))
