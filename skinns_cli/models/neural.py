@@ -133,7 +133,7 @@ class Neural(Model):
             return [alone[id(history)] for history in histories]
         weights = self._knowledge_weights(histories, context)
         fits = self._fitted(histories, context, weights)
-        if self.is_trial or (knowledge := self.theory(context)) is None or knowledge.features:
+        if self.is_trial or (knowledge := self.theory(context)) is None:
             return with_weights(fits, weights)
         if not self.is_solved and 0 < knowledge.parameter_count <= MOST_PARAMETERS:
             fits = self._with_converged_phi(fits, histories, context, weights)
@@ -142,7 +142,7 @@ class Neural(Model):
     def inferred(
         self, histories: Sequence[History], fits: list[Fit], context: Context
     ) -> list[Fit]:
-        if (knowledge := self.theory(context)) is None:
+        if (knowledge := self.theory(context)) is None or knowledge.features:
             return fits
         learned = not self.needs.parents
         has_profile = not learned or self.guidance is agree_with_knowledge

@@ -48,7 +48,7 @@ from skinns_cli.pricing.heston_nandi import STEPS_A_YEAR, HestonNandi
 _WINDOW_ERROR = 0.022
 _TOLERANCE = 1e-3
 _FILTERED_DAYS = 730  # GARCH's filter starts this long before the day that it is for
-_GARCH_PRIOR = 0.15
+_GARCH_PRIOR = 0.08
 _BUMP = 1e-6  # in the log of the spot
 
 
