@@ -45,6 +45,7 @@ class _Builder:
         series = SeriesReader(settings, self.units)
         self.carry = Carry(sources, series, self.record)
         self.vix = series.vix(sources.vix)
+        self.features = series.features(sources.features)
         self.chains = Chains(settings, folder, not sources.spot, self.carry.needs_every_pair)
         self.chains.read(sources.quotes)
         self.units += filters.skipped(settings.filters, self.chains.origins)
@@ -75,7 +76,10 @@ class _Builder:
             self.dates.on_trading_days(self.vix), self.screening.volatility, self.record
         )
         rates, dividends = self.carry.rates, self.carry.yields
-        write_market(self.folder, spot=self.spot, rates=rates, dividends=dividends, vix=self.vix)
+        features = {f"features.{name}": series for name, series in self.features.items()}
+        write_market(
+            self.folder, spot=self.spot, rates=rates, dividends=dividends, vix=self.vix, **features
+        )
         self.record.write(self.folder)
         return self._summary()
 
@@ -190,6 +194,7 @@ class _Builder:
             forward=self.settings.forward,
             holding_days=self.dates.holding_days(),
             closes_hash=self.spot.hash(),
+            feature_hashes={name: series.hash() for name, series in self.features.items()},
             sources={},
             filter_counts=counts,
             gaps=self.dates.gaps(),

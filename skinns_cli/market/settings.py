@@ -183,6 +183,9 @@ class DataSettings(SourceSettings):
         "parity at the previous close. The paper's treatment is 0.",
     )
     vix: Path | list[Path] | None = choice(None, "VIX closes, in place of `vix*`.")
+    features: Path | list[Path] | None = choice(
+        None, "Files of dates and columns of numbers, which `training.features` can name."
+    )
     columns: Columns = choice(Columns(), "The quote file's own names for our columns.")
     secid: int | str | None = choice(
         None, "The security to read from files that hold several: an id or a symbol."

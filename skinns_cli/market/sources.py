@@ -22,10 +22,11 @@ class Sources:
     rates: list[Path] | float
     dividends: list[Path] | float | Literal["implied"]
     vix: list[Path]
+    features: list[Path]
     simulated: bool
 
     def files(self) -> list[Path]:
-        tables = (self.quotes, self.spot, self.rates, self.dividends, self.vix)
+        tables = (self.quotes, self.spot, self.rates, self.dividends, self.vix, self.features)
         return [path for table in tables if isinstance(table, list) for path in table]
 
 
@@ -61,6 +62,7 @@ def locate(settings: DataSettings) -> Sources:
             "dividends", "idxdvd", "a file of yields, a constant (the paper's is 0) or implied"
         ),
         vix=find("vix", "vix"),
+        features=find("features", "") if settings.features else [],
         simulated=any((path.parent / "simulated.json").exists() for path in quotes),
     )
 

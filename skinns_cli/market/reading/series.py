@@ -1,5 +1,6 @@
 """The small tables: index closes, rate curves, dividend yields and VIX."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,6 +72,24 @@ class SeriesReader:
             self.units.append(f"VIX: column '{table.headers['value']}', in points.")
         return _curves(frames, 0)
 
+    def features(self, files: list[Path]) -> dict[str, Curves]:
+        """Each column of numbers, under its header in lower case. Blank cells are left out."""
+        frames = defaultdict(list)
+        for path in files:
+            for table in open_tables(path, {"date": _DATED["date"]}, self.settings.date_order):
+                for header, position in table.unread_numbers():
+                    if (name := f"features.{header.lower()}") in table:
+                        raise table.refusal(name, "two columns have this name. Rename one.")
+                    table.add(name, "number", position)
+                frame = _dated(table).replace([-np.inf, np.inf], np.nan)
+                for name in frame.columns.drop(["date", "file"]):
+                    frames[name.removeprefix("features.")] += [frame.assign(value=frame[name])]
+        if files and not frames:
+            raise UserError(f"data.features: {files[0]} has no column of numbers. Add one.")
+        if frames:
+            self.units.append(f"Features: {', '.join(frames)}, each known on its own date.")
+        return {name: _curves(parts, 0) for name, parts in frames.items()}
+
     def rates(self, files: list[Path]) -> Curves:
         columns = {
             "value": _RATE,
@@ -120,9 +139,7 @@ class SeriesReader:
     ) -> Iterator[tuple[Table, pd.DataFrame]]:
         for path in files:
             for table in open_tables(path, {**_DATED, **columns}, self.settings.date_order):
-                frame = table.frame().assign(file=table.label)
-                if frame["date"].isna().any():
-                    raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
+                frame = _dated(table)
                 if "secid" in table:
                     frame = _one_security(table, frame, secid)
                 keys = frame.columns.intersection(["date", "days", "expiry"])
@@ -130,6 +147,14 @@ class SeriesReader:
                 if len(again := distinct["date"][distinct.duplicated(keys)]):
                     refuse_snapshots([table], np.datetime64(again.iloc[0], "D"))
                 yield table, frame
+
+
+def _dated(table: Table) -> pd.DataFrame:
+    """The table's rows, each with its file's name. Every row must have a date."""
+    frame = table.frame().assign(file=table.label)
+    if frame["date"].isna().any():
+        raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
+    return frame
 
 
 def _one_security(table: Table, frame: pd.DataFrame, secid: str | None) -> pd.DataFrame:

@@ -105,6 +105,11 @@ class Table:
             if 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
         ]
 
+    def unread_numbers(self) -> list[tuple[str, int]]:
+        """The header and position of each column that no name refers to and that holds no words."""
+        skipped = {*self.holding(values.is_word), *chain(*self._positions.values())}
+        return [(cell, at) for at, cell in enumerate(self._header) if cell and at not in skipped]
+
     def says_percent(self, name: str) -> bool:
         """Whether the column's header or first cells bear a percent sign."""
         return any(

@@ -85,6 +85,12 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return None
 
 
+def is_word(text: str) -> bool:
+    """Whether a cell is neither a number nor a code for a missing one."""
+    bare = text.translate(DECORATION)
+    return text.lower() not in MISSING and not any(n.fullmatch(bare) for n in NUMBER.values())
+
+
 def number(text: str, mark: str) -> float:
     if not text:
         return np.nan
