@@ -57,7 +57,8 @@ def with_last_errors(model: Model, fit: Fit, history: History, context: Context)
     tensors = {"last_errors": errors, "last_day": torch.tensor(recent.date[-1].astype(int))}
     statistics = {"last_error": float(errors[0])}
     if "closes" in history.series:
-        statistics["history_share"] = history_share(history.series["closes"])
+        first_close = history.series["closes"].dates[0]
+        statistics["history_share"] = float(history_share(first_close, recent.date[-1]))
     return replace(fit, tensors=fit.tensors | tensors, statistics={**fit.statistics, **statistics})
 
 

@@ -39,14 +39,19 @@ def _as_of(series: DailySeries, dates: Days, _: Floats | float) -> Floats:
     return np.append(np.nan, series.values)[place * is_recent]
 
 
+def _log_realised(closes: DailySeries, dates: Days, move: Floats | float) -> Floats:
+    return np.log(index_path.realised(closes, dates, move))
+
+
+def _log_previous_vix(vix: DailySeries, dates: Days, move: Floats | float) -> Floats:
+    """VIX's first day has none before it and takes its own close. It can only be a training day."""
+    return np.log(_as_of(vix, dates - ~np.isin(dates, vix.dates[:1]), move))
+
+
 _BUILT_IN = {
     "trend": Feature("closes", "closes", index_path.trend, 0.3),
-    "realised": Feature(
-        "closes", "closes", lambda *given: np.log(index_path.realised(*given)), 0.3
-    ),
-    "previous_vix": Feature(
-        "vix", "previous_close", lambda vix, dates, _: np.log(_as_of(vix, dates - 1, 0)), 0.2
-    ),
+    "realised": Feature("closes", "closes", _log_realised, 0.3),
+    "previous_vix": Feature("vix", "previous_close", _log_previous_vix, 0.2),
 }
 
 
@@ -76,7 +81,7 @@ def feature_values(
             source = "data.vix" if declared.series == "vix" else "data.features"
             raise UserError(
                 f"training.features has {name}, which has no value for {dates[unknown[0]]} or the "
-                f"{_OLDEST_DAYS} days before. Extend {source}, or choose other dates."
+                f"{_OLDEST_DAYS} days before. Extend {source}, or set data.start later."
             )
     return torch.from_numpy(table)
 

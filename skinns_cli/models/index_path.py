@@ -13,6 +13,7 @@ from skinns_cli.models.base import DailySeries, Snapshot
 
 _WEEKDAYS_A_YEAR = 261
 _USUAL_VOLATILITY, _USUAL_WEEKDAYS = 0.18, 5  # what stands in for returns before the first close
+_LONGEST_COUNTED = 3  # weekdays; one return over a long gap says little of the days within it
 # Imagined states: the fall in log realised volatility, a crash's volatility, and the range of
 # the trend as a multiple of realised volatility.
 _CALM, _CRASH, _TRENDS = 0.8, 1.0, (-5, 4)
@@ -51,7 +52,8 @@ def trend(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
 
     Returns before the first close count as zero.
     """
-    returns, spans, seen = _returns(closes, dates)
+    returns, spans = _returns(closes)
+    seen = _seen(closes, spans, dates)
     return TREND.sums(np.repeat(returns / spans, spans))[seen] + TREND.latest_weight * move
 
 
@@ -60,17 +62,19 @@ def realised(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floa
 
     A short history is averaged over the days that it has, and a few days of usual volatility.
     """
-    returns, spans, seen = _returns(closes, dates)
-    total = REALISED.sums(np.repeat(returns**2 / spans, spans))[seen]
+    returns, spans = _returns(closes)
+    counted = np.minimum(spans, _LONGEST_COUNTED)
+    seen = _seen(closes, counted, dates)
+    total = REALISED.sums(np.repeat(returns**2 / spans, counted))[seen]
     covered = REALISED.covered(seen)
     usual = REALISED.covered(seen + _USUAL_WEEKDAYS) - covered
     total += usual * _USUAL_VOLATILITY**2 + REALISED.latest_weight * move**2
     return np.sqrt(total / (covered + usual))
 
 
-def history_share(closes: DailySeries) -> float:
-    """The share of the trend's weights that falls on these closes, and not before them."""
-    return float(TREND.covered(np.busday_count(closes.dates[0], closes.dates[-1])))
+def history_share(first_close: np.datetime64, dates: Days) -> Floats:
+    """The share of the trend's weights on each date that falls after the first close."""
+    return TREND.covered(np.maximum(np.busday_count(first_close, dates), 0))
 
 
 def imagined(trends: Floats, log_realised: Floats, shares: Floats) -> Floats:
@@ -99,11 +103,12 @@ def up_to_today(snapshot: Snapshot) -> tuple[DailySeries, float]:
     return DailySeries(*map(np.append, closes, (snapshot.date, snapshot.spot))), 0.0
 
 
-def _returns(closes: DailySeries, dates: Days) -> tuple[Floats, np.ndarray, np.ndarray]:
-    """Log returns, the weekdays that each spans, and the weekdays that each date has seen.
-
-    Callers spread a return over its span, so that missing closes do not inflate volatility.
-    """
+def _returns(closes: DailySeries) -> tuple[Floats, np.ndarray]:
+    """Log returns, and the weekdays that each spans. Callers spread a return over its span."""
     spans = np.maximum(np.busday_count(closes.dates[:-1], closes.dates[1:]), 1)
-    seen = np.append([0, 0], spans.cumsum())[closes.dates.searchsorted(dates, side="right")]
-    return np.diff(np.log(closes.values)), spans, seen
+    return np.diff(np.log(closes.values)), spans
+
+
+def _seen(closes: DailySeries, spans: np.ndarray, dates: Days) -> np.ndarray:
+    """The sum of the returns' spans up to each date."""
+    return np.append([0, 0], spans.cumsum())[closes.dates.searchsorted(dates, side="right")]

@@ -12,6 +12,7 @@ from skinns_cli.models.base import (
     History,
     Model,
     Prediction,
+    Snapshot,
     as_calls,
     parity_gap,
 )
@@ -64,9 +65,7 @@ def assess(
         statistics = fit.statistics
         tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
     if model.prices and not _reads_quotes(model) and not isinstance(model, External):
-        snapshot = None
-        if model.needs.information != "training":  # the last test day is furthest from the fit
-            *_, (_, snapshot) = market.days(month, model.needs)
+        snapshot = _last_snapshot(model, history, window, market)
 
         def call_prices(grid: Contracts) -> Tensor:
             price = model.predict(fit, grid, context, snapshot).price
@@ -80,14 +79,25 @@ def assess(
     return tables, every_prediction
 
 
+def _last_snapshot(
+    model: Model, history: History, window: Window, market: MarketView
+) -> Snapshot | None:
+    """The last test day, which is the furthest from the fit, or else the last training day."""
+    if model.needs.information == "training":
+        return None
+    if not window.horizons:
+        return market.unquoted_day(history.quotes.date[-1], history.quotes.spot[-1], model.needs)
+    *_, (_, snapshot) = market.days(window.test_month(window.horizons[-1]), model.needs)
+    return snapshot
+
+
 def training_table(model: Model, context: Context, fit: Fit, history: History) -> Columns:
     """The fit's one row of `training.csv`. A model that reads each day's quotes has no `rmse`."""
     rmse = np.nan
     if model.prices and not _reads_quotes(model):
         quotes = history.quotes[spread(len(history.quotes), _IN_SAMPLE_QUOTES)]
-        errors = (
-            model.training_calls(fit, quotes, history, context) - as_calls(quotes, context.side)[1]
-        )
+        calls = model.training_calls(fit, quotes, history, context)
+        errors = calls - as_calls(quotes, context.side)[1]
         rmse = float(errors.square().mean().sqrt())
     end = fit.convergence or Convergence(np.nan, 0, False)
     return {name: [value] for name, value in {"rmse": rmse, **end._asdict()}.items()}

@@ -11,9 +11,11 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.books import MARKET
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.models.base import Context, Fit, Model
+from skinns_cli.models.index_path import history_share
 from skinns_cli.pricing.black_scholes import (
     black_scholes_delta,
     black_scholes_vega,
@@ -30,6 +32,8 @@ from skinns_cli.study.valuation import ROUNDING, Valuation
 
 _ECHOED = ["date", "expiry", "strike", "side", "maturity", *MARKET]
 _DELTA_ROUNDING = 1e-4
+_DAYS_TO_NEXT_CLOSE = 2  # weekdays, of which one may be a holiday
+_AMPLE_HISTORY = 0.8  # about five months
 
 
 def price_contracts(
@@ -107,7 +111,9 @@ def price_table(
     )
     if isinstance(source, pd.DataFrame):
         priced.index = source.index
-    priced.attrs = {"notes": [*table.attrs["notes"], *_omissions(model), *_cautions(fit, priced)]}
+    closes = quoted.closes()[0] if quoted and "closes" in model.needs.series else None
+    cautions = _cautions(fit, priced, closes)
+    priced.attrs = {"notes": [*table.attrs["notes"], *_omissions(model), *cautions]}
     return priced
 
 
@@ -157,7 +163,8 @@ def _omissions(model: Model) -> Iterator[str]:
         yield f"Theta holds the implied volatility constant, as {model.name} follows the quotes."
 
 
-def _cautions(fit: Fit, priced: pd.DataFrame) -> Iterator[str]:
+def _cautions(fit: Fit, priced: pd.DataFrame, closes: Days | None) -> Iterator[str]:
+    """`closes` are the dates of the index's closes, for a model that reads them."""
     first, last = extent.training_days(fit)
     dates = priced["date"]
     remarks = {
@@ -171,6 +178,14 @@ def _cautions(fit: Fit, priced: pd.DataFrame) -> Iterator[str]:
         ),
         f"are dated before the fit's training months, which begin on {first}": dates < first,
     }
+    if closes is not None:
+        days = dates.to_numpy("M8[D]")
+        remarks |= {
+            f"lack the index's closes after {closes[-1]}, so only its whole move since then "
+            "counts; extend data.spot": np.busday_count(closes[-1], days) > _DAYS_TO_NEXT_CLOSE,
+            f"rest on a short history, as the index's closes begin on {closes[0]}; give earlier "
+            "ones in data.spot": history_share(closes[0], days) < _AMPLE_HISTORY,
+        }
     for remark, applies in remarks.items():
         if count := applies.sum():
             yield f"{count:,} of {len(priced):,} contracts {remark}."
