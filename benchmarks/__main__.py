@@ -13,6 +13,7 @@ NAMES = (
     "step",
     "heston",
     "price",
+    "interfaces",
     "labels",
     "ingest",
     "coverage",

@@ -26,7 +26,7 @@ def ingest(
     from skinns_cli.pipeline import runner
     from skinns_cli.pipeline.study import Request
 
-    config = config or (_unless_remembered("paper.yaml", output) if data else None)
+    config = config or (_unless_remembered("solved.yaml", output) if data else None)
     study = _open("run", config, data, output, assignments)
     runner.prepare(study, Request(models=(), overwrite=overwrite), ConsoleProgress())
     print(Panel(study.root / "panel").summary.describe())
