@@ -37,6 +37,7 @@ def main() -> None:
         for ratio in import_module(f"benchmarks.{name}").measure(*arguments):
             times = ratio.rival_seconds / ratio.our_seconds
             verdict = "met" if times >= ratio.target else "MISSED"
+            verdict = verdict if ratio.is_accurate else "MISSED: our error is higher"
             print(f"{ratio.work}: {times:,.2f}x (target {ratio.target:g}x, {verdict})")
             print(f"    {ratio.rival} {ratio.rival_seconds:.4g} s, ours {ratio.our_seconds:.4g} s")
             print(f"    {ratio.note}", flush=True)

@@ -11,3 +11,4 @@ class Ratio:
     our_seconds: float
     target: float
     note: str  # the accuracy of both sides, and anything extrapolated
+    is_accurate: bool = True  # False if the target also asks for a lower error, and ours is higher

@@ -76,14 +76,16 @@ def _compare(name: str, market: str, histories: Sequence[History]) -> Ratio:
     )
     fitted = zip(_fit(model, histories), histories, strict=True)
     ours = rmse([model.predict(fit, contracts_of(h.quotes), Context()).price for fit, h in fitted])
+    theirs, tuned = rival_rmse(jax_script.PAPER_RATE), np.nanmin([*map(rival_rmse, _TUNED_RATES)])
     note = (
         f"a window of {np.mean([len(w) for w in windows]):,.0f} quotes; training RMSE {ours:.2f} "
-        f"bp for ours, {rival_rmse(jax_script.PAPER_RATE):.2f} for JAX at the paper's learning "
-        f"rate, and {np.nanmin([rival_rmse(rate) for rate in _TUNED_RATES]):.2f} at its best"
+        f"bp for ours, {theirs:.2f} for JAX at the paper's learning rate, and {tuned:.2f} "
+        "at its best"
     )
     count = len(windows)
     work = f"{name} on {market}, " + (f"{count} windows" if count > 1 else "one window alone")
-    return Ratio(work, "JAX", min(rival_seconds) / count, our_seconds / count, 2, note)
+    seconds = min(rival_seconds) / count, our_seconds / count
+    return Ratio(work, "JAX", *seconds, 2, note, is_accurate=bool(ours <= theirs))
 
 
 def _fit(model: Model, histories: Sequence[History]) -> list[Fit]:
