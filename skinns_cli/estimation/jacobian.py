@@ -5,7 +5,7 @@ is propagated back to it. So J J' is a sum over layers of (A'A) * (G'G), element
 columns of A are the inputs and those of G the signals. That costs a tenth of multiplying J out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from skinns_cli.estimation.network import Network
 
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], Callable[..., Tensor]]] = {
     "relu": (torch.relu, lambda signal, linear: signal * (linear > 0)),
     "silu": (torch.nn.functional.silu, torch.ops.aten.silu_backward),
 }

@@ -27,12 +27,13 @@ from skinns_cli.models.solved.surface import (
     outputs_at,
 )
 
-_DISTANCE_STEP, _TERM_STEP = 0.125, 0.35
-_DISTANCES = torch.arange(-5.5, 4.5, _DISTANCE_STEP, dtype=torch.float64)
-_TERMS = torch.arange(-4.5, 3.0, _TERM_STEP, dtype=torch.float64)  # from a day to four years
+_DISTANCE_STEP, _TERM_STEP = 0.0625, 0.6
+_DISTANCES = torch.arange(-5.0, 4.5, _DISTANCE_STEP, dtype=torch.float64)
+_TERMS = torch.arange(-4.5, 3.3, _TERM_STEP, dtype=torch.float64)  # from a day to about five years
 _STENCIL = (0, -1, 1, len(_DISTANCES))  # a point, its neighbours in u, and the next in t
 # The conditions are held this far above zero, so that they hold between the grid's points too.
 _TARGET, _LEAST = 0.04, 0.02
+_SAFE_SHARE = 0.9  # of the positive term, as differences understate a sharp bend
 _CONDITIONS_A_PASS = 8
 
 
@@ -96,5 +97,7 @@ class ArbitrageConstraints:
         elasticity, ratio = distance.tanh() * slope, (2 * middle).exp()
         variance = ratio * level.square() * MIDDLE_MATURITY * term.exp()
         curvature = bend - elasticity + slope.square() * (1 - variance / 4)
-        butterfly = (1 - elasticity).square() + ratio / distance.cosh().square() * curvature
+        butterfly = (
+            _SAFE_SHARE * (1 - elasticity).square() + ratio / distance.cosh().square() * curvature
+        )
         return torch.cat([butterfly, 1 + 2 * (later - middle) / _TERM_STEP - elasticity], -2)

@@ -21,8 +21,10 @@ from skinns_cli.models.solved.surface import OUTPUT_SCALE, VolatilityEncoding
 from skinns_cli.pricing.contracts import Contracts
 
 _PILOT_RIDGE = 0.003  # a share of the mean squared slope of the pilot's errors
-_MOST_ROUNDS = 5
-_ANOTHER_ROUND = 0.5  # the quotes are pooled anew if a round leaves less than this of their error
+_MOST_ROUNDS = 6
+_CONFLICT_SHARE = 0.04
+# Quotes with less noise than the first share of volatility get a first round at the second.
+_EXACT_QUOTES, _FIRST_ERROR, _TYPICAL_VEGA = 0.01, 0.03, 0.2
 _MOST_TIGHTENINGS = 16
 _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
@@ -49,7 +51,7 @@ def variance_ratio(pilot: Problem) -> Tensor:
     block.minimise()
     data = block.data_loss()
     return weighting.variance_ratio(
-        data, (block.solution.objective - data) / pilot.knowledge_weight
+        data, (block.solution.objective - _NEGLIGIBLE - data).relu() / pilot.knowledge_weight
     )
 
 
@@ -98,27 +100,38 @@ class _Fitting:
         self._cell_price = self._encoding.at(states).pricer(centres)
 
     def minimise(self) -> None:
-        """Pool the quotes around the fit and solve, until that changes their error little."""
+        """Pool the quotes around the fit and solve, until the ridge has settled with the noise."""
         is_wanted = torch.ones_like(self._converged)
-        pooled = [
-            sample.pooled(self._own_network(slot)) for slot, sample in enumerate(self._samples)
-        ]
+        pooled = [s.pooled(self._own_network(slot)) for slot, s in enumerate(self._samples)]
+        least_noise = self._first_noise(torch.tensor([window.noise for window in pooled]).double())
         for _ in range(_MOST_ROUNDS):
             tables, *variances = zip(*pooled, strict=True)
-            self._within_cells, before, self._noise = torch.tensor(variances, dtype=torch.float64)
+            self._within_cells, before, noise = torch.tensor(variances, dtype=torch.float64)
+            self._noise = noise.maximum(least_noise)
             rows = RowSampler(tables, "full", [], self._problem.device)
             self._data = data_term(rows, 2, self._cell_error)
             self._solve([], is_wanted)
-            is_wanted &= self.data_loss() < _ANOTHER_ROUND * before - _NEGLIGIBLE
+            # Where the theory and the quotes disagree, a loose surface would weave between them.
+            conflict = _CONFLICT_SHARE * (self.solution.objective - self._within_cells)
+            after = self.data_loss()
+            fallen = noise * ((after + _NEGLIGIBLE) / (before + _NEGLIGIBLE)).clamp(max=1)
+            is_wanted &= (fallen.maximum(conflict) / self._noise).log2().abs() > 1
             if not is_wanted.any():
                 break
+            least_noise = conflict.where(is_wanted, least_noise)
             for slot in is_wanted.nonzero()[:, 0].tolist():
                 pooled[slot] = self._samples[slot].pooled(self._own_network(slot))
+
+    def _first_noise(self, noise: Tensor) -> Tensor:
+        """The least noise of the first round, before the conflict with any theory is known."""
+        typical = (_TYPICAL_VEGA * self._encoding.level.flatten().cpu()).square()
+        is_loose = (noise < _EXACT_QUOTES**2 * typical) & bool(self._guidance)
+        return is_loose * _FIRST_ERROR**2 * typical
 
     def remove_arbitrage(self) -> None:
         """Solve again under ever stiffer constraints, in the windows that break any."""
         constraints = ArbitrageConstraints(self._encoding, self._problem)
-        stiffness = _FIRST_STIFFNESS * (self.solution.objective + _NEGLIGIBLE)
+        stiffness = _FIRST_STIFFNESS * self.solution.objective
         for tightening in range(_MOST_TIGHTENINGS + 1):
             margins = constraints.margins(self._network)
             fails = (margins < 0).flatten(1).any(1).cpu()
@@ -141,7 +154,7 @@ class _Fitting:
         fits = (
             fits_with_phi(knowledge, self.solution.phi.clone()) if knowledge else [Fit()] * windows
         )
-        columns = (self.solution.objective, self._iterations, self._converged)
+        columns = (self.solution.objective - _NEGLIGIBLE, self._iterations, self._converged)
         ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
         return [
             replace(
@@ -161,7 +174,7 @@ class _Fitting:
             settings.max_iterations,
             settings.tolerance,
             phi_ridge=self._phi_ridge * self._noise[:, None],
-            constant=self._within_cells,
+            constant=self._within_cells + _NEGLIGIBLE,  # so that an exact fit converges too
             is_wanted=is_wanted,
         )
         self._iterations += self.solution.iterations
