@@ -18,6 +18,7 @@ from skinns_cli.execution.device import workers_for
 from skinns_cli.library.option_fit import OptionFit
 from skinns_cli.library.quote_frame import write_panel
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.settings import TrainingFilters
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pipeline.progress import ConsoleProgress
 from skinns_cli.study.batches import option_batches
@@ -79,6 +80,7 @@ def _validated(settings: Mapping[str, Any]) -> StudySettings:
     tree = overridden({"data": {}}, settings)
     config = with_absolute_paths(validated(StudySettings, tree, "settings"))
     keys = [*tree.keys() - {"data"}, *(f"data.{key}" for key in config.data.model_fields_set)]
+    keys += ["training.filters"] * (config.training.filters != TrainingFilters())
     if ignored := sorted(set(keys) - _USED):
         raise UserError(
             f"fit_options would ignore the setting '{ignored[0]}', as it fits all the quotes that "

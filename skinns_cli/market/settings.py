@@ -141,8 +141,7 @@ class TrainingFilters(Filters):
                 limits[name] = stricter(limit, limits.get(name, limit))
         preset = "liquid" if "liquid" in (panel.preset, self.preset) else "paper"
         # A filter that only the preset asks for stays unset, so that a missing column skips it.
-        unset = LIQUID.keys() - panel.chosen().keys() - self.chosen().keys()
-        chosen = {name: limits.get(name, False) for name in LIQUID.keys() - unset}
+        chosen = {n: limits.get(n, off) for n, off in (panel.chosen() | self.chosen()).items()}
         days = {name: limits[name] for name in ("min_days", "max_days")}
         return panel.model_copy(update={"preset": preset} | chosen | days)
 

@@ -10,6 +10,7 @@ from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.recipes import Recipe, RecipeSettings
 from skinns_cli.estimation.settings import TrainingSettings
+from skinns_cli.market.settings import TrainingFilters
 from skinns_cli.models.frontier_settings import FrontierSettings
 from skinns_cli.surrogates.settings import SurrogateSettings
 
@@ -38,6 +39,9 @@ class OptionTraining(RecipeSettings):
         (),
         "Further daily inputs to the network: `trend`, `realised`, `previous_vix`, or columns of "
         "`data.features`.",
+    )
+    filters: TrainingFilters = choice(
+        TrainingFilters(), "The keys of `data.filters`, applied to the training rows only."
     )
     ridge: float = choice(
         1.0, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0

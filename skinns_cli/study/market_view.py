@@ -51,6 +51,12 @@ class MarketView:
         series = {name: self._series(name).before(end) for name in needs.series}
         return History(window.number, quotes, series)
 
+    def has_quotes(self, window: Window) -> bool:
+        """Whether any quote lies in the window's training days."""
+        first, last = window.training_days
+        dates = (self.month(m).date for m in np.arange(window.first_month, window.last_month + 1))
+        return any(((date >= first) & (date <= last)).any() for date in dates)
+
     def days(self, month: np.datetime64, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:
         """The rows of each day of `month`, and what a model with these needs may know then."""
         past, quotes = self._days_before(month, needs), self.month(month)

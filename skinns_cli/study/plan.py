@@ -30,6 +30,8 @@ class PlannedModel:
     panel_hash: str
     windows: Mapping[int, Window]
     parents: Mapping[str, "PlannedModel"]
+    training_panel: Path  # `panel`, unless `training.filters` narrows it
+    training_hash: str
 
     @property
     def ancestors(self) -> list["PlannedModel"]:
@@ -105,7 +107,12 @@ def plan(
             knowledge_hash = spec.source.hash if spec.source else ""
             version = min(versions.get((name, sweep, span), model.version), model.version)
             parent_keys = [parent.listing.key for parent in parents.values()]
-            key = spec.key(summary, span or point.schedule.train_months, parent_keys, version)
+            narrow_folder, narrow = _training_panel(name, spec, point.data, panel) or (
+                folder,
+                summary,
+            )
+            given = parent_keys + [narrow.hash] * (narrow.hash != summary.hash)
+            key = spec.key(summary, span or point.schedule.train_months, given, version)
             listing = StudyModel(
                 model=name,
                 base=spec.base,
@@ -125,9 +132,25 @@ def plan(
                 first_test_month=str(first_test_month(summary, point.schedule)),
                 knowledge_hash=knowledge_hash,
             )
-            fits[name] = PlannedModel(listing, spec, folder, summary.hash, schedule, parents)
+            fits[name] = PlannedModel(
+                listing, spec, folder, summary.hash, schedule, parents, narrow_folder, narrow.hash
+            )
         planned += fits.values()
     return planned
+
+
+def _training_panel(
+    name: str, spec: ModelSpec, data: DataSettings, panel: PanelSource
+) -> tuple[Path, PanelSummary] | None:
+    """A second, narrower panel if `training.filters` asks for one, as only ingest sees the bids."""
+    filters = spec.settings.training.filters.within(data.filters)
+    if filters == data.filters or isinstance(spec.source, PredictionFile):
+        return None
+    try:
+        return panel(data.model_copy(update={"filters": filters}))
+    except UserError as error:
+        problem = str(error).replace("data.filters", "training.filters")
+        raise UserError(f"{name}, under training.filters: {problem}") from None
 
 
 def replanned(

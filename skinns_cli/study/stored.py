@@ -11,7 +11,8 @@ from skinns_cli.common.manifest import FORMAT_VERSION
 from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.execution.store import RollingFits
-from skinns_cli.market.panel import Panel
+from skinns_cli.market.panel import Panel, PanelSummary
+from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Fit, History
 from skinns_cli.study import extent
 from skinns_cli.study.folder import StudyFolder, StudyModel
@@ -37,7 +38,7 @@ class StoredFit:
     def history(self) -> History:
         """What the model was fitted to."""
         needs = self.planned.spec.model().needs
-        return MarketView(self.planned.panel).history(self.window, needs)
+        return MarketView(self.planned.training_panel).history(self.window, needs)
 
 
 def stored_fit(output: Path | str, model: str, window: int | str = LATEST) -> StoredFit:
@@ -56,10 +57,12 @@ def stored_fit(output: Path | str, model: str, window: int | str = LATEST) -> St
     if status.failure:
         raise UserError(f"{listed.label} failed on window {number}: {status.failure}.")
     settings = folder.settings.model_copy(update={"sweep": {}})
-    panel = (folder.panel, Panel(folder.panel).summary)
-    planned = plan(settings, [model], listed.span or str(number), lambda _: panel, folder.listed)[
-        -1
-    ]
+
+    def panel_of(data: DataSettings) -> tuple[Path, PanelSummary]:
+        path = folder.panel if data == settings.data else folder.sweep_panel(data, settings.data)
+        return path, Panel(path).summary
+
+    planned = plan(settings, [model], listed.span or str(number), panel_of, folder.listed)[-1]
     if changed := _changed(folder, listed, planned):
         raise UserError(f"{changed} has changed since {model} was fitted. Run {again}.")
     fits = every.only([number])

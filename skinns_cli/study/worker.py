@@ -23,7 +23,7 @@ def restored(arrays: Arrays) -> Fit:
     return Fit({name: torch.tensor(array) for name, array in arrays.items()})
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def worker_market(panel: Path) -> MarketView:
     """One view for all of a worker's batches, so that a block's quotes are read once."""
     return MarketView(panel)
@@ -33,10 +33,11 @@ def fit_windows(
     planned: PlannedModel, root: Path, device: str, predictions: bool, windows: list[int]
 ) -> list[Record]:
     """A record for each of `windows`, in their order."""
-    market = worker_market(planned.panel)
+    market, training = worker_market(planned.panel), worker_market(planned.training_panel)
     model, context = planned.spec.model(), planned.spec.context(device, market.shared)
     first, last = planned.windows[windows[0]], planned.windows[windows[-1]]
-    market.keep_only(first.first_month, last.test_month(HORIZONS[-1]))
+    for view in (market, training):
+        view.keep_only(first.first_month, last.test_month(HORIZONS[-1]))
     parents = {
         name: parent.listing.fits(root).only(windows).arrays()
         for name, parent in planned.parents.items()
@@ -44,7 +45,7 @@ def fit_windows(
 
     def history(number: int) -> History:
         fits = {name: restored(arrays[number]) for name, arrays in parents.items()}
-        return replace(market.history(planned.windows[number], model.needs), parents=fits)
+        return replace(training.history(planned.windows[number], model.needs), parents=fits)
 
     def scored(fit: Fit, seen: History, seconds: float) -> list[Record]:
         if fit.failure:
@@ -75,9 +76,15 @@ def fit_windows(
         for number in windows
         if number not in arrays
     }
+    if training is not market:
+        empty = (number for number in windows if not training.has_quotes(planned.windows[number]))
+        failure = "training.filters leaves no quote in its training months"
+        records |= {number: Record(number, 0.0, failure) for number in empty}
     ready = [number for number in windows if number not in records]
     for group in filter(None, [ready] if model.batched else [[number] for number in ready]):
         records |= {record.window: record for record in captured(partial(fitted, group), group)}
-    if Panel(planned.panel).summary.hash != planned.panel_hash:
-        raise UserError(f"Another command replaced {planned.panel}. Run again.")
+    hashes = {planned.panel: planned.panel_hash, planned.training_panel: planned.training_hash}
+    for folder, expected in hashes.items():
+        if Panel(folder).summary.hash != expected:
+            raise UserError(f"Another command replaced {folder}. Run again.")
     return [records[number] for number in windows]
