@@ -29,7 +29,7 @@ from skinns_cli.models.solved.surface import (
 
 _DISTANCE_STEP, _TERM_STEP = 0.0625, 0.6
 _DISTANCES = torch.arange(-5.0, 4.5, _DISTANCE_STEP, dtype=torch.float64)
-_TERMS = torch.arange(-4.5, 3.3, _TERM_STEP, dtype=torch.float64)  # from a day to about five years
+_TERMS = torch.arange(-4.5, 3.3, _TERM_STEP, dtype=torch.float64)  # from a day to nearly four years
 _STENCIL = (0, -1, 1, len(_DISTANCES))  # a point, its neighbours in u, and the next in t
 # The conditions are held this far above zero, so that they hold between the grid's points too.
 _TARGET, _LEAST = 0.04, 0.02
