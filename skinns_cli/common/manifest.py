@@ -1,6 +1,7 @@
 """`manifest.json`: what an output folder remembers."""
 
 import json
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -51,12 +52,17 @@ def first_format(manifest: Manifest | None) -> int:
     return int(manifest.get("first_format", 1)) if manifest else FORMAT_VERSION
 
 
+@cache
+def _versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in _PACKAGES}
+
+
 def write_manifest(output: Path, experiment: str, content: Manifest) -> Manifest:
     manifest = {
         "format_version": FORMAT_VERSION,
         "first_format": first_format(read_manifest(output)),
         "experiment": experiment,
-        "packages": {name: metadata.version(name) for name in _PACKAGES},
+        "packages": _versions(),
     }
     manifest |= {key: value for key, value in content.items() if key not in manifest}
     write_text(output / "manifest.json", json.dumps(manifest, indent=1) + "\n")

@@ -80,6 +80,8 @@ def _outliers(table: pd.DataFrame) -> pd.Series:
 def _with_next_day(table: pd.DataFrame) -> pd.DataFrame:
     """With each contract's price on the table's next date, which the hedging models learn from."""
     spots = table.groupby("date")["spot"].median()
+    if len(spots) == 1:
+        return table.assign(next_mid=np.nan, next_spot=np.nan, next_days=np.nan)
     following = pd.Series(spots.index, spots.index).shift(-1)
     following = following.where(following - spots.index <= contracts.LONGEST_CLOSURE * _DAY)
     next_date = pd.Series(following[table["date"]].to_numpy(), table.index)
@@ -103,17 +105,16 @@ def _write(table: pd.DataFrame, side: Sides, folder: Path) -> None:
     for month in np.unique(months):
         writer.write(month, {name: column[months == month] for name, column in columns.items()})
 
-    def curves(rows: pd.DataFrame, name: str, max_age: int) -> Curves:
-        points = rows.groupby(["date", "days"], as_index=False)[name].median()
-        days, values = (points[column].to_numpy(float) for column in ("days", name))
-        return Curves(points["date"].to_numpy("M8[D]"), days, values, max_age)
-
+    points = table.groupby(["date", "days"])[["rate", "dividend_yield"]].median()
+    dates = points.index.get_level_values("date").to_numpy("M8[D]")
+    days = points.index.get_level_values("days").to_numpy(float)
+    closes = table.groupby("date")["spot"].median().to_numpy()
     write_market(
         folder,
-        spot=curves(table.assign(days=0), "spot", 0),
-        rates=curves(table, "rate", RATE_AGE),
-        dividends=curves(table, "dividend_yield", RATE_AGE),
-        vix=curves(table[:0], "spot", 0),
+        spot=Curves(np.unique(dates), np.zeros(len(closes)), closes, 0),
+        rates=Curves(dates, days, points["rate"].to_numpy(), RATE_AGE),
+        dividends=Curves(dates, days, points["dividend_yield"].to_numpy(), RATE_AGE),
+        vix=Curves(dates[:0], days[:0], days[:0], 0),
     )
     summary = PanelSummary(
         hash=writer.digest.hexdigest()[:16],
