@@ -22,6 +22,7 @@ from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 # The weights' damping multiplies a share of the trace of J J', which is about a middling
 # eigenvalue. A few stiff residuals can inflate the trace, so a multiple of the ridge caps it.
 _TRACE_SHARE, _RIDGE_MULTIPLE = 0.01, 1e3
+_NOT_WORTH_TRYING = 0.3  # an expected gain, as a share of the tolerance
 _LEAST_DAMPING = 1e-10  # below it, phi's part of the system would swamp the rest in rounding
 
 
@@ -70,7 +71,7 @@ class Solver:
         terms: Sequence[Squares],
         ridge: float | Tensor,
         max_iterations: int,
-        tolerance: float,
+        tolerance: float | Tensor,
         *,
         phi_ridge: float | Tensor = 0.0,
         constant: float | Tensor = 0.0,
@@ -89,7 +90,11 @@ class Solver:
             self._ridge_root, self._phi_ridge_root = self._ridge.sqrt(), self._phi_ridge.sqrt()
             linearise = Lineariser(self._network, terms, self._box, self._learns_phi)
             end, iterations, converged = self._descend(
-                linearise, max_iterations, tolerance, self._tensor(constant), is_wanted
+                linearise,
+                max_iterations,
+                self._tensor(tolerance),
+                self._tensor(constant),
+                is_wanted,
             )
             objective = end.linear.residuals.square().sum(1) + self._tensor(constant)
         self._weights, self._position = end.weights.clone(), end.position.clone()
@@ -105,7 +110,7 @@ class Solver:
         self,
         linearise: Lineariser,
         max_iterations: int,
-        tolerance: float,
+        tolerance: Tensor,
         constant: Tensor,
         is_wanted: Tensor | None,
     ) -> tuple[_Point, Tensor, Tensor]:
@@ -125,9 +130,15 @@ class Solver:
         iterations, converged = torch.zeros_like(is_running).long(), torch.zeros_like(is_running)
         for _ in range(max_iterations):
             weights, position, expected_cost = self._step(here, damping[:, None])
+            expected, enough = here.cost - expected_cost, tolerance * (here.cost + constant)
+            iterations += is_running
+            converged |= is_running & (expected.abs() <= _NOT_WORTH_TRYING * enough)
+            is_running &= ~converged
+            if not is_running.any():
+                break
             trial = point(weights, position)
-            gain, expected = here.cost - trial.cost, here.cost - expected_cost
-            is_settled = gain.abs().maximum(expected.abs()) <= tolerance * (here.cost + constant)
+            gain = here.cost - trial.cost
+            is_settled = gain.abs().maximum(expected.abs()) <= enough
             is_taken = is_running & (gain > 0)
             if is_taken.all():
                 here = trial
@@ -135,7 +146,6 @@ class Solver:
                 take = is_taken[:, None]
                 here = point(weights.where(take, here.weights), position.where(take, here.position))
             damping = next_damping(damping, gain, expected).clamp(min=_LEAST_DAMPING)
-            iterations += is_running
             converged |= is_running & is_settled
             is_running &= ~is_settled & (damping < MOST_DAMPING)
             if not is_running.any():

@@ -7,6 +7,7 @@ and the yield is then their difference, which the code has to carry.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
@@ -59,7 +60,8 @@ class Autoencoder(Knowledge):
             network(((prices / unit - origin) / SURFACE_SCALE).flatten(1)[..., None])
         )
 
-    def _layers(self, contracts: Contracts, first: int) -> Network:
+    def _layers(self, contracts: Contracts, first: int) -> Callable[[Tensor], Tensor]:
+        """The layers from `first` on, as a function of inputs [windows, features, 1]."""
         like = contracts.moneyness
         if like.shape[1:] != (len(MATURITIES), len(MONEYNESS)):
             raise ValueError(f"{self.name} prices its own mesh, not {tuple(like.shape)} contracts")
@@ -68,7 +70,11 @@ class Autoencoder(Knowledge):
             for layer in range(first, 2 * ENCODER_LAYERS)
             for kind in ("weight", "bias")
         }
-        return Network([state] * len(like), "silu", like.device)
+        if like.dtype == torch.float32:  # the paper's recipe, whose digits rest on this layout
+            return Network([state] * len(like), "silu", like.device)
+        # The solver passes hundreds of bumped copies of each window, so they share the weights.
+        network = Network([state], "silu", like.device)
+        return lambda inputs: network(inputs.transpose(0, 2)).transpose(0, 2)
 
     def _to_prices(self, contracts: Contracts) -> Callable[[Tensor], Tensor]:
         unit = contracts.discounted_spot()

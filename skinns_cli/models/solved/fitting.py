@@ -20,7 +20,7 @@ from skinns_cli.models.solved.sample import Sample
 from skinns_cli.models.solved.surface import OUTPUT_SCALE, VolatilityEncoding
 from skinns_cli.pricing.contracts import Contracts
 
-_PILOT_RIDGE = 0.003  # a share of the mean squared slope of the pilot's errors
+_PILOT_RIDGE = 0.02  # a share of the mean squared slope of the pilot's errors
 _MOST_ROUNDS = 6
 _CONFLICT_SHARE = 0.04
 # Quotes with less noise than the first share of volatility get a first round at the second.
@@ -30,6 +30,7 @@ _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the ob
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
 _PHI_RIDGE = 0.1
 _PRIOR_WEIGHT = 0.15  # errors last for weeks, so a window holds few independent ones
+_LEAST_WEIGHT = 1e-3
 _PATIENCE, _RIDGE_GROWTH = 2, 2.0
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
 
@@ -84,6 +85,11 @@ class _Fitting:
         self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
         thinness = levels.new_tensor([sample.thinness for sample in self._samples])
         self._ridge = settings.ridge * OUTPUT_SCALE**2 * thinness
+        self._tolerance = torch.tensor(settings.tolerance, dtype=torch.float64)
+        if parameters and fixed is None:
+            # Under a small lambda phi hardly moves the objective, and it would stop near its start.
+            weight = torch.as_tensor(problem.knowledge_weight).cpu()
+            self._tolerance = self._tolerance * weight.where(weight > 0, 1).clamp(_LEAST_WEIGHT, 1)
         self._iterations = torch.zeros(len(levels), dtype=torch.long)
         self._converged = torch.zeros(len(levels), dtype=torch.bool)
 
@@ -172,7 +178,7 @@ class _Fitting:
             [self._data, *self._guidance, *constraints],
             self._ridge * self._noise,
             settings.max_iterations,
-            settings.tolerance,
+            self._tolerance,
             phi_ridge=self._phi_ridge * self._noise[:, None],
             constant=self._within_cells + _NEGLIGIBLE,  # so that an exact fit converges too
             is_wanted=is_wanted,

@@ -86,6 +86,14 @@ def test_lambda_moves_the_surface_from_the_quotes_to_the_theory():
     assert (theory(contracts).price - flat).abs().max() < 1e-4
 
 
+def test_phi_converges_under_a_lambda_that_the_network_hardly_feels():
+    loose, tight = (
+        fitted("SKINN+HSV", tolerance=tolerance, **{"lambda": 0.001})[0].parameters["value"]
+        for tolerance in (1e-4, 1e-7)
+    )
+    np.testing.assert_allclose(loose, tight, rtol=0.03)
+
+
 def test_puts_give_the_surface_of_their_calls():
     contracts, quotes = contracts_of(HISTORY.quotes), HISTORY.quotes
     gap = parity_gap(contracts, "put")
