@@ -83,13 +83,9 @@ def csv_parts(priced: "pd.DataFrame") -> Iterator[bytes]:
         return column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column
 
     def text(rows: pa.RecordBatch) -> bytes:
-        sink, options = (
-            io.BytesIO(),
-            pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"),
-        )
-        pyarrow.csv.write_csv(
-            pa.table([*map(plain, rows.columns)], rows.column_names), sink, options
-        )
+        sink, table = io.BytesIO(), pa.table([*map(plain, rows.columns)], rows.column_names)
+        bare = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+        pyarrow.csv.write_csv(table, sink, bare)
         return sink.getvalue()
 
     yield f"{','.join(priced)}\n".encode()

@@ -1,6 +1,6 @@
 """The paper's models, in the order and the groups of its tables, and the losses that it tests."""
 
-TESTED_METRICS = ("rmse", "hedge_error")
+METRICS = ("rmse", "hedge_error")
 STRUCTURAL = ("BSM", "ABSM", "HSV", "HSVJ")
 LEADING_NETWORKS = ("NN", "NN+Bnd")
 NETWORKS = (*LEADING_NETWORKS, "NN+Shape", "PINN+BSM")

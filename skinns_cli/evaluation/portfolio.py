@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from skinns_cli.evaluation.results import data_label
 from skinns_cli.evaluation.sharpe import annualised, sharpe_difference
 from skinns_cli.evaluation.significance import holm
+from skinns_cli.execution.store import labelled
 from skinns_cli.portfolio.positions import Book
 from skinns_cli.portfolio.results import Tracks
 
@@ -71,10 +72,7 @@ def _write_tracks(tracks: Tracks, folder: Path, label: str) -> Books:
             for name, table in tables.items():
                 if table is None:
                     continue
-                for column in ("seed", "layers", "model"):
-                    table = table.add_column(
-                        0, column, pa.repeat(getattr(series, column), len(table))
-                    )
+                table = labelled(table, seed=series.seed, layers=series.layers, model=series.model)
                 table = table.append_column("data", pa.repeat(label, len(table)))
                 if name not in writers:
                     path = folder / f"{name}.parquet"

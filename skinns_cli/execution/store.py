@@ -90,7 +90,7 @@ class StoredBlock:
         flat = {f"{w}/{k}": np.asarray(a, order="C") for w in arrays for k, a in arrays[w].items()}
         contents = {"safetensors": safetensors.numpy.save(flat)}
         fresh = [
-            _with_window(pa.table(record.predictions), record.window)
+            labelled(pa.table(record.predictions), window=record.window)
             for record in records
             if record.predictions is not None
         ]
@@ -185,8 +185,11 @@ def _index_row(record: Record) -> pa.Table:
     return pa.table(columns)
 
 
-def _with_window(table: pa.Table, window: int) -> pa.Table:
-    return table.add_column(0, "window", pa.array(np.full(len(table), window)))
+def labelled(table: pa.Table, **labels: object) -> pa.Table:
+    """The table with a constant column in front for each label, the last one first."""
+    for name, label in labels.items():
+        table = table.add_column(0, name, pa.repeat(label, len(table)))
+    return table
 
 
 def _merged(stored: pa.Table | None, fresh: Iterable[pa.Table], windows: list[int]) -> pa.Table:

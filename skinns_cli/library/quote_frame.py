@@ -8,7 +8,7 @@ import pandas as pd
 from skinns_cli.common.errors import UserError
 from skinns_cli.market import contracts
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
-from skinns_cli.market.panel import COLUMNS, SUMMARY, MonthWriter, PanelSummary, write_market
+from skinns_cli.market.panel import COLUMNS, SUMMARY, MonthWriter, write_market
 from skinns_cli.market.reading.series import RATE_AGE
 from skinns_cli.market.screening import Screening
 from skinns_cli.market.settings import DataSettings, Side, Sides
@@ -101,9 +101,7 @@ def _write(table: pd.DataFrame, side: Sides, folder: Path) -> None:
     columns = {name: table[name].to_numpy() for name in COLUMNS}
     columns |= {name: table[name].to_numpy("M8[D]") for name in ("date", "expiry")}
     columns["put"] = (table["side"] == "put").to_numpy()
-    months = columns["date"].astype("M8[M]")
-    for month in np.unique(months):
-        writer.write(month, {name: column[months == month] for name, column in columns.items()})
+    writer.write(columns)
 
     points = table.groupby(["date", "days"])[["rate", "dividend_yield"]].median()
     dates = points.index.get_level_values("date").to_numpy("M8[D]")
@@ -116,20 +114,4 @@ def _write(table: pd.DataFrame, side: Sides, folder: Path) -> None:
         dividends=Curves(dates, days, points["dividend_yield"].to_numpy(), RATE_AGE),
         vix=Curves(dates[:0], days[:0], days[:0], 0),
     )
-    summary = PanelSummary(
-        hash=writer.digest.hexdigest()[:16],
-        simulated=False,
-        side=side,
-        first_date=str(writer.dates[0]),
-        last_date=str(writer.dates[-1]),
-        quotes=len(table),
-        month_quotes=writer.month_quotes,
-        has_vix=False,
-        vix_hash=None,
-        sources={},
-        filter_counts=[],
-        gaps=[],
-        next_day_share=writer.hedged / len(table),
-        units=[],
-    )
-    (folder / SUMMARY).write_text(summary.model_dump_json())
+    (folder / SUMMARY).write_text(writer.summary(simulated=False).model_dump_json())

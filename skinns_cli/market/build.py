@@ -12,15 +12,16 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market import checks, contracts, filters
 from skinns_cli.market.carry import Carry
 from skinns_cli.market.curves import DAYS_A_YEAR
-from skinns_cli.market.daily import DayIndex, by_date
+from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
 from skinns_cli.market.panel import COLUMNS, MonthWriter, PanelSummary, write_market
 from skinns_cli.market.periods import Period, gathered, merged
-from skinns_cli.market.reading.chains import Chains, Rows, is_other_side, take, year_of
+from skinns_cli.market.reading.chains import Chains, is_other_side, year_of
 from skinns_cli.market.reading.series import SeriesReader
+from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.screening import Screening, believed_mids
 from skinns_cli.market.set_aside import NAMED_IN_SUMMARY, SetAside
-from skinns_cli.market.settings import DataSettings, Side, Sides
+from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.settlement import SP500
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.spikes import sound_closes, sound_vix
@@ -39,7 +40,6 @@ def build_panel(settings: DataSettings, sources: Sources, folder: Path) -> Panel
 class _Builder:
     def __init__(self, settings: DataSettings, sources: Sources, folder: Path) -> None:
         self.settings, self.sources, self.folder = settings, sources, folder
-        self.side: Sides = settings.side or "call"
         self.units: list[str] = []
         self.record = SetAside()
         series = SeriesReader(settings, self.units)
@@ -53,7 +53,7 @@ class _Builder:
         self.dates = QuoteDates(settings, sources, spot, self.chains.tally, self.record)
         self.carry.read_dividends(self.chains.secid)
         self.screening = Screening(settings, self.record)
-        self.writer = MonthWriter(folder, self.side)
+        self.writer = MonthWriter(folder, settings.side or "call")
 
     def run(self) -> PanelSummary:
         periods = map(self._screened, gathered(self._months()))
@@ -67,7 +67,7 @@ class _Builder:
                     for side in self.settings.studied
                 ]
                 storing.result()
-                storing = pool.submit(self._store, merged(kept))
+                storing = pool.submit(self.writer.write, merged(kept))
             storing.result()
         self.carry.check_rates(self.dates.observed)
         self.screening.closes.refuse_contradicted(self.dates.source)
@@ -82,13 +82,6 @@ class _Builder:
         )
         self.record.write(self.folder)
         return self._summary()
-
-    def _store(self, rows: Rows) -> None:
-        dates = rows["date"]
-        months = np.unique(DayIndex.of(dates).dates.astype("M8[M]"))
-        for month in months:
-            start, end = np.searchsorted(dates, np.array([month, month + 1], "M8[D]"))
-            self.writer.write(month, take(rows, slice(start, end)))
 
     def _months(self) -> Iterator[Period]:
         """The priced contracts of each month's trading days."""
@@ -179,15 +172,9 @@ class _Builder:
         tally = sorted(self.chains.tally.items(), key=lambda item: item[0][0])
         counts = [{"year": year, "reason": why, "rows": n} for (year, why), n in tally if n]
         self._refuse_if_lacking(counts)
-        quotes, has_vix = sum(self.writer.month_quotes.values()), bool(len(self.vix.dates))
-        return PanelSummary(
-            hash=self.writer.digest.hexdigest()[:16],
+        has_vix = bool(len(self.vix.dates))
+        return self.writer.summary(
             simulated=self.sources.simulated,
-            side=self.side,
-            first_date=str(self.writer.dates[0]),
-            last_date=str(self.writer.dates[-1]),
-            quotes=quotes,
-            month_quotes=self.writer.month_quotes,
             has_vix=has_vix,
             vix_hash=self.vix.hash() if has_vix else None,
             underlying="S&P 500" if self.chains.secid in SP500 else self.chains.secid or "",
@@ -195,10 +182,8 @@ class _Builder:
             holding_days=self.dates.holding_days(),
             closes_hash=self.spot.hash(),
             feature_hashes={name: series.hash() for name, series in self.features.items()},
-            sources={},
             filter_counts=counts,
             gaps=self.dates.gaps(),
-            next_day_share=self.writer.hedged / quotes,
             units=sorted({*self.units, *self._conventions()}),
             set_aside=list(islice(self.record, NAMED_IN_SUMMARY)),
             set_aside_count=len(self.record),

@@ -9,8 +9,8 @@ from skinns_cli.market.checks import Parities
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.forwards import ParityForwards
 from skinns_cli.market.quotes import Days, Floats
-from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.reading.series import RATE_AGE, SeriesReader
+from skinns_cli.market.rows import Rows
 from skinns_cli.market.set_aside import SetAside
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.spikes import sound_curves

@@ -5,9 +5,10 @@ import numpy as np
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import medians
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.reading.chains import WEDNESDAY, Rows
+from skinns_cli.market.reading.chains import WEDNESDAY
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.tables import Table
+from skinns_cli.market.rows import Rows
 
 STRIKE_UNITS = {1: "points", 1000: "thousandths of a point"}
 FARTHEST_MONEYNESS = 5  # of a month's typical strike, either way
@@ -88,10 +89,8 @@ class Parities:
         call, put = paired(calls, puts, put[near])
         chains = puts["date"][put].view(np.int64) * days.stop + puts["days"][put]
         _, self._starts, self._chain = np.unique(chains, return_index=True, return_inverse=True)
-        self._strikes, self._differences = (
-            puts["strike"][put],
-            calls["mid"][call] - puts["mid"][put],
-        )
+        self._strikes = puts["strike"][put]
+        self._differences = calls["mid"][call] - puts["mid"][put]
         self.dates, self.days, self._spots = (
             puts[name][put[self._starts]] for name in ("date", "days", "spot")
         )

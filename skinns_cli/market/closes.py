@@ -11,7 +11,7 @@ from skinns_cli.market.curves import runs
 from skinns_cli.market.daily import DayIndex, medians_of_best
 from skinns_cli.market.implied import StrikePairs, present_values, years_of
 from skinns_cli.market.quotes import Days, Floats
-from skinns_cli.market.reading.chains import Rows
+from skinns_cli.market.rows import Rows
 
 # A close may miss the implied level by the sum of these. Options trade for 15 minutes after it.
 TIMING_SHARE, TIMING_DEVIATIONS = 0.001, 1.0

@@ -14,7 +14,7 @@ from skinns_cli.market.contracts import next_mids, sessions_around
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Days
-from skinns_cli.market.reading.chains import Rows, take
+from skinns_cli.market.rows import Rows, take
 
 COPIED_SHARE, FEWEST_COMPARED = 0.98, 5
 SETTLING = 0.0005  # by which a level taken at the bell may differ from the official close
@@ -24,7 +24,7 @@ _KINDS = np.array(["a holiday in New York"] * 5 + ["a Saturday", "a Sunday"])
 
 @dataclass
 class Closures:
-    """Judges by the index level the days on which New York was shut. Is shown dates in order."""
+    """Tells from the index level whether a New York holiday saw trading. Takes dates in order."""
 
     official: bool  # whether the closes come from a file of their own
     _seen: Days = field(default_factory=lambda: np.empty(0, "M8[D]"))

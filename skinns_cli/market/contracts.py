@@ -5,9 +5,9 @@ import numpy as np
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.curves import runs
-from skinns_cli.market.reading.chains import Rows, take
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.snapshots import refuse_snapshots
+from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settlement import is_monthly
 
 SATURDAY = 2  # days since 1970, modulo 7

@@ -22,9 +22,7 @@ class DayIndex:
     def of(date: Days) -> "DayIndex":
         day = date.view(np.int64)
         starts = np.flatnonzero(np.append(len(day) > 0, day[1:] != day[:-1]))
-        return DayIndex(
-            date[starts], starts, np.append(starts[1:], len(day))[: len(starts)] - starts
-        )
+        return DayIndex(date[starts], starts, np.diff(starts, append=len(day)))
 
     def day_of(self, rows: np.ndarray) -> np.ndarray:
         """The position in `dates` of each of these row numbers."""

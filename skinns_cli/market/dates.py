@@ -8,7 +8,8 @@ from skinns_cli.market.closures import Closures, Copies, without_closures
 from skinns_cli.market.curves import Curves, runs
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.quotes import Days, Floats
-from skinns_cli.market.reading.chains import Rows, Tally, is_other_side, take, year_of
+from skinns_cli.market.reading.chains import Tally, is_other_side, year_of
+from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.set_aside import SetAside
 from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.sources import Sources, named
@@ -18,7 +19,7 @@ _EARLIEST = np.datetime64("1970-01-01")
 
 
 class QuoteDates:
-    """Is shown the months in order. It counts and names the dates that it leaves out."""
+    """Takes the months in order, and counts and names the dates that it leaves out."""
 
     def __init__(
         self, settings: DataSettings, sources: Sources, spot: Curves, tally: Tally, record: SetAside
@@ -50,10 +51,8 @@ class QuoteDates:
         if not self._is_in_period(dates).all():
             outside = ~self._is_in_period(self._studied_dates(rows))
             self._tally[year_of(month), OUTSIDE] += int(outside.sum())
-            rows, dates = (
-                take(rows, self._is_in_period(rows["date"])),
-                dates[self._is_in_period(dates)],
-            )
+            rows = take(rows, self._is_in_period(rows["date"]))
+            dates = dates[self._is_in_period(dates)]
         for reason, causes in left_out.items():
             if causes := {date: cause for date, cause in causes.items() if date in dates}:
                 self._note(reason, causes, self._studied_dates(rows))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from skinns_cli.market.outliers import REASONS
-from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.reading.layouts import Origin
+from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import DataSettings, Filters, Side
 
 NEEDS = {

@@ -6,12 +6,12 @@ from skinns_cli.market.checks import Parities
 from skinns_cli.market.contracts import LAST_DAY
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.implied import CHAIN_SHIFT
-from skinns_cli.market.reading.chains import Rows
 from skinns_cli.market.reading.series import RATE_AGE
+from skinns_cli.market.rows import Rows
 
 
 class ParityForwards:
-    """Is shown the months in order. `yields` has a point for each date and expiry."""
+    """Takes the months in order. `yields` has a point for each date and expiry."""
 
     def __init__(self) -> None:
         self.yields = Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), RATE_AGE)

@@ -21,7 +21,7 @@ from skinns_cli.market.implied import (
     years_of,
 )
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.reading.chains import Rows
+from skinns_cli.market.rows import Rows
 
 REASONS = BEYOND_BOUNDS, OUT_OF_LINE = "beyond bounds", "out of line"
 

@@ -18,7 +18,9 @@ from pydantic import BaseModel, ValidationError
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market.curves import Curves
+from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Days, Floats, Quotes
+from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.set_aside import SET_ASIDE
 from skinns_cli.market.settings import STUDIED, Forward, Side, Sides
 
@@ -40,13 +42,13 @@ class PanelSummary(BaseModel):
     last_date: str
     quotes: int
     month_quotes: dict[str, int]
-    has_vix: bool
-    vix_hash: str | None
-    sources: dict[str, str]
-    filter_counts: list[dict[str, Any]]
-    gaps: list[str]
+    has_vix: bool = False
+    vix_hash: str | None = None
+    sources: dict[str, str] = {}
+    filter_counts: list[dict[str, Any]] = []
+    gaps: list[str] = []
     next_day_share: float
-    units: list[str]
+    units: list[str] = []
     underlying: str = ""  # as the files name it, if they do
     forward: Forward = "carry"
     holding_days: int = 1  # the trading days for which a hedge is usually held
@@ -150,16 +152,12 @@ class Panel:
         with pq.ParquetFile(self.folder / f"{month}.parquet") as file:
             return pc.equal(file.read(["side"], use_threads=False)["side"], "put").to_numpy()
 
-    def vix(self) -> tuple[Days, Floats]:
-        """Dates and closes in points; empty without VIX."""
-        return self._curves["vix"].dates, self._curves["vix"].values
-
     def mean_vix(self, first: np.datetime64, last: np.datetime64) -> tuple[float, float]:
         """The mean and the last VIX close from month `first` to month `last`.
 
         Both are NaN unless each month has closes in three weeks, or in as many as its quotes span.
         """
-        dates, closes = self.vix()
+        dates, closes = self.series("vix")
         starts = np.arange(first, last + 2).astype("M8[D]")
         edges = np.searchsorted(dates, starts)
         span = np.array([self.summary.first_date, self.summary.last_date], "M8[D]")
@@ -169,12 +167,11 @@ class Panel:
             return np.nan, np.nan
         return closes[edges[0] : edges[-1]].mean(), closes[edges[-1] - 1]
 
-    def closes(self) -> tuple[Days, Floats]:
-        """The index's dates and closes, one a trading day, from before the first quote too."""
-        return self._curves["spot"].dates, self._curves["spot"].values
-
     def series(self, name: str) -> tuple[Days, Floats]:
-        """The dates and values of `closes`, `vix`, or `features.NAME` for a user's column."""
+        """The dates and values of `closes`, `vix`, or `features.NAME` for a user's column.
+
+        The closes begin before the first quote if the data does. VIX is empty if there is none.
+        """
         curves = self._curves["spot" if name == "closes" else name]
         return curves.dates, curves.values
 
@@ -211,13 +208,29 @@ class MonthWriter:
         self.side_quotes = {"call": 0, "put": 0}
         self.hedged = 0
 
-    def write(self, month: np.datetime64, columns: dict[str, np.ndarray]) -> None:
-        """`columns` are those of `Quotes`. The flags `am` and `put` may be left out."""
-        dates = columns["date"]
-        if not len(dates):
-            return
+    def write(self, rows: Rows) -> None:
+        """`rows` are in order, and have the columns of `Quotes`, `put` and perhaps `am`."""
+        for month in np.unique(DayIndex.of(rows["date"]).dates.astype("M8[M]")):
+            start, end = np.searchsorted(rows["date"], np.array([month, month + 1], "M8[D]"))
+            self._write_month(month, take(rows, slice(start, end)))
+
+    def summary(self, **about: Any) -> PanelSummary:
+        """The summary of what was written, with the further fields in `about`."""
+        quotes = sum(self.month_quotes.values())
+        return PanelSummary(
+            hash=self.digest.hexdigest()[:16],
+            side=self.side,
+            first_date=str(self.dates[0]),
+            last_date=str(self.dates[-1]),
+            quotes=quotes,
+            month_quotes=self.month_quotes,
+            next_day_share=self.hedged / quotes,
+            **about,
+        )
+
+    def _write_month(self, month: np.datetime64, columns: Rows) -> None:
+        dates, is_put = columns["date"], columns["put"].astype(bool)
         is_am = columns.get("am", np.zeros(len(dates))).astype(bool)
-        is_put = columns.get("put", np.full(len(dates), self.side == "put")).astype(bool)
         for name in COLUMNS:
             self.digest.update(columns[name].view(np.uint8).data)
         if len(STUDIED[self.side]) == 2:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skinns_cli.market.reading.chains import Rows, take, year_of
+from skinns_cli.market.reading.chains import year_of
+from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import Side
 
 PERIOD_ROWS = 30_000
@@ -20,14 +21,8 @@ class Period(NamedTuple):
 
 def merged(sides: list[Rows]) -> Rows:
     """The sides' rows in order of date, maturity and strike, with each call before its put."""
-    rows = _joined(sides)
+    rows = joined(sides)
     return rows if len(sides) == 1 else take(rows, np.argsort(rows["key"], kind="stable"))
-
-
-def _joined(parts: list[Rows]) -> Rows:
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def gathered(months: Iterator[Period]) -> Iterator[Period]:
@@ -47,5 +42,5 @@ def gathered(months: Iterator[Period]) -> Iterator[Period]:
 
 def _as_one(periods: list[Period]) -> Period:
     first = periods[0]
-    sides = {side: _joined([period.sides[side] for period in periods]) for side in first.sides}
+    sides = {side: joined([period.sides[side] for period in periods]) for side in first.sides}
     return Period(first.month, sides)

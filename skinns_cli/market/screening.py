@@ -1,4 +1,4 @@
-"""Puts each month's quotes to the rules for impossible data, and records what they find."""
+"""Applying the rules for impossible data to each month's quotes, and recording the findings."""
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.implied import StrikePairs, daily_deviation
 from skinns_cli.market.outliers import REASONS, Outliers, QuoteScreen
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.reading.chains import Rows
+from skinns_cli.market.rows import Rows
 from skinns_cli.market.set_aside import SetAside
 from skinns_cli.market.settings import DataSettings, Side
 
 
 class Screening:
-    """Is shown the months in order. `volatility` is each day's, as its options imply it."""
+    """Takes the months in order. `volatility` is each day's, as its options imply it."""
 
     def __init__(self, settings: DataSettings, record: SetAside) -> None:
         self._settings, self._record = settings, record

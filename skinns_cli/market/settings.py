@@ -146,7 +146,7 @@ class TrainingFilters(Filters):
         return panel.model_copy(update={"preset": preset} | chosen | days)
 
 
-class Columns(Settings):
+class ColumnNames(Settings):
     """The quote file's own names for our columns, where they are not recognised."""
 
     date: str | None = choice(None, "The column of quote dates.")
@@ -185,7 +185,7 @@ class DataSettings(SourceSettings):
     features: Path | list[Path] | None = choice(
         None, "Files of dates and columns of numbers, which `training.features` can name."
     )
-    columns: Columns = choice(Columns(), "The quote file's own names for our columns.")
+    columns: ColumnNames = choice(ColumnNames(), "The quote file's own names for our columns.")
     secid: int | str | None = choice(
         None, "The security to read from files that hold several: an id or a symbol."
     )

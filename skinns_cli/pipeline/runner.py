@@ -45,7 +45,8 @@ def prepare(study: Study, request: Request, progress: Progress) -> None:
 def run(study: Study, request: Request, progress: Progress, publish: bool = True) -> None:
     """Fit what is missing, then publish. Raises UserError unless every fit is done."""
     with logged(study.root, progress) as progress:
-        inputs = _input_stamps(study) | {"request": fingerprint(request.selection)}
+        selection = fingerprint(request.models, request.windows, request.shard)
+        inputs = _input_stamps(study) | {"request": selection}
         if _finished(study, request, inputs):
             with _publishing(study) as manifest:
                 if stamps := _finished(study, request, inputs):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -26,11 +26,6 @@ class Request:
     shard: Shard = field(default_factory=Shard)
     jobs: int | None = None
     overwrite: bool = False
-
-    @property
-    def selection(self) -> "Request":
-        """The request without what does not change which fits it asks for."""
-        return replace(self, jobs=None, overwrite=False)
 
 
 @dataclass(frozen=True)

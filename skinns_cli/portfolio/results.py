@@ -47,10 +47,8 @@ class Tracks:
                 yield self._track(series, list(stored.values()))
 
     def _track(self, series: PortfolioNetwork, fits: list[dict[str, np.ndarray]]) -> Track:
-        sides, tickers = (
-            self._spread([fit["sides"] for fit in fits]),
-            pa.array(self._prices.tickers),
-        )
+        sides = self._spread([fit["sides"] for fit in fits])
+        tickers = pa.array(self._prices.tickers)
         high, low = (equally_weighted(sides == side, self._returns) for side in (1, -1))
         day, stock = np.nonzero(sides)
         positions = {

@@ -8,7 +8,7 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
-from skinns_cli.report.lookup import Record
+from skinns_cli.report.lookup import Row
 
 QUESTIONS = {
     ("rmse", 2): "Pricing, horizon 2",
@@ -30,7 +30,7 @@ class Answer:
     unit: lineup.MetricFormat
     margins: list[str]
     confidence: str
-    bars: list[Record]
+    bars: list[Row]
     headline: str
 
 
@@ -63,7 +63,7 @@ def _answer(results: Results, ranking: pd.DataFrame) -> Answer:
     return Answer(question, UNITS[metric], margins, confidence, shown, headline)
 
 
-def _margin(results: Results, best: Record, rival: Record) -> str:
+def _margin(results: Results, best: Row, rival: Row) -> str:
     if rival["mean"] == best["mean"]:
         return f"level with {rival['model']}."
     margin = f"{1 - best['mean'] / rival['mean']:.1%} below {rival['model']}"

@@ -7,8 +7,8 @@ import pandas as pd
 
 from skinns_cli.report.table import Subtable
 
-Record = Mapping[str, Any]
-Lookup = Callable[..., Record]
+Row = Mapping[str, Any]
+Lookup = Callable[..., Row]
 
 
 def keyed(frame: pd.DataFrame, *keys: str) -> Lookup:
@@ -17,5 +17,5 @@ def keyed(frame: pd.DataFrame, *keys: str) -> Lookup:
     return lambda *values: rows.get(values, {})
 
 
-def shown(panels: Sequence[Subtable]) -> list[Record]:
+def shown(panels: Sequence[Subtable]) -> list[Row]:
     return [cell.source for panel in panels for cell in panel.cells if cell.source]

@@ -7,19 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from skinns_cli.report.drawing import GREY, Drawing, grid, legend, line_style, time_axis, years
 from skinns_cli.report.publish import Publisher
-from skinns_cli.report.table import (
-    STAR_RULE,
-    Cell,
-    Header,
-    ReportTable,
-    Subtable,
-    stars,
-    table_of,
-)
+from skinns_cli.report.table import STAR_RULE, Cell, Header, ReportTable, Subtable, stars, table_of
 
 _GROUPS = {"H": "top group", "L": "bottom group", "H-L": "long-short", "EW": "equal weight"}
 _PERCENT = {"mean", "sd", "turnover", "mean_net"}
@@ -166,7 +158,7 @@ def _cumulative(daily: pd.DataFrame, width: int, group: str) -> Drawing:
     for axis in axes:
         axis.set_ylim(low, high)
         axis.yaxis.set_major_locator(LogLocator(subs=digits))
-        axis.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.yaxis.set_major_formatter("{x:g}")
         axis.yaxis.set_minor_formatter(NullFormatter())
     legend(figure, lines)
     note = (

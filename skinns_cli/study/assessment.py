@@ -4,6 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from skinns_cli.execution.store import Columns
+from skinns_cli.market.rows import joined
 from skinns_cli.market.thinning import spread
 from skinns_cli.models.base import (
     Context,
@@ -55,10 +56,7 @@ def assess(
         for name, table in tables.items():
             rows = len(next(iter(table.values())))
             parts.setdefault(name, []).append({"horizon": np.full(rows, horizon), **table})
-    tables = {
-        name: {column: np.concatenate([part[column] for part in both]) for column in both[0]}
-        for name, both in parts.items()
-    }
+    tables: dict[str, Columns] = {name: joined(by_horizon) for name, by_horizon in parts.items()}
     if fit.parameters:
         tables["parameters"] = fit.parameters
     if fit.statistics:

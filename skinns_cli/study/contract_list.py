@@ -10,13 +10,12 @@ from skinns_cli.market.contracts import settlement_dates
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.reading.books import MARKET, OptionBook, read_book
+from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import DateOrder, Side
 
 _LONGEST, _HIGHEST_RATE, _FARTHEST = 10, 0.5, 50  # beyond these a unit is surely wrong
 _SETTLEMENT_DAYS = 3.5  # by which a maturity may fall short of its listed expiry
 _DAY = np.timedelta64(1, "D")
-
-Columns = dict[str, np.ndarray]
 
 
 def read_contracts(
@@ -107,7 +106,7 @@ def _complete(book: OptionBook, panel: Panel, days: np.ndarray, needs_mid: bool)
 
 
 def _take_listed(
-    columns: Columns, rows: np.ndarray, quotes: Columns, names: list[str], is_put: np.ndarray
+    columns: Rows, rows: np.ndarray, quotes: Rows, names: list[str], is_put: np.ndarray
 ) -> None:
     """Fills `rows` from a month's quotes. Of AM and PM twins, PM is the default."""
     has_maturity = ~np.isnan(columns["maturity"][rows])
@@ -129,7 +128,7 @@ def _take_listed(
             _fill(columns[name], asked, values)
 
 
-def _keys(columns: Columns, rows: np.ndarray | slice, by_maturity: bool) -> np.ndarray:
+def _keys(columns: Rows, rows: np.ndarray | slice, by_maturity: bool) -> np.ndarray:
     """Day of the month, life and strike in one number. Rounded, as text loses the last digits."""
     dates = columns["date"][rows]
     if by_maturity:
@@ -143,7 +142,7 @@ def _keys(columns: Columns, rows: np.ndarray | slice, by_maturity: bool) -> np.n
     return (dates.view(np.int64) % 32) << 56 | life << 32 | strike
 
 
-def _check_market(book: OptionBook, panel: Panel | None, was_given: Columns) -> None:
+def _check_market(book: OptionBook, panel: Panel | None, was_given: Rows) -> None:
     columns, otherwise = book.columns, ""
     if panel:
         span = f"{panel.summary.first_date} to {panel.summary.last_date}"

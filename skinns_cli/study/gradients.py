@@ -11,6 +11,7 @@ from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.estimation.training import train
 from skinns_cli.execution.store import Record
 from skinns_cli.market.quotes import Quotes
+from skinns_cli.market.rows import joined
 from skinns_cli.models import penalties
 from skinns_cli.models.base import Context, History, contracts_of
 from skinns_cli.models.neural import Neural
@@ -25,8 +26,7 @@ _VOLATILITY, _NOISE = 0.2, 0.002
 
 def gradient_experiment(windows: list[int]) -> list[Record]:
     started = time.perf_counter()
-    rows = _histograms("PINN", "PDE") + _histograms("SKINN", "knowledge")
-    columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    columns = joined(_histograms("PINN", "PDE") + _histograms("SKINN", "knowledge"))
     return [Record(windows[0], time.perf_counter() - started, tables={"gradients": columns})]
 
 

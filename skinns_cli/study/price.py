@@ -111,7 +111,7 @@ def price_table(
     )
     if isinstance(source, pd.DataFrame):
         priced.index = source.index
-    closes = quoted.closes()[0] if quoted and "closes" in model.needs.series else None
+    closes = quoted.series("closes")[0] if quoted and "closes" in model.needs.series else None
     cautions = _cautions(fit, priced, closes)
     priced.attrs = {"notes": [*table.attrs["notes"], *_omissions(model), *cautions]}
     return priced

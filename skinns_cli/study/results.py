@@ -15,6 +15,7 @@ from pandas import DataFrame
 
 from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
+from skinns_cli.execution.store import labelled
 from skinns_cli.market.panel import Panel, PanelSummary, side_column
 from skinns_cli.study import buckets
 from skinns_cli.study.folder import StudyFolder, StudyModel, gradient_fits
@@ -79,11 +80,11 @@ def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyR
                 is_fixed = bool(model.network) and _recipe(model) != "solved"
                 table = table.append_column("fixed_steps", pa.repeat(is_fixed, len(table)))
             if model.sweep is None or name in ("fits", "training"):
-                parts[name].append(_labelled(table, model=model.label))
+                parts[name].append(labelled(table, model=model.label))
             if len(main) < len(listed) and name in ("losses", "smiles"):
                 setting, value = model.sweep or ("", "")
                 run = {"setting": setting, "value": value, "first": model.first_test_month}
-                parts[f"swept {name}"].append(_labelled(table, model=model.model, **run))
+                parts[f"swept {name}"].append(labelled(table, model=model.model, **run))
     tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
     tables["fits"] = _with_missing(tables["fits"], listed)
     tables["buckets"] = _with_bucket_labels(tables["buckets"])
@@ -124,7 +125,7 @@ def _predictions(folder: StudyFolder) -> Iterator[pa.Table]:
                 for name in ("price", "delta"):
                     known = pc.if_else(pc.is_nan(table[name]), None, table[name])
                     table = table.set_column(table.column_names.index(name), name, known)
-                yield _labelled(_with_side(table, only_puts), model=model.model)
+                yield labelled(_with_side(table, only_puts), model=model.model)
 
 
 def _with_side(table: pa.Table, only_puts: bool) -> pa.Table:
@@ -135,12 +136,6 @@ def _with_side(table: pa.Table, only_puts: bool) -> pa.Table:
         table = table.drop_columns("is_put")
     side = side_column(is_put).dictionary_decode()
     return table.add_column(table.column_names.index("price"), "side", side)
-
-
-def _labelled(table: pa.Table, **labels: str) -> pa.Table:
-    for name, label in labels.items():
-        table = table.add_column(0, name, pa.repeat(label, len(table)))
-    return table
 
 
 def _frame(tables: list[pa.Table], columns: str) -> DataFrame:

@@ -54,9 +54,7 @@ class ExternalSettings(SourceSettings):
 
     source: Path
     model: str | None = None  # whose rows to take, if the file holds several models
-    information: Information = (
-        "training"  # what its maker knew, which decides whom it is ranked with
-    )
+    information: Information = "training"  # what its maker knew, which decides its rivals
 
 
 class Variant(Settings):

@@ -112,9 +112,8 @@ def _changed(folder: StudyFolder, stored: StudyModel, planned: PlannedModel) -> 
     if planned.panel_hash != folder.manifest["data"]["panel"]:
         return str(folder.panel)
     is_readable = model.first_readable_version <= stored.version <= model.version
-    return (
-        "" if is_readable and not (is_current and planned.listing.key != stored.key) else "skinns"
-    )
+    has_other_key = is_current and planned.listing.key != stored.key
+    return "skinns" if has_other_key or not is_readable else ""
 
 
 def stored_inference(output: Path | str, model: str, window: int | str = LATEST) -> Inference:

@@ -213,4 +213,4 @@ def test_market_lookup_agrees_with_the_rows(tmp_path):
     np.testing.assert_allclose(found, [quotes.spot, quotes.rate, quotes.dividend_yield])
     assert np.isnan(panel.market(["2007-01-03", "2009-01-05"], [30, 30])).all()
     assert len(panel.month(np.datetime64("2008-05"))) == 0
-    assert list(panel.vix()[1]) == [25.5] * len(DATES)
+    assert list(panel.series("vix")[1]) == [25.5] * len(DATES)

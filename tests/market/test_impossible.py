@@ -100,7 +100,7 @@ def test_a_close_that_the_options_contradict(tmp_path, sides, factor, days):
 
     summary, _ = run(tmp_path, side=side, exclude_dates=dates)
     assert counts(summary)["excluded date"] == 27 * days
-    assert not np.isin(Panel(tmp_path / "panel").closes()[0], DAYS[wrong]).any()
+    assert not np.isin(Panel(tmp_path / "panel").series("closes")[0], DAYS[wrong]).any()
     tables["opprcd"] = tables["opprcd"][~tables["opprcd"].date.isin(DAYS[wrong])]
     assert summary.hash == run(tmp_path, tables, side=side)[0].hash
 
@@ -169,7 +169,7 @@ def test_an_impossible_vix_is_missing(tmp_path, value):
     tables["vix"].loc[12, "vix"] = value
     summary, _ = run(tmp_path, tables)
     assert named(summary) == [("2008-03-19", "VIX")]
-    assert set(Panel(tmp_path / "panel").vix()[1]) == {25.5}
+    assert set(Panel(tmp_path / "panel").series("vix")[1]) == {25.5}
 
 
 def test_a_month_with_one_vix_day_has_no_mean(tmp_path):
@@ -205,7 +205,7 @@ def test_closes_from_before_the_first_quote_are_kept_but_for_typos(tmp_path):
     tables["opprcd"] = tables["opprcd"].query("date >= '2008-04-01'")
     tables["secprd"].loc[5, "close"] *= 10
     summary, _ = run(tmp_path, tables)
-    dates, closes = Panel(tmp_path / "panel").closes()
+    dates, closes = Panel(tmp_path / "panel").series("closes")
     assert named(summary) == [("2008-03-10", "close")]
     assert (list(closes), dates[0]) == (list(tables["secprd"].close.drop(5)), DAYS[0])
 
@@ -222,11 +222,11 @@ def test_no_later_day_changes_what_is_dropped(tmp_path, side):
     quotes[PRICES] *= np.exp(0.05 * random.standard_t(2, (len(quotes), 1)).clip(-40, 40))
     tables["vix"]["vix"] *= np.exp(random.normal(0, 0.3, len(DAYS)))
     whole = run(tmp_path, tables, side=side)
-    vix = Panel(tmp_path / "panel").vix()[0]
+    vix = Panel(tmp_path / "panel").series("vix")[0]
     cut = run(tmp_path, {k: table[table.date <= DAY] for k, table in tables.items()}, side=side)
     early = [panel.loc[panel.date <= "2008-03-19", :"mid"] for _, panel in (whole, cut)]
     pd.testing.assert_frame_equal(*early)
-    np.testing.assert_array_equal(vix[vix <= DAY], Panel(tmp_path / "panel").vix()[0])
+    np.testing.assert_array_equal(vix[vix <= DAY], Panel(tmp_path / "panel").series("vix")[0])
     assert {"VIX", "out of line"} <= {reason for _, reason in named(cut[0])}
 
 

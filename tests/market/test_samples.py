@@ -24,7 +24,7 @@ def test_start_and_end_give_the_panel_of_a_shorter_file_and_keep_the_closes(tmp_
     tables = market(DAYS)
     tables["secprd"].loc[2, "close"] *= 1.1  # a fault outside the dates is no reason to refuse
     summary, _ = run(tmp_path, tables, start="2008-03-12", end=20080402)
-    assert len(Panel(tmp_path / "panel").closes()[0]) == len(DAYS)
+    assert len(Panel(tmp_path / "panel").series("closes")[0]) == len(DAYS)
     assert counts(summary)["outside dates"] == 27 * 14
     quotes = tables["opprcd"]
     shorter = {"opprcd": quotes[quotes.date.between("2008-03-12", "2008-04-02")]}

@@ -11,6 +11,7 @@ from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.reading.sides import choose_side_column, find_unnamed_side
 from skinns_cli.market.reading.symbols import find_symbols, root_of, side_in
 from skinns_cli.market.reading.tables import Batch, Table, open_tables
+from skinns_cli.market.rows import joined
 from skinns_cli.market.settings import DateOrder, Side
 from skinns_cli.market.settlement import am_flags, settles_am
 from skinns_cli.market.vocabulary import SIDE_SPELLINGS, optional, side_of
@@ -63,7 +64,7 @@ def read_book(
         for batch in table.batches(table.headers):
             parts.append(_in_our_terms(table, batch, side, rows))
             rows += len(batch["strike"])
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    columns = joined(parts)
     if isinstance(source, pd.DataFrame) and len(source) != len(columns["strike"]):
         raise UserError("The DataFrame has rows that hold no contract. Drop them.")
     is_plain = all(table.headers["strike"].lower() == "strike" for table in tables)

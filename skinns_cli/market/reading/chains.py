@@ -13,15 +13,14 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import runs
 from skinns_cli.market.reading.layouts import EARLIER, LEVEL, Origin, open_quotes
 from skinns_cli.market.reading.symbols import root_of
-from skinns_cli.market.reading.tables import Batch, Table, select
+from skinns_cli.market.reading.tables import Batch, Table
 from skinns_cli.market.reading.values import whole
+from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.settlement import SP500, am_flags, settles_am
 from skinns_cli.market.vocabulary import FUTURES, SIDE_SPELLINGS, side_of
 
 Tally = Counter[tuple[int, str]]  # rows by year and reason
-Rows = dict[str, np.ndarray]  # columns of equal length
-
 _PUT = {"call": 0, "put": 1, None: -1}
 WEDNESDAY = 6  # days since 1970, modulo 7
 _OTHER_SIDE_A_DAY = 200  # rows, enough to check the close by put-call parity
@@ -98,7 +97,7 @@ class Chains:
         other = is_other_side(put, self.settings)
         self._count("puts" if not wants_puts else "calls", batch["date"][other])
         if not self.every_pair and other.any():
-            batch = select(batch, ~other | _for_parity(batch["date"], other))
+            batch = take(batch, ~other | _for_parity(batch["date"], other))
 
         if "exercise_style" in batch:
             style = batch["exercise_style"]
@@ -145,7 +144,7 @@ class Chains:
                 "another column holds the sides.",
             )
         self._count("futures", batch["date"][is_future])
-        return select(batch, ~is_future)
+        return take(batch, ~is_future)
 
     def _one_security(self, table: Table, batch: Batch) -> Batch:
         if "security" not in batch:
@@ -160,7 +159,7 @@ class Chains:
         ours = {self.secid} if self.settings.secid is not None else {self.secid, ""}
         wanted = batch["security"].map(lambda text: _security(text) in ours, bool)
         self._count("other security", batch["date"][~wanted])
-        return batch if wanted.all() else select(batch, wanted)
+        return take(batch, wanted)
 
     def _count(self, reason: str, dates: np.ndarray) -> None:
         for month, rows in _by_month(dates):
@@ -183,14 +182,6 @@ def is_other_side(put: np.ndarray, settings: DataSettings) -> np.ndarray:
 
 def year_of(month: np.datetime64) -> int:
     return int(str(month)[:4])
-
-
-def take(rows: Rows, chosen: Any) -> Rows:
-    if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-        if chosen.all():
-            return rows
-        chosen = np.flatnonzero(chosen)
-    return {name: column[chosen] for name, column in rows.items()}
 
 
 def _for_parity(dates: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ SAS_EPOCH, EXCEL_EPOCH = "1960-01-01", "1899-12-30"
 
 Score = Callable[[Sequence[str]], int]  # how many of a row's cells name a wanted column
 Batches = Iterator[Sequence[pa.Array]]
-Cells = Sequence[Sequence[str]]  # by row
+TextRows = Sequence[Sequence[str]]  # by row
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Sheet:
     label: str
     header: Sequence[str]
     batches: Callable[[list[int]], Batches]  # of the columns at these positions
-    first_rows: Callable[[], Cells]
+    first_rows: Callable[[], TextRows]
     epoch: str | None = None  # day zero, if the format stores dates as counts
-    title: Cells = ()  # the rows above the header
+    title: TextRows = ()  # the rows above the header
     separator: str | None = None  # of a text file
 
 
@@ -99,12 +99,12 @@ def _array(column: pd.Series) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _first_rows(frame: pd.DataFrame) -> Cells:
+def _first_rows(frame: pd.DataFrame) -> TextRows:
     return frame.head(FIRST_ROWS).astype("string").fillna("").to_numpy().tolist()
 
 
 def _headed(
-    label: str, rows: Cells, score: Score, below: Callable[[int, list[int]], Batches]
+    label: str, rows: TextRows, score: Score, below: Callable[[int, list[int]], Batches]
 ) -> Sheet:
     """The sheet that begins with `rows`. `below(row, positions)` reads the rows after that one."""
     if places := yfinance.header_rows(rows):
@@ -241,7 +241,7 @@ def _parquet(path: Path, _: Score) -> list[Sheet]:
             for batch in file.iter_batches(BATCH_ROWS, columns=wanted):
                 yield [batch[name] for name in wanted]
 
-    def first_rows() -> Cells:
+    def first_rows() -> TextRows:
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
             texts = [field.name for field in schema if _holds_text(field.type)]
             first = next(file.iter_batches(FIRST_ROWS, columns=texts, use_threads=False), None)

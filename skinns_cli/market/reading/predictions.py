@@ -8,7 +8,8 @@ import pandas as pd
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market.curves import DAYS_A_YEAR
-from skinns_cli.market.reading.tables import Batch, Table, open_tables, select
+from skinns_cli.market.reading.tables import Batch, Table, open_tables
+from skinns_cli.market.rows import take
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.market.vocabulary import SIDE_SPELLINGS, Column, optional, required, side_of
 
@@ -81,7 +82,7 @@ def read_predictions(
             if "model" in batch:
                 names = batch.pop("model").map(str, object)
                 models |= set(names)
-                batch = select(batch, names == (model or min(models)))
+                batch = take(batch, names == (model or min(models)))
             parts.append(_with_keys(_frame(table, batch)))
     if model is None and len(models) > 1:
         raise UserError(

@@ -19,6 +19,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading import values
 from skinns_cli.market.reading.formats import Sheet, frame_sheet, refusing_damage, sheets
 from skinns_cli.market.reading.values import Labels
+from skinns_cli.market.rows import take
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.market.vocabulary import Column, Kind
 
@@ -162,7 +163,7 @@ class Table:
                     blank &= ~column.map(bool, bool) if is_text else np.isnan(column)
             if not blank.all():
                 rows += len(blank)
-                yield select(batch, ~blank) if blank.any() else batch
+                yield take(batch, ~blank)
         if not rows:
             raise UserError(f"{self.label} is empty below its header. Download or save it again.")
 
@@ -291,13 +292,3 @@ def _one_ahead(batches: Iterator[Raw]) -> Iterator[Raw]:
         while batch := coming.result():
             coming = pool.submit(next, batches, None)
             yield batch
-
-
-def select(batch: Batch, mask: np.ndarray) -> Batch:
-    rows = np.flatnonzero(mask)
-    return {
-        name: Labels(column.distinct, column.codes[rows])
-        if isinstance(column, Labels)
-        else column[rows]
-        for name, column in batch.items()
-    }

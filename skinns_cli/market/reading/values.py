@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,11 +31,15 @@ NUMBER = {
 DECORATION = str.maketrans(dict.fromkeys("$% '\"\u2019\u00a0\u202f") | {"\u2212": "-"})
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True)
+class Labels:
     """A column of text as its distinct values, trimmed, with "" for a missing one."""
 
     distinct: list[str]
     codes: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.distinct, self.codes[rows])
 
     def map(self, function: Callable[[str], Any], dtype: Any) -> np.ndarray:
         return np.array([function(text) for text in self.distinct], dtype)[self.codes]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
-Batches = Callable[[list[int]], Iterator[Sequence[pa.Array]]]
+ReadColumns = Callable[[list[int]], Iterator[Sequence[pa.Array]]]
 
 
 def header_rows(rows: Sequence[Sequence[str]]) -> list[int]:
@@ -17,7 +17,7 @@ def header_rows(rows: Sequence[Sequence[str]]) -> list[int]:
     return []
 
 
-def stacked(header: Sequence[Sequence[str]], wide: Batches) -> tuple[list[str], Batches]:
+def stacked(header: Sequence[Sequence[str]], wide: ReadColumns) -> tuple[list[str], ReadColumns]:
     """The header and batches of the same prices with a row for each date and ticker."""
     fields, tickers = sorted(header[:2], key=lambda row: row[0].strip().lower())
     places: dict[str, dict[str, int]] = {}

@@ -3,8 +3,7 @@
 import numpy as np
 
 from skinns_cli.market.quotes import Floats
-
-Columns = dict[str, np.ndarray]
+from skinns_cli.market.rows import Rows
 
 _BAD_SHARE = 1e-4  # of all rows, for each kind of fault
 
@@ -33,7 +32,7 @@ def activity(
     return volume.astype(np.int32), (4000 * interest * luck[1]).astype(np.int32)
 
 
-def spoil(columns: Columns, random: np.random.Generator) -> np.ndarray:
+def spoil(columns: Rows, random: np.random.Generator) -> np.ndarray:
     """Spoils a few rows in place, and returns the rows to be written, a few of them twice."""
     bid, offer = columns["best_bid"], columns["best_offer"]
     fault = (random.random(len(bid)) / _BAD_SHARE).astype(int)

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from skinns_cli.market.quotes import Days
+from skinns_cli.market.rows import Rows
 from skinns_cli.market.simulation.economy import CURVE_DAYS, draw_economy
 from skinns_cli.market.simulation.listing import Expiry, expiries, listing
-from skinns_cli.market.simulation.quoting import Columns, activity, bid_and_offer, spoil
+from skinns_cli.market.simulation.quoting import activity, bid_and_offer, spoil
 from skinns_cli.market.simulation.surface import JumpDiffusionSurface
 from skinns_cli.market.simulation.truth import KnownSurface
 
@@ -59,7 +60,7 @@ class Market:
         table["ss_flag"] = table["ss_flag"].cast(pa.string())
         return pa.table(table)
 
-    def _sides(self, number: int, expiry: Expiry, wanted: np.ndarray) -> Iterator[Columns]:
+    def _sides(self, number: int, expiry: Expiry, wanted: np.ndarray) -> Iterator[Rows]:
         """The calls of one expiry, then its puts."""
         economy = self.economy
         chain = listing(expiry, economy.date, economy.spot, self.full, wanted)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedLocator, LogLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
@@ -62,7 +62,7 @@ def _draw_errors(
     if errors.max(axis=None) > 5 * errors.min(axis=None) > 0:
         levels.set_yscale("log")
         levels.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
-        levels.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        levels.yaxis.set_major_formatter("{x:g}")
         levels.yaxis.set_minor_locator(NullLocator())
     levels.set(ylabel="RMSE, bp of spot", title=f"Horizon {horizon}")
     for axis in others:
@@ -70,7 +70,7 @@ def _draw_errors(
         # Differences of 1% and of 100% both occur, and both must be seen.
         axis.set_yscale("asinh", linear_width=1)
         axis.yaxis.set_major_locator(FixedLocator([-100, -10, -1, 0, 1, 10, 100, 1000]))
-        axis.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.yaxis.set_major_formatter("{x:g}")
         axis.yaxis.set_minor_locator(NullLocator())
     return lines
 

@@ -99,9 +99,8 @@ def parameter_movement(results: Results) -> ReportTable:
         f"Over {wording.span(summary['windows'])} windows. A parameter that stays near its start, "
         "or at a bound, looks steady without having been estimated. Models with more than "
         f"{MOST_LISTED} parameters have one row, {ALL_PARAMETERS}."
-        + wording.CONVERGED
-        * bool(has_converged)
     )
+    note += wording.CONVERGED if has_converged else ""
     return table_of([Subtable("", columns, rows, "Parameter")], note, "a model with parameters")
 
 

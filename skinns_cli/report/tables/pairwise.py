@@ -10,7 +10,7 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import FEWEST_WINDOWS, TESTED_METRICS
 from skinns_cli.models.information import INFORMATION
 from skinns_cli.report import lineup, wording
-from skinns_cli.report.lookup import Record, keyed, shown
+from skinns_cli.report.lookup import Row, keyed, shown
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, table_of
 from skinns_cli.study.schedule import HORIZONS
 
@@ -36,7 +36,7 @@ UNLIKE = " A model marked unlike had other information, so that test is not like
 SAME_WINDOWS = f"whose losses differ on at least {FEWEST_WINDOWS} of the same windows"
 
 
-def _cell(results: Results, test: Record) -> Cell:
+def _cell(results: Results, test: Row) -> Cell:
     if pd.isna(test.get("statistic")):
         return Cell()
     details = {name: test[name] for name in ("p_two_sided", "p_holm") if name in test}
@@ -113,7 +113,7 @@ def main_matrix(results: Results, test: str, metric: str, horizon: int) -> Repor
         _matrix("Panel (C): other models", find, horizon, [*benchmarks, *skinns, *others], others),
     ]
     losses = f"{LOSSES[metric]} at horizon {horizon}"
-    expected = (*BENCHMARKS, *paper.MAIN_SKINNS) if metric in paper.TESTED_METRICS else ()
+    expected = (*BENCHMARKS, *paper.MAIN_SKINNS) if metric in paper.METRICS else ()
     note = _note(results, panels, test, losses, expected)
     return table_of(panels, note, f"two of the main models {SAME_WINDOWS}")
 
@@ -176,7 +176,7 @@ def p_values(results: Results) -> ReportTable:
         for name in (statistic, *measures.values())
     ]
 
-    def cells(test: Record) -> list[Cell]:
+    def cells(test: Row) -> list[Cell]:
         return [
             _cell(results, test),
             *(Cell(test[p], "{:.3f}") if test else Cell() for p in measures),

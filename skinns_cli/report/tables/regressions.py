@@ -9,7 +9,7 @@ from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import lineup, wording
-from skinns_cli.report.lookup import Lookup, Record, keyed, shown
+from skinns_cli.report.lookup import Lookup, Row, keyed, shown
 from skinns_cli.report.table import STAR_RULE, Cell, Header, ReportTable, Subtable, stars, table_of
 
 COEFFICIENTS = {"slope": "β₁", "intercept": "β₀"}
@@ -28,7 +28,7 @@ WHICH_ERROR = (
 )
 
 
-def _cell(term: Record, name: str, p_value: str = "", pattern: str = "") -> Cell:
+def _cell(term: Row, name: str, p_value: str = "", pattern: str = "") -> Cell:
     """The value `name` of a coefficient's record. A % in `pattern` stands for fitting digits."""
     if not term:
         return Cell()

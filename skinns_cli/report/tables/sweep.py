@@ -8,7 +8,7 @@ import pandas as pd
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
-from skinns_cli.report.lookup import Record, keyed
+from skinns_cli.report.lookup import Row, keyed
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, table_of
 from skinns_cli.report.tables.levels import DAGGER, level_cell
 from skinns_cli.study.schedule import HORIZONS
@@ -32,7 +32,7 @@ def _models(results: Results) -> pd.DataFrame:
     return models[models.index.isin(results.sweep.loc[results.sweep["setting"] != "", "model"])]
 
 
-def _change(results: Results, run: Record) -> Cell:
+def _change(results: Results, run: Row) -> Cell:
     if not run:
         return Cell()
     return Cell(100 * run["change"], "{:+.1f}", stars(run[wording.starred(results)]))
@@ -65,7 +65,7 @@ def _table(
     return table_of(panels, note, needs, f"{sample}, except as a row says")
 
 
-def survives(results: Results, runs: Sequence[Record]) -> str:
+def survives(results: Results, runs: Sequence[Row]) -> str:
     """The verdict on one model's pricing gain in one run, from its row at each horizon."""
     settings = results.evaluation
     if not all(runs) or any(pd.isna(run["change"]) for run in runs):
@@ -123,7 +123,7 @@ def sensitivity(results: Results) -> ReportTable:
     models = list(_models(results).index)
 
     def panel(title: str, metric: str, names: Sequence[str], relative: bool = False) -> Subtable:
-        def cell(found: Record) -> Cell:
+        def cell(found: Row) -> Cell:
             if relative or not found:
                 return _change(results, found)
             return level_cell(metric, found["mean"])
