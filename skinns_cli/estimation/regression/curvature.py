@@ -71,7 +71,7 @@ class SampledSolver(Solver):
         self, of_sample: Lineariser, weights: Tensor, position: Tensor
     ) -> SampledLinearisation:
         objective, weight_gradient = weights.new_zeros(1, 1), torch.zeros_like(weights)
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.enable_grad():
             leaf = position.clone().requires_grad_()
             leaf.grad = torch.zeros_like(leaf)
             for term in self.whole:
@@ -81,6 +81,7 @@ class SampledSolver(Solver):
                 phi = self._box.space.split(leaf) if term.uses_phi else {}
                 loss = term.weight * term.loss(residuals(f.requires_grad_()[:, None], phi))
                 loss.backward()
+                assert f.grad is not None
                 objective = objective + loss.detach()
                 weight_gradient = weight_gradient + jacobian.transposed_times(f.grad)
         root = objective.sqrt()
