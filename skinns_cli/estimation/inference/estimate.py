@@ -48,6 +48,7 @@ class Inference:
     autocorrelation: float = float("nan")  # of the clusters' influence; the largest in phi
     # Each cluster's effect on the estimate [clusters, size], by time. None if they are independent.
     influence: Tensor | None = field(default=None, repr=False)
+    bounds: Tensor | None = field(default=None, repr=False)  # [2, size]: where intervals are cut
 
     @staticmethod
     def refused(labels: Sequence[str], verdict: Verdict) -> "Inference":
@@ -83,7 +84,9 @@ class Inference:
         """The lower and upper ends [size] of the confidence intervals."""
         critical = stdtrit(self.degrees_of_freedom.numpy(), (1 + self.level) / 2)
         half_width = self.std_error * torch.from_numpy(critical)
-        return self.estimate - half_width, self.estimate + half_width
+        ends = torch.stack([self.estimate - half_width, self.estimate + half_width])
+        lower, upper = ends if self.bounds is None else ends.clamp(*self.bounds)
+        return lower, upper
 
     def columns(self, value: Tensor) -> dict[str, Any]:
         """The columns of a table of parameters, given the `value` at which training left phi.
@@ -114,10 +117,13 @@ class Inference:
             next((self.verdicts[at] for at in ((row != 0) & ~self.is_ok).nonzero()), Verdict.OK)
             for row in slopes
         ]
+        estimate, no_bounds = function(self.estimate), torch.tensor([[-torch.inf], [torch.inf]])
+        is_same = (slopes == torch.eye(len(slopes))).all(1) & (estimate == self.estimate)
         return replace(
             self,
             verdicts=verdicts,
-            estimate=function(self.estimate),
+            estimate=estimate,
+            bounds=None if self.bounds is None else self.bounds.where(is_same, no_bounds),
             cluster_covariance=slopes @ self.cluster_covariance @ slopes.T,
             influence=None if self.influence is None else self.influence @ slopes.T,
         )
@@ -158,12 +164,13 @@ class Inference:
     def state(self) -> dict[str, Tensor]:
         """Everything but the labels, as tensors that a fit can store."""
         scalars = [self.clusters, self.level, self.autocorrelation]
+        optional = {"inference_influence": self.influence, "inference_bounds": self.bounds}
         return {
             "inference_verdicts": torch.tensor([*map(list(Verdict).index, self.verdicts)]),
             "inference_estimate": self.estimate,
             "inference_covariance": self.cluster_covariance,
             "inference_scalars": torch.tensor(scalars, dtype=torch.float64),
-            **({} if self.influence is None else {"inference_influence": self.influence}),
+            **{name: tensor for name, tensor in optional.items() if tensor is not None},
         }
 
     @staticmethod
@@ -179,6 +186,7 @@ class Inference:
             level,
             autocorrelation,
             state.get("inference_influence"),
+            state.get("inference_bounds"),
         )
 
     def _combined(self, weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -71,10 +71,13 @@ def _at_minimum(
         # Resampling n clusters understates a variance by (n - 1)/n.
         covariance = minima.T.cov().reshape(len(step), -1) / (1 - 1 / clusters)
         found = replace(found, cluster_covariance=covariance)
+    # Persistence makes an interval longer, but does not change what the quotes identify.
+    found = _with_verdicts(found, space, local)
     is_significant = autocorrelation(local.influence).max() > _SIGNIFICANT / clusters**0.5
     if criterion.in_time_order or (criterion.in_time_order is None and is_significant):
-        found = replace(found, influence=local.influence)
-    return _with_verdicts(found, space, local)
+        bounds = torch.stack([space.lower, space.upper])
+        return replace(found, influence=local.influence, bounds=bounds)
+    return found
 
 
 def _sizes(space: ParameterSpace, phi: Tensor) -> Tensor:

@@ -100,6 +100,15 @@ def test_a_parameter_at_its_bound_has_no_number(bounds):
     assert np.isnan(found.columns(found.estimate)["interval_lower"][1])
 
 
+def test_an_interval_that_persistence_lengthens_is_cut_at_the_bound():
+    y = 0.3 + torch.tensor(0.5 * np.cos(np.pi * CLUSTER / (CLUSTERS - 1)))
+    found = inferred(lambda phi: phi[0] + 0 * X, y, [Parameter("a", 1.0, 0)], in_time_order=True)
+    lower, upper = Inference.restored(["a"], found.transformed(lambda phi: phi).state()).interval
+    assert (found.verdicts, lower) == (["ok"], 0)
+    assert found.wald({"a": float(upper)}).p_value == pytest.approx(0.05)
+    assert found.transformed(lambda phi: phi - 1).interval[1] == pytest.approx(upper - 1)
+
+
 def test_few_clusters_are_refused():
     found = inferred(line, X + NOISE, LINE, cluster=CLUSTER // 10)
     assert set(found.verdicts) == {"too few clusters"}
