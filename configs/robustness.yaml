@@ -12,3 +12,6 @@ sweep:
   data.forward: [parity]
   data.weekdays: [[Wed]]
   training.loss: [vega]
+  training.filters:  # fit on these quotes, and score on all
+    - liquid
+    - {min_moneyness: 0.95, max_moneyness: 1.05}

@@ -110,7 +110,8 @@ def in_words(key: str, value: Any) -> str:
         parts = [f"{name.replace('_', ' ')} {in_words(name, v)}" for name, v in value.items()]
         return ", ".join(parts) or "default"
     if isinstance(value, list):
-        return " and ".join(in_words(key, part) for part in value) or "none"
+        empty = "all" if key.endswith("weekdays") else "none"
+        return " and ".join(in_words(key, part) for part in value) or empty
     if isinstance(value, bool) or value is None:
         return {True: "yes", False: "no", None: "unset"}[value]
     return SIDES.get(str(value).lower(), str(value)) if key.endswith("side") else str(value)
