@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skinns_cli.api import FitSettings, InferenceSettings, Parameter, Skinn, UserError, fit
-from skinns_cli.common.saved import SavedFit
+from skinns_cli.api import FitSettings, InferenceSettings, Parameter, UserError, fit, load_fit
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame({"a": RANDOM.normal(size=60), 7: RANDOM.normal(100, 1, 60), "<c>": 1.0})
@@ -18,7 +17,7 @@ def line(x, phi):
 
 def reloaded(model, folder):
     model.save(folder / "fit.skinn")
-    return Skinn.restored(SavedFit.read(folder / "fit.skinn"))
+    return load_fit(folder / "fit.skinn")
 
 
 @pytest.mark.parametrize("settings", [FitSettings(ridge=1), FitSettings(steps=10)])
