@@ -64,7 +64,7 @@ class SampledSolver(Solver):
     whole: Sequence[Squares] = ()  # each on some rows; together they are the objective
 
     def _descend(self, linearise: Any, *limits: Any) -> Any:
-        chosen = partial(self._linearised, linearise) if self.whole else linearise
+        chosen: Any = partial(self._linearised, linearise) if self.whole else linearise
         return super()._descend(chosen, *limits)
 
     def _linearised(
