@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +27,12 @@ class PortfolioFit:
     predictions: np.ndarray  # [test days, stocks], above the training mean, in decimals
     weights: np.ndarray | None  # [stocks]
     failure: str
+
+
+class _RowSource(NamedTuple):
+    draw: Callable[[], Tensor]  # a step's rows [fits, 5, groups, rows in a group]
+    shares: Tensor  # of each row in the mean squared error [fits, groups, rows in a group]
+    stock_means: Callable[[Tensor], Tensor]  # from the rows' predictions, to [fits, stocks]
 
 
 def padded_stocks(sample: StockSample) -> int:
@@ -63,8 +70,10 @@ def fit(
     network = Network([starts[seed] for seed in seeds], device=device)
     present = _stacked([np.ones(len(sample.rows)) for sample in samples], stocks, device)
     equal = present / present.sum(1, keepdim=True)
-    draw_rows, day_shares = _row_source(samples, seeds, settings)
-    row_shares = day_shares * equal[:, :, None]
+    if settings.training.days == "binned":
+        source = _bins(samples, equal)
+    else:
+        source = _days(samples, seeds, equal, settings.training.days)
 
     # Returns are in units of their deviation, which divides the whole objective by its square.
     units = torch.tensor([sample.unit for sample in samples], device=device)
@@ -74,14 +83,14 @@ def fit(
         risk = _stacked([eta * s.unit * s.covariance for s in samples], stocks, device)
 
     def draw() -> Draw:
-        rows = draw_rows()
+        rows = source.draw()
 
         def loss(outputs: Tensor, phi: Phi) -> Tensor:
-            predicted = outputs.view_as(row_shares)
-            error = ((predicted - rows[:, -1]).square() * row_shares).sum((1, 2))
+            predicted = outputs.view_as(source.shares)
+            error = ((predicted - rows[:, -1]).square() * source.shares).sum((1, 2))
             if eta is None:
                 return error
-            means = (predicted * day_shares).sum(2)
+            means = source.stock_means(predicted)
             # Weights sum to one, so the common level cannot move them. It would shrink their steps.
             means = (means - (means.detach() * equal).sum(1, keepdim=True)) * present
             return error + lambdas * mean_variance(phi["weight"], means.unsqueeze(1), risk)
@@ -104,15 +113,28 @@ def fit(
     ]
 
 
-def _row_source(
-    samples: Sequence[StockSample], seeds: Sequence[int], settings: PortfolioSettings
-) -> tuple[Callable[[], Tensor], Tensor]:
-    """A step's rows [fits, 5, stocks, days], and each day's share [fits, stocks, days].
+def _bins(samples: Sequence[StockSample], stock_shares: Tensor) -> _RowSource:
+    """One group, which holds the bins. `stock_shares` are [fits, stocks]."""
+    stocks, bins = stock_shares.shape[1], [sample.bins for sample in samples]
+    rows = stock_shares.new_tensor(np.stack([window.rows.T[:, None] for window in bins]))
+    padded = [np.pad(b.day_shares, ((0, stocks - len(b.day_shares)), (0, 0))) for b in bins]
+    day_shares = torch.from_numpy(np.stack(padded)).to(rows.device)
+    shares = torch.bmm(stock_shares[:, None], day_shares)
+    return _RowSource(lambda: rows, shares, lambda f: torch.bmm(f, day_shares.mT)[:, 0])
+
+
+def _days(
+    samples: Sequence[StockSample],
+    seeds: Sequence[int],
+    stock_shares: Tensor,
+    days: int | Literal["full"],
+) -> _RowSource:
+    """A group for each stock, which holds all its days or those that a step draws.
 
     Every stock draws days of its own. The objective is a sum over stocks, so this is unbiased,
     and the market's move on a day does not shift a whole step's targets together.
     """
-    stocks, days, device = padded_stocks(samples[0]), settings.training.days, settings.device
+    stocks, device = stock_shares.shape[1], stock_shares.device
     tables, streams = [], []
     for sample, seed in zip(samples, seeds, strict=True):
         known = np.isfinite(sample.rows[..., -1])
@@ -123,13 +145,17 @@ def _row_source(
     def by_fit(rows: Tensor) -> Tensor:
         return rows.unflatten(0, (len(samples), stocks)).transpose(1, 2)
 
+    def source(draw: Callable[[], Tensor], day_shares: Tensor) -> _RowSource:
+        shares = day_shares * stock_shares[:, :, None]
+        return _RowSource(draw, shares, lambda f: (f * day_shares).sum(2))
+
     if days == "full":
         everything = by_fit(pad_sequence(tables, batch_first=True).mT).contiguous().to(device)
         shares = pad_sequence([torch.full([len(t)], 1 / len(t)) for t in tables], batch_first=True)
-        return lambda: everything, shares.view(len(samples), stocks, -1).to(device)
+        return source(lambda: everything, shares.view(len(samples), stocks, -1).to(device))
     sampler = RowSampler(tables, days, streams, device)
     shares = torch.full((len(samples), stocks, days), 1 / days, device=device)
-    return lambda: by_fit(sampler.draw()), shares
+    return source(lambda: by_fit(sampler.draw()), shares)
 
 
 def _stacked(arrays: Sequence[np.ndarray], stocks: int, device: torch.device) -> Tensor:

@@ -64,8 +64,10 @@ class PortfolioTraining(Settings):
     learning_rate: float = choice(1e-3, "Adam's first rate for the network.", gt=0)
     final_rate_share: float = choice(1.0, "The share of it that is left at the end.", ge=0, le=1)
     phi_learning_rate: float = choice(0.1, "The first rate for the portfolio weights.", gt=0)
-    days: Annotated[int, Field(ge=1, le=64)] | Literal["full"] = choice(
-        6, "Days drawn from each stock's training year for a step; `full` uses them all."
+    days: Annotated[int, Field(ge=1, le=64)] | Literal["binned", "full"] = choice(
+        "binned",
+        "What a step sees of the training year: `binned` pools all days into bins of similar "
+        "prices, `full` takes each day, and a number draws that many days from each stock.",
     )
     averaged_share: float = choice(0.2, "The last share of steps that is averaged.", ge=0, le=1)
 

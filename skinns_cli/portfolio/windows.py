@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.portfolio.binning import Bins, binned
 from skinns_cli.portfolio.prices import Prices
 from skinns_cli.portfolio.settings import MOST_STOCKS, PortfolioSettings, WindowSettings
 
@@ -29,6 +31,11 @@ class StockSample:
     covariance: np.ndarray  # [stocks, stocks]
     unit: float  # the deviation of all the training year's daily returns
     test_features: np.ndarray  # [days, stocks, 4]
+
+    @cached_property
+    def bins(self) -> Bins:
+        """Made once, for all the networks that are fitted to the window."""
+        return binned(self.rows)
 
 
 def rolling_windows(

@@ -9,7 +9,7 @@ from tests.command import skinns
 from tests.portfolio.stocks import market, yahoo_table
 
 QUICK = ["portfolio", "--config", "portfolio.yaml"]
-for setting in ("seeds=2", "layers=1", "eta=10", "training={steps: 10, days: 2}"):
+for setting in ("seeds=2", "layers=1", "eta=10", "training.steps=10"):
     QUICK += ["--set", setting]
 
 

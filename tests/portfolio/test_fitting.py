@@ -75,11 +75,22 @@ def test_a_planted_signal_is_found_and_noise_is_not(eta, reversion, lowest, high
 
 def test_sampled_days_learn_what_the_full_batch_learns():
     changes = {"simulation": {"months": 13, "reversion": 0.05}}
-    settings, prices = market(changes)
+    settings, prices = market(changes | {"training.days": 6})
     exact, _ = market(changes | {"training.days": "full"})
     samples = samples_of(prices, settings)
     sampled, full = (fit(samples, [0], 1, 10.0, s)[0].predictions for s in (settings, exact))
     assert np.corrcoef(sampled.ravel(), full.ravel())[0, 1] > 0.95
+
+
+def test_the_default_trades_about_as_much_as_the_full_batch():
+    def turnover(changes):
+        settings, prices = market({"simulation": {"months": 16, "stocks": 20}} | changes)
+        fits = fit(samples_of(prices, settings), [0] * 4, 2, 10.0, settings)
+        top = extreme_groups(np.concatenate([fitted.predictions for fitted in fits]), 10) == 1
+        return equally_weighted(top, np.zeros(top.shape)).traded[1:].mean() / 2
+
+    # Four months measure it roughly. Six sampled days give half of it.
+    assert turnover({}) == pytest.approx(turnover({"training.days": "full"}), rel=0.2)
 
 
 def test_a_seed_gives_the_same_fit_beside_other_seeds():
