@@ -1,6 +1,7 @@
 PYTHON ?= python3
 CONFIG ?= paper.yaml
 BIN := .venv/bin
+INSTALL := $(BIN)/python tools/install.py
 STUDY = $(if $(OUTPUT),--output "$(OUTPUT)") $(ARGS)
 FITTING = --config "$(CONFIG)" $(if $(DATA),--data "$(DATA)") $(STUDY)
 # Unless CONFIG or OUTPUT is given, `status` and `tables` take the study that was started last.
@@ -8,19 +9,31 @@ LATEST = $(if $(OUTPUT)$(filter-out file,$(origin CONFIG)),,$(shell ls -t output
 FITTED = $(if $(LATEST),--output "$(LATEST:/manifest.json=)",--config "$(CONFIG)") $(STUDY)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo run cluster status tables portfolio test test-slow lint bench settings lock
+.PHONY: help setup dev demo run cluster status tables portfolio test test-slow lint bench settings lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
 	@echo "Variables: CONFIG=$(CONFIG) DATA=DIR OUTPUT=DIR ARGS='more options'"
 
-setup: .venv/.installed ## Build .venv from the lock file
+setup: .venv/.installed ## Install skinns in .venv; TORCH=cuda or TORCH=cu126 is for a GPU
 
-.venv/.installed: requirements.lock pyproject.toml
+dev: .venv/.dev ## Add the development tools to .venv
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+	  echo "$(PYTHON) is not Python 3.11 or later. Name one, as in: make setup PYTHON=python3.12"; \
+	  exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --editable .
-	touch $@
+
+# Naming a build of torch installs it even if .venv is up to date.
+.PHONY: $(if $(TORCH),.venv/.installed)
+.venv/.installed: requirements.lock pyproject.toml | $(BIN)/pip
+	@$(INSTALL) $(if $(TORCH),--torch "$(TORCH)") $(if $(TORCH_MIRROR),--indexes "$(TORCH_MIRROR)")
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.installed
+	@$(INSTALL) --extra $*
+	@touch $@
 
 demo: setup ## Run a small study on simulated data
 	$(BIN)/skinns run --config demo.yaml $(STUDY)
@@ -42,30 +55,27 @@ portfolio: CONFIG = portfolio.yaml
 portfolio: setup ## Run the portfolio study
 	$(BIN)/skinns portfolio $(FITTING)
 
-test: setup ## Run the tests
+test: dev ## Run the tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 -m "not slow"
 
-test-slow: setup ## Run the tests of installing, Slurm, LaTeX, faults and the manual
+test-slow: dev ## Run the tests of installing, Slurm, LaTeX, faults and the manual
 	$(BIN)/pytest --numprocesses 2 -m slow
 
-lint: setup ## Run ruff, mypy and import-linter
+lint: dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.rivals: .venv/.installed
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
-	touch $@
-
-bench: .venv/.rivals ## Print each speed ratio beside its rival; installs JAX
+bench: dev .venv/.bench ## Print each speed ratio beside its rival; installs JAX
 	$(BIN)/python -m benchmarks $(ARGS)
 
 settings: setup ## Rewrite docs/settings.md from the code
 	$(BIN)/python -m docs.settings_page > docs/settings.md
 
-lock: ## Pin the newest versions that pyproject.toml allows
+lock: ## Pin the newest versions that pyproject.toml allows; torch's line is changed by hand
 	rm -rf .venv
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(MAKE) setup TORCH=cpu
+	grep '^torch==' requirements.lock > .venv/torch.txt
+	$(BIN)/pip install --quiet --constraint .venv/torch.txt --upgrade --upgrade-strategy eager --editable '.[dev]'
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock

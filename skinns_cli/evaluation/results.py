@@ -100,8 +100,10 @@ def _write_frame(frame: pd.DataFrame, path: Path) -> None:
     for name in DATES.intersection(frame):
         columns[name] = pd.to_datetime(frame[name]).dt.strftime("%Y-%m-%d")
     table = pyarrow.table({name: pyarrow.array(c, from_pandas=True) for name, c in columns.items()})
-    options = pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header="none")
-    pyarrow.csv.write_csv(table, path, options)
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting)
+    with path.open("wb") as file:
+        file.write(f"{','.join(columns)}\n".encode())  # Arrow before 22 always quotes a header
+        pyarrow.csv.write_csv(table, file, options)
 
 
 def read_results(folder: Path) -> Results:
