@@ -4,6 +4,7 @@ It uses only the standard library, since nothing else is installed yet.
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 TORCH_INDEXES = "https://download.pytorch.org/whl"
 PYPI_BUILD = "cuda"  # PyPI's torch has no label. On Linux it is a CUDA build.
+_SOURCES = ("INDEX_URL", "EXTRA_INDEX_URL", "FIND_LINKS")
 _IMPATIENT = ("--retries", "1", "--timeout", "10")
 
 
@@ -35,10 +37,15 @@ def installed_torch() -> str | None:
         return None
 
 
-def pip_installs(*arguments: str, quietly: bool = False) -> bool:
-    """Takes only wheels, because compiling SciPy or Arrow fails after many minutes."""
+def pip_installs(*arguments: str, index: str | None = None, quietly: bool = False) -> bool:
+    """Takes only wheels, because few machines can compile SciPy or Arrow."""
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", *arguments]
-    return subprocess.run(command, capture_output=quietly).returncode == 0
+    environment = dict(os.environ)
+    if index:
+        # With --index-url alone, pip would take a newer torch of any build from its other sources.
+        environment |= {f"PIP_{source}": index for source in _SOURCES}
+        command += _IMPATIENT
+    return subprocess.run(command, capture_output=quietly, env=environment).returncode == 0
 
 
 def install_torch(build: str | None, indexes: str) -> None:
@@ -54,12 +61,12 @@ def install_torch(build: str | None, indexes: str) -> None:
     print(f"Installing torch{'' if sys.platform == 'darwin' else f' ({build})'}.", flush=True)
 
     if sys.platform != "darwin" and build != PYPI_BUILD:
-        index = ("--index-url", f"{indexes}/{build}", *_IMPATIENT)
+        index = f"{indexes.rstrip('/')}/{build}"
         # A site that has no way to PyTorch's index may keep the wheel where pip looks anyway.
-        attempts = [(f"{exact}+{build}",), (f"{exact}+{build}", *index), (allowed, *index)]
-        if any(pip_installs(*options, *attempt, quietly=True) for attempt in attempts):
+        attempts = [(f"{exact}+{build}", None), (f"{exact}+{build}", index), (allowed, index)]
+        if any(pip_installs(*options, torch, index=at, quietly=True) for torch, at in attempts):
             return
-        problem = f"{indexes}/{build} cannot be reached, or has no torch for this machine."
+        problem = f"{index} cannot be reached, or has no torch for this machine."
         if build != "cpu":
             sys.exit(f"{problem} See 'Choosing a build of torch' in docs/install.md.")
         print(problem)

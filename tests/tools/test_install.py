@@ -1,5 +1,7 @@
 """Which torch `make setup` asks pip for, on machines that this one is not."""
 
+import zipfile
+
 import pytest
 
 from tools import install
@@ -16,9 +18,9 @@ def machine(monkeypatch):
     def with_torches(*offers, platform="linux", present=None):
         installed = []
 
-        def pip_installs(*arguments, quietly=False):
+        def pip_installs(*arguments, index=None, quietly=False):
             (wanted,) = (a for a in arguments if a.startswith("torch"))
-            index = next((a.removeprefix(f"{MIRROR}/") for a in arguments if MIRROR in a), None)
+            index = index and index.removeprefix(f"{MIRROR}/")
             if (wanted, index) in offers:
                 installed.append((wanted, index, "--force-reinstall" in arguments))
             return (wanted, index) in offers
@@ -73,3 +75,21 @@ def test_a_platform_without_the_locked_versions_gets_others(monkeypatch, capsys)
     monkeypatch.setattr(install, "pip_installs", lambda *given, **_: "--constraint" not in given)
     install.install_skinns(None)
     assert "locked versions cannot be installed" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_pip_takes_the_index_s_torch_over_a_newer_one_that_the_site_keeps(tmp_path, monkeypatch):
+    pages = tmp_path / "cpu" / "torch"
+    pages.mkdir(parents=True)
+    for folder, version in ((pages, "2.6.0+cpu"), (tmp_path, "2.7.0")):
+        name = f"torch-{version}-py3-none-any.whl"
+        (folder / "index.html").write_text(f'<a href="{name}">{name}</a>')
+        with zipfile.ZipFile(folder / name, "w") as wheel:
+            about = f"torch-{version}.dist-info"
+            wheel.writestr(f"{about}/METADATA", f"Name: torch\nVersion: {version}\n")
+            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\n")
+            wheel.writestr(f"{about}/RECORD", "")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    into = ("--no-deps", "--target", str(tmp_path / "target"))
+    assert install.pip_installs(*into, ALLOWED, index=pages.parent.as_uri())
+    assert (tmp_path / "target" / "torch-2.6.0+cpu.dist-info").exists()
