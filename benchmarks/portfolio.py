@@ -9,6 +9,7 @@ from torch import nn
 from benchmarks.ratio import Ratio
 from skinns_cli.portfolio.fitting import fit, knowledge_weight
 from skinns_cli.portfolio.folder import BLOCK_SIZE
+from skinns_cli.portfolio.positions import equally_weighted, extreme_groups
 from skinns_cli.portfolio.settings import PortfolioSettings
 from skinns_cli.portfolio.simplex import project
 from skinns_cli.portfolio.simulation import simulate_prices
@@ -57,15 +58,24 @@ def measure() -> list[Ratio]:
     plain = [plain_fit(sample, settings) for sample in samples[::EVERY]]
     rival_seconds = (time.process_time() - started) / len(plain)
 
+    earned = [prices.holding_returns[window.formation] for window in windows[::EVERY]]
+    binned = [fitted.predictions for fitted in ours[::EVERY]]
+
+    def turnover(predictions: list[np.ndarray]) -> float:
+        """Of the top decile, without each month's first purchases."""
+        tops = (extreme_groups(month, 10) == 1 for month in predictions)
+        books = map(equally_weighted, tops, earned)
+        return np.concatenate([book.traded[1:] for book in books]).mean() / 2
+
     def skill(predictions: list[np.ndarray]) -> float:
-        earned = [prices.holding_returns[window.formation] for window in windows[::EVERY]]
         pair = [np.concatenate(days) for days in (predictions, earned)]
         return np.corrcoef(*((days - days.mean(1, keepdims=True)).ravel() for days in pair))[0, 1]
 
     note = (
         f"Seconds a fit, {LAYERS} layers, 50 stocks with a planted signal. Out-of-sample "
         f"correlation with returns on {len(plain)} windows: ours "
-        f"{skill([fitted.predictions for fitted in ours[::EVERY]]):.3f}, rival {skill(plain):.3f}."
+        f"{skill(binned):.3f}, rival {skill(plain):.3f}. "
+        f"Daily turnover: ours {turnover(binned):.0%}, rival {turnover(plain):.0%}."
     )
     rival = "nn.Sequential at full batch"
     return [Ratio("Portfolio SKINN", rival, rival_seconds, our_seconds, 10, note)]
