@@ -25,6 +25,11 @@ class SavedFit:
     details: Mapping[str, Any]  # plain JSON values
     arrays: Mapping[str, np.ndarray]
 
+    def group(self, name: str) -> dict[str, np.ndarray]:
+        """The arrays whose names are `name`/KEY, by KEY."""
+        paths = ((path.rpartition("/"), array) for path, array in self.arrays.items())
+        return {key: array for (group, _, key), array in paths if group == name}
+
     def write(self, path: Path | str) -> None:
         """Write the file at `path`. Only another saved fit is ever replaced."""
         path = Path(path).expanduser()
@@ -32,7 +37,7 @@ class SavedFit:
         arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
         metadata = {_DESCRIPTION: description, "sha256": _checksum(description, arrays)}
         try:
-            if path.exists() and _DESCRIPTION not in _metadata(path):
+            if path.exists() and _DESCRIPTION not in stored_metadata(path):
                 raise UserError(f"{path} exists and is not a saved fit. Choose another name.")
             with atomic(path.resolve()) as scratch:
                 scratch.write_bytes(safetensors.numpy.save(arrays, metadata))
@@ -44,7 +49,7 @@ class SavedFit:
         path = Path(path).expanduser()
         if not path.exists():
             raise UserError(f"{path} does not exist. Give the path that was passed to `save`.")
-        metadata = _metadata(path)
+        metadata = stored_metadata(path)
         if _DESCRIPTION not in metadata:
             raise UserError(f"{path} is not a whole saved fit. Give a file that `save` wrote.")
         arrays = safetensors.numpy.load(path.read_bytes())
@@ -59,8 +64,8 @@ class SavedFit:
         return SavedFit(description["kind"], description["details"], arrays)
 
 
-def _metadata(path: Path) -> dict[str, str]:
-    """Empty for anything but a whole safetensors file."""
+def stored_metadata(path: Path) -> dict[str, str]:
+    """That of a safetensors file; empty for a missing, truncated or other file."""
     if not path.is_file():
         return {}
     try:

@@ -82,6 +82,15 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def paths_in(tree: Any) -> Iterator[Path]:
+    """Every path among dumped settings."""
+    if isinstance(tree, Path):
+        yield tree
+    elif isinstance(tree, dict | list | tuple):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from paths_in(branch)
+
+
 def comma_separated(value: Any) -> Any:
     """Lets a setting that is a list be given as one text, such as `a,b`."""
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value

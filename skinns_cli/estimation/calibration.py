@@ -44,17 +44,10 @@ def starting_points(residuals: Residuals, space: ParameterSpace, count: int, see
     return torch.cat([space.start[None], draws[best]])
 
 
-def least_squares(
-    residuals: Residuals, space: ParameterSpace, starts: Tensor, settings: CalibrationSettings
-) -> Tensor:
-    """The best minimum [size] of the summed squares that is reached from `starts` [count, size]."""
-    return best_minimum(residuals, space, starts, settings).phi
-
-
 def best_minimum(
     residuals: Residuals, space: ParameterSpace, starts: Tensor, settings: CalibrationSettings
 ) -> Minima:
-    """The entry of `local_minima` that has the least cost."""
+    """The lowest of the minima of the summed squares that `starts` [count, size] lead to."""
     minima = local_minima(lambda natural, _: residuals(natural), space, starts, settings)
     return Minima(*(field[minima.cost.argmin()] for field in minima))
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -118,6 +119,10 @@ class Network:
         return list(zip(views[::2], views[1::2], strict=True))
 
 
+def as_state(arrays: Mapping[str, np.ndarray]) -> State:
+    return {name: torch.tensor(array) for name, array in arrays.items()}
+
+
 def initial_state(sizes: Sequence[int], seed: int) -> State:
     """Weights for layers of these sizes, inputs first, drawn as `torch.nn.Linear` draws them."""
     generator = torch.Generator().manual_seed(seed)
@@ -157,10 +162,8 @@ def balanced_state(sizes: Sequence[int], seed: int) -> State:
     for layer, width in enumerate(hidden):
         weight, bias = normal(width // 2, columns), normal(width // 2, 1)
         if layer:
-            weight, bias = (
-                torch.block_diag(*[weight * (2 / max(columns, 1)) ** 0.5] * 2),
-                bias * 0.1,
-            )
+            weight = torch.block_diag(*[weight * (2 / max(columns, 1)) ** 0.5] * 2)
+            bias = bias * 0.1
         state[f"weight_{layer}"] = weight if layer else weight.repeat(2, 1)
         state[f"bias_{layer}"], columns = bias.repeat(2, 1), width // 2
     weight = normal(outputs, columns) / max(columns, 1) ** 0.5
@@ -168,10 +171,7 @@ def balanced_state(sizes: Sequence[int], seed: int) -> State:
     state[f"bias_{len(hidden)}"] = weight.new_zeros(outputs, 1)
     # An odd width leaves one unit over, which stays at zero.
     for layer, (fan_in, fan_out) in enumerate(pairwise(sizes)):
-        for name, shape in (
-            (f"weight_{layer}", (fan_out, fan_in)),
-            (f"bias_{layer}", (fan_out, 1)),
-        ):
+        for name, wanted in ((f"weight_{layer}", fan_in), (f"bias_{layer}", 1)):
             rows, columns = state[name].shape
-            state[name] = pad(state[name], (0, shape[1] - columns, 0, shape[0] - rows))
+            state[name] = pad(state[name], (0, wanted - columns, 0, fan_out - rows))
     return state

@@ -7,7 +7,7 @@ from torch import Tensor
 
 CANDIDATES = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0)
 VALIDATION_SHARE = 1 / 3
-# The network hardly feels this weight. Phi is still learned, as Adam ignores a gradient's size.
+# This weight hardly changes the network. Phi is still learned, as Adam ignores a gradient's size.
 PILOT_WEIGHT = 1e-3
 
 _RATIO_LIMITS = (0.01, 100.0)

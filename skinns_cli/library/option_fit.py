@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from skinns_cli.common.config import validated
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.saved import SavedFit
 from skinns_cli.common.summary import Summary
+from skinns_cli.estimation.network import as_state
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.library.density import density
-from skinns_cli.market.excerpt import excerpt, unpack
+from skinns_cli.market.excerpt import excerpt
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.models.base import Context, Fit, History
@@ -164,10 +164,7 @@ class OptionFit:
 
     @staticmethod
     def restored(saved: SavedFit) -> "OptionFit":
-        details, groups = saved.details, dict[str, dict[str, np.ndarray]]()
-        for key, array in saved.arrays.items():
-            group, name = key.rsplit("/", 1)
-            groups.setdefault(group, {})[name] = array
+        details = saved.details
         source = details["source"] and UserFile(Path(details["source"][0]), details["source"][1])
         settings = validated(ModelSettings, details["settings"], "The saved fit")
         spec = ModelSpec(details["base"], settings, details["side"], source)
@@ -175,19 +172,17 @@ class OptionFit:
         if not model.first_readable_version <= details["version"] <= model.version:
             raise UserError(f"This skinns has another version of {spec.base}. Fit it again.")
         scratch = TemporaryDirectory(prefix="skinns-")
-        unpack({name: file.tobytes() for name, file in groups["panel"].items()}, Path(scratch.name))
+        for name, content in saved.group("panel").items():
+            Path(scratch.name, Path(name).name).write_bytes(content.tobytes())
 
-        def tensors(group: str) -> dict[str, torch.Tensor]:
-            return {name: torch.tensor(array) for name, array in groups[group].items()}
-
-        weights = {name: tensors(f"weights/{name}") for name in model.needs.surrogates}
+        weights = {n: as_state(saved.group(f"weights/{n}")) for n in model.needs.surrogates}
         return OptionFit(
             details["name"],
             details["facts"],
             details["notes"],
             spec,
             Context(spec.side, weights=weights),
-            Fit(tensors("fit"), details["parameters"]),
+            Fit(as_state(saved.group("fit")), details["parameters"]),
             Panel(Path(scratch.name)),
             np.array(details["months"], "M8[M]"),
             details["date_order"],

@@ -10,7 +10,7 @@ from skinns_cli.market import contracts
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.panel import COLUMNS, SUMMARY, MonthWriter, write_market
 from skinns_cli.market.reading.series import RATE_AGE
-from skinns_cli.market.screening import Screening
+from skinns_cli.market.screening import is_outlier
 from skinns_cli.market.settings import DataSettings, Side, Sides
 from skinns_cli.study.contract_list import read_contracts
 
@@ -73,7 +73,7 @@ def _outliers(table: pd.DataFrame) -> pd.Series:
         rows["expiry"] = rows["date"] + quotes["days"].to_numpy()
         rows["bid"] = rows["ask"] = np.full(len(quotes), np.nan)
         contracts.add_keys(rows)
-        found[quotes.index] = np.isnan(Screening.mids_unrecorded(rows, side == "put"))
+        found[quotes.index] = is_outlier(rows, side)
     return found
 
 

@@ -1,8 +1,6 @@
 """A part of a panel as bytes, which a saved fit carries with it."""
 
 import io
-from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -37,11 +35,6 @@ def excerpt(
         update=changes | {"month_quotes": months, "sources": {}, "set_aside": []}
     )
     return files | {SUMMARY: summary.model_dump_json().encode(), MARKET: _curves(panel, last)}
-
-
-def unpack(files: Mapping[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        (folder / Path(name).name).write_bytes(content)
 
 
 def _curves(panel: Panel, last: np.datetime64) -> bytes:

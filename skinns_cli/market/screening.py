@@ -45,14 +45,6 @@ class Screening:
             if side in self._settings.studied:
                 self._name(rows, found, side)
 
-    @staticmethod
-    def mids_unrecorded(rows: Rows, is_put: bool) -> Floats:
-        """The mids of one side's ordered rows, with NaN for the impossible ones."""
-        mid = rows["mid"].copy()
-        for found in _screen_of(rows, "put" if is_put else "call")[0].outliers():
-            mid[found.rows] = np.nan
-        return mid
-
     def _name(self, rows: Rows, found: Outliers, side: Side) -> None:
         for at, expected in zip(found.rows, found.expected, strict=True):
             if not rows["bid"][at] > rows["ask"][at]:  # which is counted as crossed
@@ -71,6 +63,12 @@ def _screen_of(rows: Rows, side: Side) -> tuple[QuoteScreen, StrikePairs, Floats
     pairs = StrikePairs.of(rows, index, sign)
     volatility = pairs.daily_volatility(len(index.dates))
     return QuoteScreen(rows, index, sign, daily_deviation(volatility)), pairs, volatility
+
+
+def is_outlier(rows: Rows, side: Side) -> np.ndarray:
+    """[rows]: whether each of one side's ordered quotes is impossible. Nothing is recorded."""
+    found = [outliers.rows for outliers in _screen_of(rows, side)[0].outliers()]
+    return np.isin(np.arange(len(rows["mid"])), np.concatenate(found))
 
 
 def believed_mids(rows: Rows) -> Floats:

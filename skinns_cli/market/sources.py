@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.common.settings import paths_in
 from skinns_cli.market.settings import DataSettings
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -71,9 +72,7 @@ def _other_tables(folder: Path | None, settings: DataSettings) -> list[Path]:
     """The folder's tables that are nothing else: not another input, a readme or a study's own."""
     if folder is None:
         return []
-    named = [getattr(settings, key) for key in settings.model_dump(exclude={"source"})]
-    paths = [path for value in named for path in (value if isinstance(value, list) else [value])]
-    taken = {path.resolve() for path in paths if isinstance(path, Path)}
+    taken = {path.resolve() for path in paths_in(settings.model_dump(exclude={"source"}))}
     # An output folder may lie inside the data folder, or be that folder.
     outputs = {path.parent for path in folder.rglob("manifest.json")}
     taken |= {path.resolve() for output in outputs for path in output.iterdir() if path.is_dir()}

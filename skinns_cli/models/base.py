@@ -11,13 +11,13 @@ from torch import Tensor
 
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Days, Floats, Quotes
+from skinns_cli.market.settings import Side
 from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings, restricted
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import Sensitivities
 
-Side = Literal["call", "put"]
 Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline"]
 
 
@@ -91,9 +91,7 @@ class Snapshot:
     date: Any  # numpy datetime64[D]
     spot: float
     past: Sequence[Quotes]  # the last `lookback_days` trading days, the latest last
-    series: Mapping[
-        str, DailySeries
-    ]  # up to the previous close; to today's for "closes" or "today"
+    series: Mapping[str, DailySeries]  # to the last close; today's too for "closes" or "today"
     mid: Tensor | None  # the contracts' own prices over spot, under "today" only
 
 
@@ -177,10 +175,7 @@ class Model(ABC):
         days: Iterable[tuple[slice, Snapshot]],
     ) -> Prediction:
         """`predict` for each day's rows in turn. A model may override it with a faster way."""
-        parts = (
-            self.predict(fit, Contracts(*(field[rows] for field in contracts)), context, snapshot)
-            for rows, snapshot in days
-        )
+        parts = (self.predict(fit, contracts.at(rows), context, today) for rows, today in days)
         columns = zip(*parts, strict=True)
         return Prediction(*(None if column[0] is None else torch.cat(column) for column in columns))
 
@@ -232,8 +227,7 @@ def for_side(call: Prediction, contracts: Contracts, side: Side) -> Prediction:
     """A call's price and delta, turned into this side's by put-call parity."""
     if side == "call":
         return call
-    dividend_discount = torch.exp(-contracts.dividend_yield * contracts.maturity)
     return Prediction(
         None if call.price is None else call.price + parity_gap(contracts, side),
-        None if call.delta is None else call.delta - dividend_discount,
+        None if call.delta is None else call.delta - contracts.discounted_spot(),
     )

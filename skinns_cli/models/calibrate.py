@@ -29,6 +29,7 @@ _LEAST_GAIN = 1e-3  # the share of the squared error that a round must remove to
 _EXACT = 1e-14  # a mean squared error that only rounding leaves
 
 
+@torch.no_grad()
 def calibrate(
     knowledge: Knowledge,
     quotes: Quotes,
@@ -36,21 +37,11 @@ def calibrate(
     settings: CalibrationSettings,
     seed: int,
     loss: PriceLoss = "price",
-) -> Tensor:
-    """The parameters [size], in natural units and float64, with the least mean squared error."""
-    return calibration(knowledge, quotes, side, settings, seed, loss)[0]
-
-
-@torch.no_grad()
-def calibration(
-    knowledge: Knowledge,
-    quotes: Quotes,
-    side: Side,
-    settings: CalibrationSettings,
-    seed: int,
-    loss: PriceLoss,
 ) -> tuple[Tensor, Convergence | None]:
-    """What `calibrate` returns, and how the search ended. The steps are those of the best start."""
+    """The float64 parameters [size] with the least mean squared error, and how the search ended.
+
+    The steps counted are those of the best start.
+    """
     if not len(quotes):
         raise UserError(f"{knowledge.name} has no quotes to be calibrated on. Check the window.")
     contracts, calls = as_calls(calibration_sample(quotes, settings, seed), side)
@@ -91,11 +82,7 @@ class Cells:
     """Contracts grouped by maturity, and by distance from the forward in deviations."""
 
     def __init__(
-        self,
-        knowledge: Knowledge,
-        space: ParameterSpace,
-        contracts: Contracts,
-        scales: Tensor | None = None,
+        self, knowledge: Knowledge, space: ParameterSpace, contracts: Contracts, scales: Tensor
     ) -> None:
         """`scales` [rows] multiply the contracts' errors. A cell's is their harmonic mean."""
         root = contracts.maturity.sqrt()
@@ -104,9 +91,7 @@ class Cells:
         self.cell = row * _STRIKES + _bins((distance / _TYPICAL_VOLATILITY).asinh(), _STRIKES)
         self._shape = (int(row.max()) + 1, _STRIKES)
         self._count = self._sum(torch.ones_like(root))
-        self.scale = torch.ones_like(self._count)
-        if scales is not None:
-            self.scale = (1 / self.mean(1 / scales)).where(self._count > 0, 1)
+        self.scale = (1 / self.mean(1 / scales)).where(self._count > 0, 1)
         maturity = self._sum(contracts.maturity).sum(1, True) / self._count.sum(1, True)
         rate, dividend_yield = self.mean(contracts.rate), self.mean(contracts.dividend_yield)
         log_strike = self.mean(distance) * maturity.sqrt() + (rate - dividend_yield) * maturity

@@ -54,10 +54,8 @@ class PriceBlock(Block):
         return [Grid(points, vega_scales(points, level)) for points in sets]
 
     def features(self, points: Contracts) -> Tensor:
-        own, daily = (
-            self.encoding.features(points),
-            self._problem.scaling.inputs(self.states(points)),
-        )
+        own = self.encoding.features(points)
+        daily = self._problem.scaling.inputs(self.states(points))
         return torch.cat([own, daily.to(own)], 1)
 
     def call_pricer(self, points: Contracts) -> Callable[[Tensor], Tensor]:

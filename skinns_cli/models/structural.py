@@ -16,7 +16,7 @@ from skinns_cli.models.base import (
     Snapshot,
     for_side,
 )
-from skinns_cli.models.calibrate import calibration
+from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
 from skinns_cli.pricing.contracts import Contracts
@@ -36,7 +36,7 @@ class Calibrated(Model):
         settings, loss = self.settings.calibration, self.settings.training.loss
         fits = []
         for h in histories:
-            phi, end = calibration(self.knowledge, h.quotes, context.side, settings, h.window, loss)
+            phi, end = calibrate(self.knowledge, h.quotes, context.side, settings, h.window, loss)
             fits.append(replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end))
         return self.inferred(histories, fits, context)
 

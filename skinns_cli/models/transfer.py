@@ -100,8 +100,7 @@ class Transfer(Model):
             implied = implied_by(outputs + tangent.sum(1, keepdim=True), volatility)
             return black_scholes_call(points, implied[0].double())
 
-        parts = zip(*(field[None].split(_QUOTES_AT_ONCE, 1) for field in contracts), strict=True)
-        quoted = (price_and_delta(price, Contracts(*part)) for part in parts)
+        quoted = (price_and_delta(price, p.at(None)) for p in contracts.split(_QUOTES_AT_ONCE))
         call = Prediction(*(torch.cat(column, 1)[0] for column in zip(*quoted, strict=True)))
         return for_side(call, contracts, context.side)
 
@@ -117,12 +116,12 @@ class Transfer(Model):
             *fields, calls, scales = rows.draw().split(1, dim=1)
             points = Contracts(*fields)
             features, volatility = surrogate_inputs(points.log_moneyness(), points.maturity, phi)
-            return (
-                features,
-                lambda f, _: (
-                    (black_scholes_call(points, implied_by(f, volatility)) - calls) * scales
-                ),
-            )
+
+            def errors(outputs: Tensor, _: Phi) -> Tensor:
+                prices = black_scholes_call(points, implied_by(outputs, volatility))
+                return (prices - calls) * scales
+
+            return features, errors
 
         return Squares(draw)
 

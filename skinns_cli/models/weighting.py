@@ -9,6 +9,7 @@ from torch import Tensor
 
 from skinns_cli.estimation import weighting
 from skinns_cli.market.quotes import Quotes
+from skinns_cli.market.thinning import day_rows
 from skinns_cli.models.base import Context, Fit, History, Model, as_calls
 
 _VALIDATION_QUOTES = 10_000
@@ -45,8 +46,7 @@ def forward_validation(
 
 def _split_in_time(quotes: Quotes) -> tuple[Quotes, Quotes]:
     """The earlier and the later days' quotes. A window of one day is used as both."""
-    starts = np.flatnonzero(quotes.date[1:] != quotes.date[:-1]) + 1
-    held_days = max(1, round((len(starts) + 1) * weighting.VALIDATION_SHARE))
-    edge = starts[-held_days] if len(starts) else 0
+    days = day_rows(quotes)
+    edge = days[-max(1, round(len(days) * weighting.VALIDATION_SHARE))].start
     later = np.unique(np.linspace(edge, len(quotes) - 1, _VALIDATION_QUOTES).astype(int))
     return quotes[: edge or None], quotes[later]

@@ -1,9 +1,8 @@
 """Knowing from file stamps alone that a step has nothing to do."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from skinns_cli.common.files import file_stamps, write_text
 from skinns_cli.common.settings import fingerprint
@@ -21,15 +20,6 @@ def folder_stamp(folder: Path, names: Iterable[str]) -> str:
     """Changes when one of these files does. It does not depend on where the folder is."""
     stats = {name: (folder / name).stat() for name in sorted(names) if (folder / name).is_file()}
     return fingerprint({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})
-
-
-def paths_in(tree: Any) -> Iterator[Path]:
-    """Every path among dumped settings."""
-    if isinstance(tree, Path):
-        yield tree
-    elif isinstance(tree, dict | list | tuple):
-        for branch in tree.values() if isinstance(tree, dict) else tree:
-            yield from paths_in(branch)
 
 
 def read_stamps(path: Path) -> dict[str, str]:

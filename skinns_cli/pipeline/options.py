@@ -5,6 +5,7 @@ from pathlib import Path
 from skinns_cli.common.config import Tree, described
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest
+from skinns_cli.common.settings import paths_in
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
@@ -13,7 +14,6 @@ from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.sources import locate
 from skinns_cli.models.settings import OptionTraining
-from skinns_cli.pipeline.freshness import paths_in
 from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import EXPERIMENT, StudyFolder
 from skinns_cli.study.prepare import prepare

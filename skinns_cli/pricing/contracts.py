@@ -1,6 +1,7 @@
 """What every pricing formula takes."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +17,14 @@ class Contracts(NamedTuple):
 
     def to(self, device: torch.device | str, dtype: torch.dtype) -> "Contracts":
         return Contracts(*(field.to(device, dtype) for field in self))
+
+    def at(self, index: Any) -> "Contracts":
+        """Every field indexed alike."""
+        return Contracts(*(field[index] for field in self))
+
+    def split(self, size: int) -> Iterator["Contracts"]:
+        """Flat contracts in parts of at most `size`."""
+        return map(Contracts, *(field.split(size) for field in self))
 
     def forward_value(self) -> Tensor:
         """The value of a long forward at the strike, which is the call less the put."""

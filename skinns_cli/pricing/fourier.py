@@ -131,7 +131,7 @@ def fourier_pricer(
     All that depends on strikes and rates is folded into one matrix for each maturity.
     """
     if all(field.dim() == 3 and field.stride(0) == 0 for field in contracts):
-        contracts = Contracts(*(field[:1] for field in contracts))  # all windows share one grid
+        contracts = contracts.at(slice(1))  # all windows share one grid
     nodes = _Nodes(TRAINING, contracts.maturity)
     reference_price = black_scholes_call(contracts, _TRAINING_REFERENCE)
     reference = complex_math.flushed_exp(nodes.log_reference(_TRAINING_REFERENCE))
@@ -169,10 +169,8 @@ class _Nodes:
         The exact integral depends on neither. Moving that turning into the kernel, which the rule
         integrates exactly, leaves a function that few nodes describe.
         """
-        frequency, (size, phase) = (
-            self.frequency.detach(),
-            torch.view_as_real(log_psi.detach()).unbind(-1),
-        )
+        frequency = self.frequency.detach()
+        size, phase = torch.view_as_real(log_psi.detach()).unbind(-1)
         variance = size[:, :1] / self.log_reference(1).detach()[:, :1]
         emphasis = (size + 3 * frequency.log())[:, 1:].softmax(-1)
         centre = (emphasis * phase.diff() / frequency.diff()).sum(-1, keepdim=True)

@@ -47,15 +47,14 @@ def fourier_sensitivities(
     """
     scalars = {name: value.detach().reshape(()) for name, value in phi.items()}
     rule = cheapest_rule(log_characteristic, contracts.maturity, scalars)
-    surface = _Surface(log_characteristic, scalars, rule, contracts.maturity)
-    exact = fourier_call(log_characteristic, surface.midpoints, scalars, rule)
-    if not (surface.at(surface.midpoints)[0] - exact).abs().max() <= _TOLERANCE:
+    table = _IntegralTable(log_characteristic, scalars, rule, contracts.maturity)
+    exact = fourier_call(log_characteristic, table.midpoints, scalars, rule)
+    if not (table.at(table.midpoints)[0] - exact).abs().max() <= _TOLERANCE:
         return None
-    parts = zip(*(field.split(POINTS_AT_ONCE) for field in contracts), strict=True)
-    return Sensitivities(*torch.cat([surface.at(Contracts(*part)) for part in parts], dim=1))
+    return Sensitivities(*torch.cat([table.at(p) for p in contracts.split(POINTS_AT_ONCE)], dim=1))
 
 
-class _Surface:
+class _IntegralTable:
     def __init__(
         self, log_characteristic: LogCharacteristic, phi: Phi, rule: Rule, maturity: Tensor
     ) -> None:

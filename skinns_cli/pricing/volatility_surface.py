@@ -34,9 +34,8 @@ def surface_sensitivities(
     # A carry in place of a strike, which would overflow in the grid's far corners.
     grid = Contracts(zero + 1, maturity, zero, distance / maturity.sqrt())
     table = volatility_of(grid).log().view(len(rows), len(columns))
-    parts = zip(*(field.split(POINTS_AT_ONCE) for field in contracts), strict=True)
-    corner = int(rows[0]), int(columns[0])
-    return Sensitivities(*torch.cat([_read(table, corner, Contracts(*p)) for p in parts], dim=1))
+    corner, parts = (int(rows[0]), int(columns[0])), contracts.split(POINTS_AT_ONCE)
+    return Sensitivities(*torch.cat([_read(table, corner, part) for part in parts], dim=1))
 
 
 def _positions(contracts: Contracts) -> tuple[Tensor, Tensor]:

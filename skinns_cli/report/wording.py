@@ -17,7 +17,6 @@ SIDES = {
     "both": "calls and puts",
     "otm": "out-of-the-money options",
 }
-RECIPES = {"paper": "paper recipe", "solved": "solved recipe"}
 DEFINITIONS = {
     "rmse": "RMSE is a test month's root mean squared pricing error, in basis points (bp) of spot.",
     "rmse_points": "RMSE in points is the same error in index points.",
@@ -64,13 +63,13 @@ def recipe(results: Results) -> str:
     trained = results.models[results.models["recipe"] != ""]
     if trained.empty:
         configured = results.settings.set_index("key")["choice"]
-        return RECIPES[configured.get("training.recipe", "paper")]
+        return f"{configured.get('training.recipe', 'paper')} recipe"
     usual, *others = trained["recipe"].value_counts().index
     exceptions = "".join(
-        f" ({RECIPES[other]} for {', '.join(trained.loc[trained['recipe'] == other, 'model'])})"
+        f" ({other} recipe for {', '.join(trained.loc[trained['recipe'] == other, 'model'])})"
         for other in others
     )
-    return RECIPES[usual] + exceptions
+    return f"{usual} recipe{exceptions}"
 
 
 def definitions(results: Results, *metrics: str) -> str:

@@ -56,7 +56,7 @@ def assess(
         for name, table in tables.items():
             rows = len(next(iter(table.values())))
             parts.setdefault(name, []).append({"horizon": np.full(rows, horizon), **table})
-    tables: dict[str, Columns] = {name: joined(by_horizon) for name, by_horizon in parts.items()}
+    tables = {name: joined(by_horizon) for name, by_horizon in parts.items()}
     if fit.parameters:
         tables["parameters"] = fit.parameters
     if fit.statistics:

@@ -35,9 +35,8 @@ def day_by_day(
     values = contracts.moneyness.new_empty(4, len(table))
     for rows, _, snapshot in _days(model, market, table):
         for spot, same in pd.Series(rows).groupby(spots[rows]).indices.items():
-            part = Contracts(*(field[rows[same]] for field in contracts))
-            at_spot = replace(snapshot, spot=spot, mid=None)
-            values[:, rows[same]] = valuation.of(part, is_put[rows[same]], at_spot)
+            chosen, at_spot = rows[same], replace(snapshot, spot=spot, mid=None)
+            values[:, chosen] = valuation.of(contracts.at(chosen), is_put[chosen], at_spot)
     return values
 
 

@@ -8,7 +8,6 @@ from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Prediction, Side, contracts_of, for_side, prices_of
 from skinns_cli.models.hedging import printed_gains, scaled_gains
 from skinns_cli.pricing.black_scholes import black_scholes_delta, implied_volatility
-from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study import buckets
 
 _BUCKETS = len(buckets.MONEYNESS_LABELS) * len(buckets.MATURITY_LABELS)
@@ -113,19 +112,16 @@ class ScoredMonth:
     def _by_bucket(self, values: Floats, rows: np.ndarray | slice = slice(None)) -> Floats:
         return np.bincount(self._bucket[rows], values, _BUCKETS).astype(float)
 
-    def _at(self, rows: np.ndarray) -> Contracts:
-        return Contracts(*(field[rows] for field in self.contracts))
-
     def _volatility(self, prices: Floats, rows: np.ndarray) -> Floats:
         """A price below the no-arbitrage bound counts as zero volatility, not as missing."""
-        contracts, quoted = self._at(rows), torch.from_numpy(prices[rows])
+        contracts, quoted = self.contracts.at(rows), torch.from_numpy(prices[rows])
         calls = quoted + torch.from_numpy(self.is_put[rows]) * contracts.forward_value()
         volatility = implied_volatility(contracts, calls)
         return volatility.where(volatility.isfinite() | quoted.isnan(), 0).numpy()
 
     def _with_volatility(self, rows: np.ndarray) -> tuple[np.ndarray, Floats]:
         volatility = self._volatility(self._market, rows)
-        delta = black_scholes_delta(self._at(rows), torch.from_numpy(volatility)).numpy()
+        delta = black_scholes_delta(self.contracts.at(rows), torch.from_numpy(volatility)).numpy()
         delta = delta * np.exp(self.quotes.dividend_yield[rows] * self.quotes.maturity[rows])
         usable = (volatility > 0) & (delta > _DELTA_RANGE[0]) & (delta < _DELTA_RANGE[1])
         return rows[usable], volatility[usable]

@@ -9,6 +9,7 @@ from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.common.files import file_hash
 from skinns_cli.common.manifest import FORMAT_VERSION
 from skinns_cli.estimation.inference.estimate import Inference
+from skinns_cli.estimation.network import as_state
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.panel import Panel, PanelSummary
@@ -22,7 +23,6 @@ from skinns_cli.study.schedule import Window
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.span import Span, span_window
 from skinns_cli.study.user_model import UserModel
-from skinns_cli.study.worker import restored
 
 LATEST = "latest"
 
@@ -66,7 +66,7 @@ def stored_fit(output: Path | str, model: str, window: int | str = LATEST) -> St
     if changed := _changed(folder, listed, planned):
         raise UserError(f"{changed} has changed since {model} was fitted. Run {again}.")
     fits = every.only([number])
-    fit = restored(fits.arrays()[number])
+    fit = Fit(as_state(fits.arrays()[number]))
     stored = StoredFit(settings, planned, planned.windows[number], fits, fit)
     if not extent.has_extent(fit):
         fit = replace(fit, tensors=fit.tensors | extent.training_extent(stored.history().quotes))

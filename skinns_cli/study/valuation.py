@@ -61,7 +61,7 @@ class Valuation:
         """A long forward at each strike. In `rows` it is the model's own, if it has one."""
         forward = torch.stack(forward_sensitivities(contracts))
         if self._infers_forward:
-            deep = Contracts(*(field[rows] for field in contracts))
+            deep = contracts.at(rows)
             deepest = torch.full_like(deep.moneyness, _DEEPEST[self.context.side])
             deep = deep._replace(moneyness=deepest)
             sign = 1 if self.context.side == "call" else -1
@@ -75,8 +75,8 @@ class Valuation:
             return self._by_differences(contracts, snapshot)
         if exact := self.model.sensitivities(self.fit, contracts, self.context):
             return torch.stack(exact)
-        parts = zip(*(field.split(_ROWS_AT_ONCE) for field in contracts), strict=True)
-        return torch.cat([self._by_differences(Contracts(*part), None) for part in parts], dim=1)
+        parts = contracts.split(_ROWS_AT_ONCE)
+        return torch.cat([self._by_differences(part, None) for part in parts], dim=1)
 
     def _by_differences(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
         price, delta = self._predicted(contracts, snapshot)
@@ -85,12 +85,8 @@ class Valuation:
             gamma = self._gamma(contracts, snapshot, price)
         if self.model.prices and not self.model.needs.lookback_days:
             step = _MATURITY_STEP * contracts.maturity
-            sooner, later = (
-                self._predicted(contracts._replace(maturity=contracts.maturity + change), snapshot)[
-                    0
-                ]
-                for change in (-step, step)
-            )
+            moved = (contracts._replace(maturity=contracts.maturity + s) for s in (-step, step))
+            sooner, later = (self._predicted(points, snapshot)[0] for points in moved)
             theta = (sooner - later) / (2 * step)
         return torch.stack([price, delta, gamma, theta])
 

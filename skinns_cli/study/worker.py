@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-import torch
-
 from skinns_cli.common.errors import UserError
+from skinns_cli.estimation.network import as_state
 from skinns_cli.execution.batch import captured
-from skinns_cli.execution.store import Arrays, Record
+from skinns_cli.execution.store import Record
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, History
 from skinns_cli.study.assessment import assess
@@ -17,10 +16,6 @@ from skinns_cli.study.extent import training_extent
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import PlannedModel
 from skinns_cli.study.schedule import HORIZONS, block_places
-
-
-def restored(arrays: Arrays) -> Fit:
-    return Fit({name: torch.tensor(array) for name, array in arrays.items()})
 
 
 @lru_cache(maxsize=2)
@@ -44,7 +39,7 @@ def fit_windows(
     }
 
     def history(number: int) -> History:
-        fits = {name: restored(arrays[number]) for name, arrays in parents.items()}
+        fits = {name: Fit(as_state(arrays[number])) for name, arrays in parents.items()}
         return replace(training.history(planned.windows[number], model.needs), parents=fits)
 
     def scored(fit: Fit, seen: History, seconds: float) -> list[Record]:

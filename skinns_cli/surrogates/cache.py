@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic, cache_folder, lock
+from skinns_cli.common.saved import stored_metadata
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.estimation.network import State
 from skinns_cli.estimation.threads import one_thread
@@ -40,7 +40,7 @@ def surrogate_key(name: str, settings: SurrogateSettings) -> str:
 
 
 def is_trained(name: str, settings: SurrogateSettings) -> bool:
-    return "errors" in _notes(_path(name, settings))
+    return "errors" in stored_metadata(_path(name, settings))
 
 
 def train_surrogate(name: str, settings: SurrogateSettings) -> dict[str, float]:
@@ -53,7 +53,7 @@ def train_surrogate(name: str, settings: SurrogateSettings) -> dict[str, float]:
         with lock(path.with_suffix(".lock")):
             if not is_trained(name, settings):
                 _train(_pretraining(name, settings), path)
-    return json.loads(_notes(path)["errors"])
+    return json.loads(stored_metadata(path)["errors"])
 
 
 def load_surrogate(name: str, settings: SurrogateSettings) -> State:
@@ -71,7 +71,7 @@ def _train(pretraining: Pretraining, path: Path) -> None:
         with atomic(path) as scratch:
             scratch.write_bytes(save(state, notes))  # `save_file` would ignore the umask
 
-    done = int(_notes(path).get("rounds", 0))
+    done = int(stored_metadata(path).get("rounds", 0))
     state = load_file(path) if done else pretraining.start()
     with one_thread():  # the weights must not depend on the number of cores
         rounds = pretraining.rounds(state, done)
@@ -83,12 +83,3 @@ def _train(pretraining: Pretraining, path: Path) -> None:
 
 def _path(name: str, settings: SurrogateSettings) -> Path:
     return cache_folder() / "surrogates" / f"{name}-{surrogate_key(name, settings)}.safetensors"
-
-
-def _notes(path: Path) -> dict[str, str]:
-    """The file's metadata. A missing or truncated file has none."""
-    try:
-        with safe_open(path, "numpy") as file:
-            return file.metadata() or {}
-    except (FileNotFoundError, SafetensorError):
-        return {}

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from skinns_cli.estimation.calibration import least_squares, starting_points
+from skinns_cli.estimation.calibration import best_minimum, starting_points
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 
@@ -9,7 +9,7 @@ from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 def fit(residuals, *parameters, starts=1):
     space = ParameterSpace(parameters, dtype=torch.float64)
     points = starting_points(residuals, space, starts, seed=0)
-    return least_squares(residuals, space, points, CalibrationSettings()).tolist()
+    return best_minimum(residuals, space, points, CalibrationSettings()).phi.tolist()
 
 
 def rosenbrock(points):

@@ -95,7 +95,7 @@ def market(knowledge, truth, count=1500):
 def test_known_parameters_are_recovered_from_far_starts(knowledge, truth):
     start = ParameterSpace(knowledge.parameters).start.numpy()
     assert (abs(start / truth - 1) >= 0.5).all()
-    fitted = calibrate(knowledge, market(knowledge, truth), "call", DEFAULTS, 0)
+    fitted = calibrate(knowledge, market(knowledge, truth), "call", DEFAULTS, 0)[0]
     assert fitted.dtype == torch.float64
     assert fitted.tolist() == pytest.approx(truth, rel=1e-3)
 
@@ -106,22 +106,24 @@ def test_puts_give_the_parameters_of_their_calls():
     puts = replace(
         calls, mid=calls.mid - forward + calls.strike * np.exp(-calls.rate * calls.maturity)
     )
-    assert calibrate(Heston(), puts, "put", DEFAULTS, 0).tolist() == pytest.approx(HESTON, rel=1e-3)
+    assert calibrate(Heston(), puts, "put", DEFAULTS, 0)[0].tolist() == pytest.approx(
+        HESTON, rel=1e-3
+    )
 
 
 def test_a_sampled_window_is_repeatable_and_as_good_as_the_whole():
     quotes = market(HestonJumps(), [*HESTON, 1.5, 0.12, 10, 5], 50_000)
     noise = np.random.default_rng(1).standard_t(4, len(quotes))
     quotes = replace(quotes, mid=quotes.mid + 0.5 * noise)
-    fitted = calibrate(Heston(), quotes, "call", DEFAULTS, 3)
-    assert torch.equal(fitted, calibrate(Heston(), quotes, "call", DEFAULTS, 3))
+    fitted = calibrate(Heston(), quotes, "call", DEFAULTS, 3)[0]
+    assert torch.equal(fitted, calibrate(Heston(), quotes, "call", DEFAULTS, 3)[0])
     assert rmse(fitted, Heston(), quotes) < 1.005 * scipy_rmse(Heston(), quotes, fitted.numpy())
 
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_fewer_quotes_than_parameters_are_matched(count):
     quotes = market(Heston(), HESTON)[:count]
-    assert rmse(calibrate(Heston(), quotes, "call", DEFAULTS, 0), Heston(), quotes) < 1e-6
+    assert rmse(calibrate(Heston(), quotes, "call", DEFAULTS, 0)[0], Heston(), quotes) < 1e-6
 
 
 def test_no_quotes_is_a_users_error():
@@ -145,7 +147,7 @@ def real_window(real_data, tmp_path_factory):
 )
 def test_real_windows_are_fitted_as_well_as_by_scipy(knowledge, first_month, real_window):
     quotes = real_window(first_month)
-    fitted = calibrate(knowledge, quotes, "call", DEFAULTS, 0)
+    fitted = calibrate(knowledge, quotes, "call", DEFAULTS, 0)[0]
     starts = [p.start for p in knowledge.parameters], fitted.numpy()
     best = min(scipy_rmse(knowledge, quotes, start) for start in starts)
     assert rmse(fitted, knowledge, quotes) < 1.003 * best
@@ -154,7 +156,7 @@ def test_real_windows_are_fitted_as_well_as_by_scipy(knowledge, first_month, rea
 @pytest.mark.slow
 def test_autumn_2008_is_fitted_as_well_as_by_quantlib(real_window):
     chain = Chain(real_window("2008-08"))
-    fitted = calibrate(Heston(), chain.quotes, "call", DEFAULTS, 0)
+    fitted = calibrate(Heston(), chain.quotes, "call", DEFAULTS, 0)[0]
     assert rmse(fitted, Heston(), chain.quotes) < 1.001 * chain.rmse(
         quantlib_calibration(chain, ql.ExponentialFittingHestonEngine)[1]
     )

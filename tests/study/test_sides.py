@@ -49,7 +49,7 @@ def test_every_side_recovers_the_same_parameters(tmp_path):
     for side in ("call", "put", "otm"):
         summary = ingest(DataSettings(source=tmp_path / "data", side=side), tmp_path / side)
         quotes = MarketView(tmp_path / side).month(np.datetime64("2005-01"))
-        found = calibrate(Heston(), quotes, summary.fitted_side, CalibrationSettings(), 0)
+        found = calibrate(Heston(), quotes, summary.fitted_side, CalibrationSettings(), 0)[0]
         assert found.tolist() == pytest.approx(list(HESTON.values()), rel=2e-3)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.calibration import least_squares, local_minima
+from skinns_cli.estimation.calibration import best_minimum, local_minima
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.parameters import ParameterSpace
 
@@ -47,9 +47,11 @@ class Criterion:
         """The minimum [size] reached from `phi`, given the rows' errors there."""
         mass = self.cell_sums(torch.ones_like(errors))
         target, root = self._targets(phi, self.cell_sums(errors), mass), mass.sqrt()
-        return least_squares(
-            lambda trial: (self.values(trial) - target) * root, self.space, phi[None], _DESCENT
-        )
+
+        def residuals(trial: Tensor) -> Tensor:
+            return (self.values(trial) - target) * root
+
+        return best_minimum(residuals, self.space, phi[None], _DESCENT).phi
 
     def resampled_minima(self, phi: Tensor, errors: Tensor, draws: int, seed: int) -> Tensor:
         """The minima [draws, size] of samples of clusters, drawn with replacement."""

@@ -25,7 +25,7 @@ _SHORT_INTERVAL = 0.25  # a half-width below this share of the estimate
 _SIGNIFICANT = 2.5  # an autocorrelation of this many of its standard errors is not chance
 
 
-class _Linearisation(NamedTuple):
+class _NewtonStep(NamedTuple):
     influence: Tensor  # [clusters, size]: each cluster's part of the Newton step
     is_at_bound: Tensor  # [size]
     is_unidentified: Tensor  # [size]
@@ -84,7 +84,7 @@ def _sizes(space: ParameterSpace, phi: Tensor) -> Tensor:
     return torch.maximum(phi.abs(), space.start.abs()).clamp(min=0.01)
 
 
-def _linearise(criterion: Criterion, phi: Tensor, errors: Tensor) -> _Linearisation:
+def _linearise(criterion: Criterion, phi: Tensor, errors: Tensor) -> _NewtonStep:
     """The Hessian keeps the term in g's second derivatives, which matters when g is wrong."""
     space, size = criterion.space, len(phi)
     bump = _DIFFERENCE * _sizes(space, phi)
@@ -108,7 +108,7 @@ def _linearise(criterion: Criterion, phi: Tensor, errors: Tensor) -> _Linearisat
     stepped = phi + (scores.sum(0) / gauss_newton.diagonal()).nan_to_num(0, 0, 0)
     is_at_bound = space.at_bound(phi) | (stepped <= space.lower) | (stepped >= space.upper)
     inverse, is_unidentified = _pseudo_inverse(hessian, gauss_newton, ~is_at_bound)
-    return _Linearisation(scores @ inverse, is_at_bound, is_unidentified)
+    return _NewtonStep(scores @ inverse, is_at_bound, is_unidentified)
 
 
 def _pseudo_inverse(
@@ -125,7 +125,7 @@ def _pseudo_inverse(
     return (basis / curvatures.clamp(min=_LEAST_CURVATURE)) @ basis.T, is_unidentified
 
 
-def _with_verdicts(found: Inference, space: ParameterSpace, local: _Linearisation) -> Inference:
+def _with_verdicts(found: Inference, space: ParameterSpace, local: _NewtonStep) -> Inference:
     """An interval that crosses a bound means `at bound` if it is short, and else `unidentified`."""
     lower, upper = found.interval
     crosses = (lower <= space.lower) | (upper >= space.upper)

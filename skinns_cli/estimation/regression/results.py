@@ -16,7 +16,7 @@ from skinns_cli.common.saved import SavedFit
 from skinns_cli.common.summary import Summary
 from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.estimation.inference.settings import InferenceSettings
-from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.network import Network, as_state
 from skinns_cli.estimation.regression.observations import Features, InputColumns
 from skinns_cli.estimation.regression.scaling import Scaling
 from skinns_cli.estimation.threads import one_thread
@@ -123,23 +123,21 @@ class Skinn:
 
     @staticmethod
     def restored(saved: SavedFit) -> "Skinn":
-        details, groups = saved.details, dict[str, dict[str, Tensor]]()
-        for key, array in saved.arrays.items():
-            group, name = key.split("/")
-            groups.setdefault(group, {})[name] = torch.tensor(array)
-        network = Network([groups["network"]], details["activation"])
-        labels = list(details["params"])
+        details, labels = saved.details, list(saved.details["params"])
+        network = Network([as_state(saved.group("network"))], details["activation"])
+        scaling = Scaling(**as_state(saved.group("scaling")))
+        inferences = {}
+        for number, settings in enumerate(details["inferences"]):
+            state = as_state(saved.group(f"inference {number}"))
+            inferences[InferenceSettings(**settings)] = Inference.restored(labels, state)
         return Skinn(
             details["phi"],
             labelled(details["params"]),
             details["knowledge_weight"],
             FitStatistics(**details["statistics"]),
-            Predictor(InputColumns(**details["columns"]), Scaling(**groups["scaling"]), network),
+            Predictor(InputColumns(**details["columns"]), scaling, network),
             None,
-            {
-                InferenceSettings(**settings): Inference.restored(labels, groups[f"inference {at}"])
-                for at, settings in enumerate(details["inferences"])
-            },
+            inferences,
         )
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.estimation.calibration import least_squares, starting_points
+from skinns_cli.estimation.calibration import best_minimum, starting_points
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
 from skinns_cli.estimation.regression.observations import InputColumns, RegressionSample
@@ -87,7 +87,7 @@ class Theory:
             return (self.of_each(table, candidates) - y) * root
 
         starts = starting_points(residuals, space, _CALIBRATION.starts, seed)
-        raw = space.raw(least_squares(residuals, space, starts, _CALIBRATION))
+        raw = space.raw(best_minimum(residuals, space, starts, _CALIBRATION).phi)
         bumped = residuals(space.natural(raw + _DIFFERENCE * torch.eye(size + 1, size)))
         slopes = ((bumped[:-1] - bumped[-1]) / _DIFFERENCE).square().mean(1).sqrt()
         units = (y.std() / slopes).nan_to_num(1, 1)

@@ -101,7 +101,8 @@ class HestonDaily(PriorSurface):
         gaps = [surface.day_gap + surface.lasting_gap(day.chain) for day, surface in closes]
         implied_yield = quotes.dividend_yield - np.concatenate(gaps) / quotes.maturity
         recent = last_days(replace(quotes, dividend_yield=implied_yield), _HESTON_DAYS)
-        return calibrate(_HESTON, recent, context.side, self.settings.calibration, history.window)
+        settings = self.settings.calibration
+        return calibrate(_HESTON, recent, context.side, settings, history.window)[0]
 
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None

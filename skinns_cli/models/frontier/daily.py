@@ -15,7 +15,7 @@ from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain
 from skinns_cli.models.frontier.filter.day import Day
 from skinns_cli.models.frontier.filter.surface import Surface
-from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, Rows
+from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, DesignRows
 from skinns_cli.pricing.contracts import Contracts
 
 # These bring the network's inputs to order one.
@@ -49,7 +49,9 @@ class Daily(Corrected):
         return (_PRIOR_DAYS / torch.tensor(len(day_rows(history.quotes)))).expand_as(units)
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        samples = (SurfaceFilter.of(context).by_month(h, _day_rows, Rows.join) for h in histories)
+        samples = (
+            SurfaceFilter.of(context).by_month(h, _day_rows, DesignRows.join) for h in histories
+        )
         return self.trained(samples, histories, context.device)
 
     def predict(
@@ -63,7 +65,7 @@ class Daily(Corrected):
         return Prediction(torch.from_numpy(price).clamp(min=0), None)
 
 
-def _day_rows(previous: Surface, _: Surface, day: Day) -> Rows:
+def _day_rows(previous: Surface, _: Surface, day: Day) -> DesignRows:
     design, _volatility, price = _design(previous, day.chain, day.spot)
     rows = design.rows(1 / previous.deviation, day.prices - price)
     return rows.take(np.arange(0)) if previous.day is day else rows

@@ -15,7 +15,7 @@ from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain, Greeks, bounded_delta, hull_white_terms
 from skinns_cli.models.frontier.filter.day import Day
 from skinns_cli.models.frontier.filter.surface import Surface
-from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, Rows
+from skinns_cli.models.frontier.learner import HISTORY_MONTHS, Corrected, Design, DesignRows
 from skinns_cli.models.hedging import scaled_gains
 from skinns_cli.pricing.contracts import Contracts
 
@@ -60,18 +60,18 @@ class Hedge(Corrected):
         return Prediction(None, bounded_delta(delta, context.side))
 
 
-def _gain_rows(history: History, context: Context) -> Rows:
+def _gain_rows(history: History, context: Context) -> DesignRows:
     """Each term of delta times the index's gain, against the hedging error that is left over."""
     gains = scaled_gains(thinned(history.quotes))
     hedged = np.flatnonzero(np.isfinite(gains.option + gains.index))
-    rows = SurfaceFilter.of(context).by_month(history, _delta_rows, Rows.join).take(hedged)
+    rows = SurfaceFilter.of(context).by_month(history, _delta_rows, DesignRows.join).take(hedged)
     for field in (rows.exposure, rows.terms, rows.target):
         field *= gains.index[hedged, None]
     rows.target[:] = gains.option[hedged, None] - rows.target
     return rows
 
 
-def _delta_rows(_: Surface, surface: Surface, day: Day) -> Rows:
+def _delta_rows(_: Surface, surface: Surface, day: Day) -> DesignRows:
     """Rows in units of delta, whose target is the delta before the learned correction."""
     greeks = surface.greeks(day.chain)
     design = _design(surface, day.chain, greeks, torch.as_tensor(day.prices))

@@ -13,7 +13,7 @@ from skinns_cli.models.frontier.filter import grid
 from skinns_cli.models.frontier.filter.cache import SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain, Greeks, bounded_delta
 from skinns_cli.models.frontier.filter.surface import Surface
-from skinns_cli.models.frontier.learner import Corrected, Design, Rows
+from skinns_cli.models.frontier.learner import Corrected, Design, DesignRows
 from skinns_cli.pricing.contracts import Contracts
 
 _DECAY = 1 / 3  # the weight of a close against the next one's
@@ -86,7 +86,7 @@ class Latest(Corrected):
         return np.stack([last + move + settings.drift, mean])
 
 
-def _rows(closes: Sequence[Surface], curves: Floats) -> Rows:
+def _rows(closes: Sequence[Surface], curves: Floats) -> DesignRows:
     """A window's training rows, given each close's term structure [days, maturities]."""
     mean, parts = curves.mean(axis=0), []
     for surface, curve in zip(closes, curves, strict=True):
@@ -96,7 +96,7 @@ def _rows(closes: Sequence[Surface], curves: Floats) -> Rows:
         target = surface.day.prices - greeks.price + greeks.delta * surface.lasting_gap(chain)
         target += greeks.vega * (surface.log_volatility(chain) - _usual(chain, curve))
         parts.append(_design(chain, curve, mean, greeks).rows(1 / surface.deviation, target))
-    return Rows.join(parts)
+    return DesignRows.join(parts)
 
 
 def _distance(chain: Chain, curve: Floats) -> Floats:

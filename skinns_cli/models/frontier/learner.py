@@ -33,10 +33,10 @@ _LEAST_SPREAD = 0.05  # of a term, over the target's, so that a rare term gets n
 _LARGEST_INPUT = 4.0
 _LARGEST_MOVE = 1.0  # in log volatility
 
-Column = Floats | float
+Regressor = Floats | float
 
 
-class Rows(NamedTuple):
+class DesignRows(NamedTuple):
     """Weighted training rows in float32. The fit is exposure * h(inputs) + terms @ phi = target."""
 
     inputs: np.ndarray  # [rows, inputs]
@@ -44,31 +44,33 @@ class Rows(NamedTuple):
     terms: np.ndarray  # [rows, length of phi]
     target: np.ndarray  # [rows, 1]
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(*(field.take(rows, axis=0) for field in self))
+    def take(self, rows: np.ndarray) -> "DesignRows":
+        return DesignRows(*(field.take(rows, axis=0) for field in self))
 
     @staticmethod
-    def join(parts: Iterable["Rows"]) -> "Rows":
-        return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    def join(parts: Iterable["DesignRows"]) -> "DesignRows":
+        return DesignRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Design(NamedTuple):
     """One day's correction: `exposure` times a move in log volatility, plus the direct terms."""
 
-    inputs: Sequence[Column]  # the network's, each of order one
+    inputs: Sequence[Regressor]  # the network's, each of order one
     exposure: Floats
-    moves: Mapping[str, Column]  # by parameter, its regressor in the move
-    direct: Mapping[str, Column]  # by parameter, its regressor in the result itself
+    moves: Mapping[str, Regressor]  # by parameter, its regressor in the move
+    direct: Mapping[str, Regressor]  # by parameter, its regressor in the result itself
 
-    def rows(self, weight: float, target: Column) -> Rows:
+    def rows(self, weight: float, target: Regressor) -> DesignRows:
         terms = [*(self.exposure * move for move in self.moves.values()), *self.direct.values()]
         weighted = (self._stacked(part) * weight for part in ([self.exposure], terms, [target]))
-        return Rows(*(f.T.astype(np.float32, "C") for f in (self.network_inputs(), *weighted)))
+        return DesignRows(
+            *(f.T.astype(np.float32, "C") for f in (self.network_inputs(), *weighted))
+        )
 
     def network_inputs(self) -> Floats:
         return self._stacked(self.inputs).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
 
-    def _stacked(self, columns: Sequence[Column]) -> Floats:
+    def _stacked(self, columns: Sequence[Regressor]) -> Floats:
         stacked = np.empty((len(columns), len(self.exposure)))
         for row, column in zip(stacked, columns, strict=True):
             row[:] = column
@@ -109,7 +111,7 @@ class Corrected(Model):
         return torch.zeros_like(units)
 
     def trained(
-        self, samples: Iterable[Rows], histories: Sequence[History], device: str
+        self, samples: Iterable[DesignRows], histories: Sequence[History], device: str
     ) -> list[Fit]:
         """One fit for each history, from that history's rows."""
         settings, count = self.training, len(self.terms)
@@ -129,7 +131,11 @@ class Corrected(Model):
         return fits
 
     def _objective(
-        self, samples: Sequence[Rows], histories: Sequence[History], ridge: Tensor, device: str
+        self,
+        samples: Sequence[DesignRows],
+        histories: Sequence[History],
+        ridge: Tensor,
+        device: str,
     ) -> list[Term]:
         settings, widths = self.settings.training, [field.shape[1] for field in samples[0]]
         tables = [torch.from_numpy(np.hstack(sample)) for sample in samples]
@@ -169,7 +175,7 @@ class Corrected(Model):
         columns = {name: np.full(len(phi), value) for name, value in fixed.items()}
         return {"parameter": list(self.terms), "value": phi.double().numpy(), **columns}
 
-    def correction(self, fit: Fit, design: Design) -> tuple[Floats, Column]:
+    def correction(self, fit: Fit, design: Design) -> tuple[Floats, Regressor]:
         """The bounded move in log volatility, and the sum of the direct terms, each [rows]."""
         phi = dict(zip(self.terms, fit.tensors["phi"].tolist(), strict=True))
         inputs = torch.from_numpy(design.network_inputs()).float()
@@ -179,12 +185,14 @@ class Corrected(Model):
         return _LARGEST_MOVE * np.tanh(move / _LARGEST_MOVE), direct
 
 
-def _standardised(rows: Rows) -> tuple[Rows, Tensor]:
+def _standardised(rows: DesignRows) -> tuple[DesignRows, Tensor]:
     """A sample of the rows at unit size, and the natural units of the network's output and phi."""
     if not len(rows.target):  # nothing to learn from, which leaves Black-Scholes uncorrected
-        rows = Rows(*(np.zeros((1, field.shape[1]), np.float32) for field in rows))
+        rows = DesignRows(*(np.zeros((1, field.shape[1]), np.float32) for field in rows))
     inputs, *weighted = rows.take(spread(len(rows.target), _MOST_ROWS))
     *sizes, target = (np.sqrt(np.square(field).mean(axis=0, dtype=float)) for field in weighted)
     sizes = [np.maximum(s, max(_LEAST_SPREAD * target.item(), 1e-12)) for s in (*sizes, target)]
     scaled = (field / size.astype(np.float32) for field, size in zip(weighted, sizes, strict=True))
-    return Rows(inputs, *scaled), torch.from_numpy(sizes[-1] / np.concatenate(sizes[:-1])).float()
+    return DesignRows(inputs, *scaled), torch.from_numpy(
+        sizes[-1] / np.concatenate(sizes[:-1])
+    ).float()
