@@ -30,8 +30,8 @@ _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the ob
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
 _PHI_RIDGE = 0.1
 _PRIOR_WEIGHT = 0.15  # errors last for weeks, so a window holds few independent ones
-_LEAST_WEIGHT = 1e-3
-_PATIENCE, _RIDGE_GROWTH = 2, 2.0
+_LEAST_WEIGHT = 1e-3  # the smallest lambda that tightens the tolerance
+_PATIENCE, _RIDGE_GROWTH = 2, 2.0  # passes before the ridge grows, and its factor in each
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
 
 
@@ -83,8 +83,6 @@ class _Fitting:
         fixed = problem.calibrated_phi()
         self._solver = Solver(self._network, parameters, fixed, learns_phi=fixed is None)
         self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
-        thinness = levels.new_tensor([sample.thinness for sample in self._samples])
-        self._ridge = settings.ridge * OUTPUT_SCALE**2 * thinness
         self._tolerance = torch.tensor(settings.tolerance, dtype=torch.float64)
         if parameters and fixed is None:
             # Under a small lambda phi hardly moves the objective, and it would stop near its start.
@@ -112,16 +110,21 @@ class _Fitting:
         least_noise = self._first_noise(torch.tensor([window.noise for window in pooled]).double())
         for _ in range(_MOST_ROUNDS):
             tables, *variances = zip(*pooled, strict=True)
-            self._within_cells, before, noise = torch.tensor(variances, dtype=torch.float64)
-            self._noise = noise.maximum(least_noise)
+            self._within_cells, before, noise, bending = torch.tensor(
+                variances, dtype=torch.float64
+            )
+            self._noise, self._bending_noise = (
+                noise.maximum(least_noise),
+                bending.maximum(least_noise),
+            )
             rows = RowSampler(tables, "full", [], self._problem.device)
             self._data = data_term(rows, 2, self._cell_error)
             self._solve([], is_wanted)
             # Where the theory and the quotes disagree, a loose surface would weave between them.
             conflict = _CONFLICT_SHARE * (self.solution.objective - self._within_cells)
             after = self.data_loss()
-            fallen = noise * ((after + _NEGLIGIBLE) / (before + _NEGLIGIBLE)).clamp(max=1)
-            is_wanted &= (fallen.maximum(conflict) / self._noise).log2().abs() > 1
+            fallen = bending * ((after + _NEGLIGIBLE) / (before + _NEGLIGIBLE)).clamp(max=1)
+            is_wanted &= (fallen.maximum(conflict) / self._bending_noise).log2().abs() > 1
             if not is_wanted.any():
                 break
             least_noise = conflict.where(is_wanted, least_noise)
@@ -147,7 +150,7 @@ class _Fitting:
             stiffness = stiffness * _STIFFENING
             # Far from the quotes only the ridge holds the surface, which could swing for ever.
             if tightening >= _PATIENCE:
-                self._ridge = self._ridge.where(~fails, self._ridge * _RIDGE_GROWTH)
+                self._bending_noise = self._bending_noise * _RIDGE_GROWTH**fails
         self._converged &= ~fails
 
     def data_loss(self) -> Tensor:
@@ -176,7 +179,7 @@ class _Fitting:
         settings = self._problem.settings
         self.solution = self._solver.minimise(
             [self._data, *self._guidance, *constraints],
-            self._ridge * self._noise,
+            settings.ridge * OUTPUT_SCALE**2 * self._bending_noise,
             settings.max_iterations,
             self._tolerance,
             phi_ridge=self._phi_ridge * self._noise[:, None],

@@ -30,8 +30,8 @@ _PILOT_QUOTES = 128
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 # A day's own error persists, so more days do not average it away. A quote's error does average.
 _OWN_ERROR_FACTOR = 40
-# If each day quotes only a few of the cells, the days' errors bend the surface. So the ridge grows.
-_THIN_DAY = 100  # the quotes a day at which it has doubled
+# The days' errors bend the surface only so far as days quote different cells, as thin days do.
+_THIN_DAY, _LEAST_THINNESS = 150, 0.05
 _LEAST_NOISE = 3e-13  # a variance; with less ridge, rounding would spoil the steps
 
 
@@ -41,7 +41,8 @@ class Pooled(NamedTuple):
     table: Tensor  # [cells, 4]: the network's inputs, the target price and its error's scale
     within_cells: float  # the part of the mean squared error that the cells leave out
     mean_square: float
-    noise: float  # the variance that the ridge is in proportion to
+    noise: float  # the variance that phi's priors are weighed against
+    bending_noise: float  # the part that can bend the surface; the ridge is in proportion to it
 
 
 class Sample:
@@ -55,7 +56,9 @@ class Sample:
         contracts, self._calls = as_calls(quotes, side)
         self._scales = quote_scales(contracts, self._calls, settings.loss)
         self._day = torch.from_numpy(np.cumsum(np.r_[False, quotes.date[1:] != quotes.date[:-1]]))
-        self.thinness = 1 + _THIN_DAY * (int(self._day[-1]) + 1) / count
+        thinness = _LEAST_THINNESS + _THIN_DAY * (int(self._day[-1]) + 1) / count
+        # Daily features tell the days apart, however many quotes they have.
+        self._thinness = max(thinness, 1) if features.names else thinness
         # A walk by the golden ratio cannot fall into step with the days or the expiries.
         self._few = (np.arange(_PILOT_QUOTES) * _GOLDEN_STEP % 1 * len(quotes)).astype(int)
         self._few_contracts = Contracts(*(field[self._few] for field in contracts))
@@ -101,12 +104,13 @@ class Sample:
         scales = self._cell_scales * (self._shares * len(self._shares)).sqrt()
         mean_square = float(errors.square().mean())
         daily = self._day.bincount(errors - errors.mean()).square() / self._day.bincount()
-        noise = (float(daily.sum()) + _OWN_ERROR_FACTOR * mean_square) / len(errors)
+        common, own = float(daily.sum()), _OWN_ERROR_FACTOR * mean_square
         return Pooled(
             torch.column_stack([self._cell_inputs[0].T, targets, scales]),
             max(mean_square - float(self._shares @ means.square()), 0),
             mean_square,
-            max(noise, _LEAST_NOISE),
+            max((common + own) / len(errors), _LEAST_NOISE),
+            max((self._thinness * common + own) / len(errors), _LEAST_NOISE),
         )
 
     def _in_cells(self, grid: Tensor) -> Tensor:
