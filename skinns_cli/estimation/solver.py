@@ -200,11 +200,8 @@ class Solver:
         curvatures = slopes.square().sum(2)
         # Entries under a ridge are damped more alike, or the least felt would take wild steps.
         typical = curvatures.mean(1, keepdim=True)
-        scale = (
-            (typical * curvatures)
-            .sqrt()
-            .where(self._phi_ridge > 0, self._box.damping_scale(curvatures))
-        )
+        alike = (typical * curvatures).sqrt()
+        scale = alike.where(self._phi_ridge > 0, self._box.damping_scale(curvatures))
         stiffness = self._phi_ridge + damping * scale
         freedom = stiffness.reciprocal().nan_to_num_(0, 0, 0).masked_fill_(is_held, 0)
         return freedom, -of_ridge * freedom

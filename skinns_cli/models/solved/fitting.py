@@ -31,6 +31,8 @@ _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the ob
 _PHI_RIDGE = 0.1
 _PRIOR_WEIGHT = 0.15  # errors last for weeks, so a window holds few independent ones
 _LEAST_WEIGHT = 1e-3  # the smallest lambda that tightens the tolerance
+# A phi this long creeps on for a hundred steps after the prices have settled.
+_UNDETERMINED_LENGTH, _UNDETERMINED_SLACK = 100, 10
 _PATIENCE, _RIDGE_GROWTH = 2, 2.0  # passes before the ridge grows, and its factor in each
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
 
@@ -62,6 +64,18 @@ def _ridge(parameter: Parameter) -> float:
     return _PHI_RIDGE / length if length > 1 else _PRIOR_WEIGHT / parameter.prior**2
 
 
+def _tolerance(problem: Problem, learns_phi: bool) -> Tensor:
+    """The share of the objective, for all windows or for each, that a step must gain."""
+    tolerance = torch.tensor(problem.settings.tolerance, dtype=torch.float64)
+    if not learns_phi or problem.knowledge is None:
+        return tolerance
+    if problem.knowledge.parameter_count > _UNDETERMINED_LENGTH:
+        return tolerance * _UNDETERMINED_SLACK
+    # Under a small lambda phi hardly moves the objective, and it would stop near its start.
+    weight = torch.as_tensor(problem.knowledge_weight).cpu()
+    return tolerance * weight.where(weight > 0, 1).clamp(_LEAST_WEIGHT, 1)
+
+
 class _Fitting:
     """The state of a block's fit. Tensors [windows] are on the CPU."""
 
@@ -83,11 +97,7 @@ class _Fitting:
         fixed = problem.calibrated_phi()
         self._solver = Solver(self._network, parameters, fixed, learns_phi=fixed is None)
         self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
-        self._tolerance = torch.tensor(settings.tolerance, dtype=torch.float64)
-        if parameters and fixed is None:
-            # Under a small lambda phi hardly moves the objective, and it would stop near its start.
-            weight = torch.as_tensor(problem.knowledge_weight).cpu()
-            self._tolerance = self._tolerance * weight.where(weight > 0, 1).clamp(_LEAST_WEIGHT, 1)
+        self._tolerance = _tolerance(problem, learns_phi=bool(parameters) and fixed is None)
         self._iterations = torch.zeros(len(levels), dtype=torch.long)
         self._converged = torch.zeros(len(levels), dtype=torch.bool)
 
