@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -47,13 +47,15 @@ def _leaves(annotation: Any) -> Iterator[Any]:
         yield from _leaves(part) if get_args(part) else [part]
 
 
-class SourceSettings(Settings):
-    """A section with a `source`, for which a bare string can stand."""
+class ShorthandSettings(Settings):
+    """A section for which a bare string can stand. It is then the value of `main_key`."""
+
+    main_key: ClassVar[str] = "source"
 
     @model_validator(mode="before")
     @classmethod
-    def _from_source(cls, value: Any) -> Any:
-        return {"source": value} if isinstance(value, str | Path) else value
+    def _from_shorthand(cls, value: Any) -> Any:
+        return {cls.main_key: value} if isinstance(value, str | Path) else value
 
 
 def paper(default: Any, description: str, **constraints: Any) -> Any:

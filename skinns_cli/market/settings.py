@@ -2,11 +2,11 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
+from skinns_cli.common.settings import Settings, ShorthandSettings, choice, paper
 from skinns_cli.market.vocabulary import side_of
 
 Side = Literal["call", "put"]
@@ -77,8 +77,10 @@ _Weekday = Annotated[Weekday, BeforeValidator(_weekday)]
 _InOrder = Field(union_mode="left_to_right")
 
 
-class Filters(Settings):
+class Filters(ShorthandSettings):
     """Which quotes enter the panel. A filter left unset takes its preset's value."""
+
+    main_key: ClassVar[str] = "preset"
 
     preset: Literal["paper", "liquid"] = paper(
         "paper", "`paper` drops only unusable quotes; `liquid` adds the literature's filters."
@@ -97,11 +99,6 @@ class Filters(Settings):
     within_bounds: bool | None = choice(
         None, "Keep only mids within the no-arbitrage bounds (`liquid`: true)."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_preset_name(cls, value: Any) -> Any:
-        return {"preset": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _days_leave_room(self) -> Self:
@@ -161,7 +158,7 @@ class ColumnNames(Settings):
     am_settlement: str | None = choice(None, "The column that marks AM settlement.")
 
 
-class DataSettings(SourceSettings):
+class DataSettings(ShorthandSettings):
     """Where the market data is and which quotes to keep. A bare string stands for `source`."""
 
     source: Annotated[Literal["simulated"] | Path | None, _InOrder] = choice(

@@ -97,9 +97,8 @@ def _leaps(curves: Curves, number: np.ndarray, steps: tuple[int, int]) -> np.nda
     for curve in np.unique(number[leaps]):
         points = slice(*np.searchsorted(number, [curve, curve + 1]))
         # A central bank moves every tenor at once.
-        if np.count_nonzero(move[points] * np.sign(move[points].sum()) > TENOR_JUMP / 3) >= max(
-            2, (points.stop - points.start) / 3
-        ):
+        together = np.count_nonzero(move[points] * np.sign(move[points].sum()) > TENOR_JUMP / 3)
+        if together >= max(2, (points.stop - points.start) / 3):
             leaps[points] &= np.abs(move[points]) > CURVE_JUMP
     return leaps
 

@@ -34,9 +34,6 @@ class PortfolioStudy(Study):
         source = self.settings.data.source
         return named_files(source, "source") if isinstance(source, Path) else []
 
-    def check(self, request: Request) -> None:
-        """Validating the settings has found all that can be wrong."""
-
     def plan(
         self, request: Request, earlier: Manifest | None, progress: Progress
     ) -> tuple[Manifest, list[FitBatch]]:
@@ -57,10 +54,8 @@ class PortfolioStudy(Study):
         from skinns_cli.evaluation.portfolio import evaluate_portfolio
         from skinns_cli.portfolio.results import Tracks
 
-        plan, statuses = (
-            PortfolioPlan(**manifest),
-            [StudyStatus([f]) for f in self.listed(manifest)],
-        )
+        plan = PortfolioPlan(**manifest)
+        statuses = [StudyStatus([fits]) for fits in self.listed(manifest)]
         unfinished = [status.missing + status.failed for status in statuses]
         if all(unfinished):
             raise UserError(

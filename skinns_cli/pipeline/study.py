@@ -64,8 +64,7 @@ class Study(ABC):
     def inputs(self) -> list[Path]:
         """Every file of the user's that the study reads. A missing one is refused."""
 
-    @abstractmethod
-    def check(self, request: Request) -> None:
+    def check(self, request: Request) -> None:  # noqa: B027  (validation may be all it needs)
         """Refuse a mistake in the request or the config, before anything is written."""
 
     @abstractmethod

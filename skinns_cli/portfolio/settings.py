@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from skinns_cli.common.settings import Settings, SourceSettings, choice, paper
+from skinns_cli.common.settings import Settings, ShorthandSettings, choice, comma_separated, paper
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.market.settings import DateOrder
 
@@ -13,12 +13,10 @@ MOST_STOCKS = 1000  # in one window; the covariance product grows with its squar
 
 
 def _listed(value: Any) -> Any:
-    if isinstance(value, str):
-        return value.split(",")
-    return [value] if isinstance(value, int | float) else value
+    return [value] if isinstance(value, int | float) else comma_separated(value)
 
 
-class StockData(SourceSettings):
+class StockData(ShorthandSettings):
     """Where the prices are. A bare string stands for `source`."""
 
     source: Annotated[Literal["simulated"] | Path, Field(union_mode="left_to_right")] = choice(

@@ -80,7 +80,8 @@ class MarketView:
 
     def _days_before(self, month: np.datetime64, needs: Needs) -> list[Quotes]:
         past: list[Quotes] = []
-        while len(past) < needs.lookback_days and month > self._first_month:
+        first = np.datetime64(self._panel.summary.first_date, "M")
+        while len(past) < needs.lookback_days and month > first:
             month = month - 1
             quotes = self.month(month)
             past = [quotes[rows] for rows in day_rows(quotes)] + past
@@ -114,10 +115,6 @@ class MarketView:
         if month not in self._thinned:
             self._thinned[month] = thinned(self._months.get(month) or self._read(month))
         return self._thinned[month]
-
-    @property
-    def _first_month(self) -> np.datetime64:
-        return np.datetime64(self._panel.summary.first_date, "M")
 
     def _series(self, name: str) -> DailySeries:
         return DailySeries(*self._panel.series(name))

@@ -169,15 +169,12 @@ class Table:
 
     def frame(self) -> pd.DataFrame:
         """Every column found, under our names, with NaT, NaN or "" for what is missing."""
-        frames = [
-            pd.DataFrame(
-                {
-                    name: column.map(str, object) if isinstance(column, Labels) else column
-                    for name, column in batch.items()
-                }
-            )
-            for batch in self.batches(self.headers)
-        ]
+
+        def plain(column: Any) -> np.ndarray:
+            return column.map(str, object) if isinstance(column, Labels) else column
+
+        batches = self.batches(self.headers)
+        frames = [pd.DataFrame({name: plain(batch[name]) for name in batch}) for batch in batches]
         return pd.concat(frames, ignore_index=True)
 
     def _raw(self, names: list[str]) -> Iterator[Raw]:

@@ -118,9 +118,8 @@ def stored_days(array: pa.Array) -> np.ndarray | None:
         return None
     days = array.to_numpy(zero_copy_only=False).astype("M8[D]")
     first, end = (np.datetime64(str(year), "D") for year in (YEARS.start, YEARS.stop))
-    return (
-        None if getattr(array.type, "tz", None) or ((days < first) | (days >= end)).any() else days
-    )
+    is_wild = ((days < first) | (days >= end)).any()
+    return None if getattr(array.type, "tz", None) or is_wild else days
 
 
 def date_order(texts: Iterable[str]) -> DateOrder | None:
