@@ -7,7 +7,7 @@ butterfly is negative while theta p (1 + |rho|) < 4 and theta p² (1 + |rho|) <=
 4.2). That puts a limit on eta. Phi holds eta as a share of that limit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -22,7 +22,7 @@ _LEAST_MATURITY = 1e-8  # keeps powers of theta finite at expiry
 
 class Ssvi(Knowledge):
     name = "SSVI"
-    parameters = (
+    parameters: Sequence[Parameter] = (
         Parameter("v0", 0.04, 0.001, 2.0),  # forward variance at the money, now
         Parameter("v_long", 0.04, 0.001, 2.0),  # and in the long run
         Parameter("kappa", 2.0, 0.05, 50.0),  # the speed at which one gives way to the other

@@ -22,6 +22,7 @@ from skinns_cli.models.base import (
     Side,
     as_calls,
     for_side,
+    parity_gap,
 )
 from skinns_cli.models.index_path import history_share
 from skinns_cli.pricing.black_scholes import (
@@ -69,9 +70,9 @@ def carried(
 
     A price that has no implied volatility stays as it is.
     """
-    zero = torch.zeros_like(contracts.moneyness)
-    parity = for_side(Prediction(zero, zero), contracts, side)
-    price, delta = torch.stack(prediction) - torch.stack(parity)
+    assert prediction.price is not None and prediction.delta is not None
+    price = prediction.price - parity_gap(contracts, side)
+    delta = prediction.delta + (side == "put") * contracts.discounted_spot()
     age = np.abs(np.atleast_1d(dates).astype(int) - int(fit.tensors["last_day"]))
     share = torch.from_numpy(np.exp(-age / _FADING_DAYS))
     factor = (fit.tensors["last_errors"] @ _loadings(contracts.maturity) * share).exp()

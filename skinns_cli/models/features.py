@@ -63,8 +63,8 @@ def feature(name: str) -> Feature:
 def feature_needs(names: Sequence[str], settings: tuple[str, ...] = ()) -> Needs:
     """The series that these features read, and the least information that covers them all."""
     features = [feature(name) for name in names]
-    levels = [f.information for f in features]
-    information = max(levels, key=list(INFORMATION).index, default="training")
+    levels: list[Information] = ["training", *(f.information for f in features)]
+    information = max(levels, key=list(INFORMATION).index)
     series = tuple(dict.fromkeys(f.series for f in features))
     return Needs(settings=settings, series=series, information=information)
 
@@ -156,7 +156,7 @@ class TrainingFeatures:
     def __init__(self, names: Sequence[str], history: History, explores: bool) -> None:
         """`explores` says that the theory reads the index's path, and so knows unseen states."""
         self._explores = explores
-        self.names, self._dates = names, np.unique(history.quotes.date) if names else ()
+        self.names, self._dates = names, np.unique(history.quotes.date[: None if names else 0])
         self._daily = feature_values(names, history.series, self._dates)
         self.scaling = FeatureScaling.fitted(
             names, self._daily, _GAIN_WITH_THEORY if explores else _GAIN
@@ -195,10 +195,10 @@ class TrainingFeatures:
         states = self._daily[:, (shares[0] * len(self._dates)).astype(int)]
         if self._explores:
             rows = [self.names.index(name) for name in ("trend", "realised")]
-            states[rows] = torch.from_numpy(index_path.imagined(*states[rows].numpy(), shares[1:]))
+            states[rows] = torch.from_numpy(index_path.imagined(states[rows].numpy(), shares[1:]))
         return states
 
 
-def _scattered(count: int) -> Floats:
+def _scattered(count: int) -> np.ndarray:
     """[4, count] points that fill the unit cube evenly, by steps of irrational length."""
     return (0.5 + np.sqrt([[2], [3], [5], [7]]) * np.arange(count)) % 1

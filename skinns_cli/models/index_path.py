@@ -36,7 +36,7 @@ class Memory(NamedTuple):
 
     def sums(self, values: Floats) -> Floats:
         """The annualised weighted sum before any of the daily `values`, and after each."""
-        padded, total = np.append(0, values * _WEEKDAYS_A_YEAR), 0
+        padded, total = np.append(0, values * _WEEKDAYS_A_YEAR), np.zeros(len(values) + 1)
         for half_life, share in zip(*self, strict=True):
             decay = 0.5 ** (1 / half_life)
             total += lfilter([share * (1 - decay)], [1, -decay], padded)
@@ -77,19 +77,16 @@ def history_share(first_close: np.datetime64, dates: Days) -> Floats:
     return TREND.covered(np.maximum(np.busday_count(first_close, dates), 0))
 
 
-def imagined(trends: Floats, log_realised: Floats, shares: Floats) -> Floats:
-    """[2, count]: where these states might go within months, from a calm to a crash.
+def imagined(states: Floats, shares: Floats) -> Floats:
+    """Where trends and log realised volatilities [2, count] might go, from a calm to a crash.
 
-    `shares` [3, count] are spread evenly between zero and one. Each state moves a share of the way
-    to a far one.
-
+    Each moves part of the way to a far state, as `shares` [3, count] between zero and one say.
     """
-    reach, level, direction = shares
+    (reach, level, direction), log_realised = shares, states[1]
     lowest, highest = log_realised - _CALM, np.maximum(log_realised + _CALM, np.log(_CRASH))
     far_realised = lowest + (highest - lowest) * level
     far_trend = np.exp(far_realised) * np.interp(direction, [0, 1], _TRENDS)
-    near = np.stack([trends, log_realised])
-    return near + reach * (np.stack([far_trend, far_realised]) - near)
+    return states + reach * (np.stack([far_trend, far_realised]) - states)
 
 
 def up_to_today(snapshot: Snapshot) -> tuple[DailySeries, float]:

@@ -74,7 +74,7 @@ class SeriesReader:
 
     def features(self, files: list[Path]) -> dict[str, Curves]:
         """Each column of numbers, under its header in lower case. Blank cells are left out."""
-        frames = defaultdict(list)
+        frames: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for path in files:
             for table in open_tables(path, {"date": _DATED["date"]}, self.settings.date_order):
                 for header, position in table.unread_numbers():

@@ -194,7 +194,8 @@ class Garch(PathTheory):
 
 
 def _since(closes: DailySeries, start: np.datetime64) -> DailySeries:
-    return DailySeries(*(column[closes.dates >= start] for column in closes))
+    first = closes.dates.searchsorted(start)
+    return DailySeries(closes.dates[first:], closes.values[first:])
 
 
 def _filtered(phi: Tensor, closes: DailySeries) -> tuple[HestonNandi, list[float]]:
