@@ -18,6 +18,7 @@ from skinns_cli.common.config import (
 )
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import existing_manifest, first_format, read_manifest
+from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pipeline.options import OptionStudy
 from skinns_cli.pipeline.portfolio import PortfolioStudy
 from skinns_cli.pipeline.study import Study
@@ -37,6 +38,9 @@ def default_settings() -> dict[str, list[Tree]]:
         ]
         for kind in STUDIES.values()
     )
+    for row in options:
+        if row["key"].removeprefix("training.") in OptionTraining.own_keys["paper"]:
+            row["description"] = f"Paper's recipe: {row['description']}"
     own = [row for row in portfolio if not row["key"].startswith("slurm.")]
     return {"The option study": options, "The portfolio study": own}
 

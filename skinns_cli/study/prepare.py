@@ -99,7 +99,7 @@ def _merged(
     if changed:
         progress.say(
             f"Settings or data changed for {', '.join(dict.fromkeys(changed))}. The earlier fits "
-            "stay in fits/, unused until the settings are changed back."
+            "stay in fits/, and return if the same settings and quotes do."
         )
     if superseded:
         progress.say(
