@@ -22,9 +22,10 @@ from skinns_cli.pricing.contracts import Contracts
 
 _PILOT_RIDGE = 0.02  # a share of the mean squared slope of the pilot's errors
 _MOST_ROUNDS = 6
+_DOUBLINGS = 2  # or halvings of the ridge, beyond which a fit is solved again
 _CONFLICT_SHARE = 0.04
 # Quotes with less noise than the first share of volatility get a first round at the second.
-_EXACT_QUOTES, _FIRST_ERROR, _TYPICAL_VEGA = 0.01, 0.03, 0.2
+_EXACT_QUOTES, _FIRST_ERROR, _TYPICAL_VEGA = 0.005, 0.03, 0.2
 _MOST_TIGHTENINGS = 16
 _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
@@ -134,7 +135,7 @@ class _Fitting:
             conflict = _CONFLICT_SHARE * (self.solution.objective - self._within_cells)
             after = self.data_loss()
             fallen = bending * ((after + _NEGLIGIBLE) / (before + _NEGLIGIBLE)).clamp(max=1)
-            is_wanted &= (fallen.maximum(conflict) / self._bending_noise).log2().abs() > 1
+            is_wanted &= (fallen.maximum(conflict) / self._bending_noise).log2().abs() > _DOUBLINGS
             if not is_wanted.any():
                 break
             least_noise = conflict.where(is_wanted, least_noise)
