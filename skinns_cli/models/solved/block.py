@@ -1,6 +1,8 @@
 """The collocation points of the solved recipe, and g's values and derivatives there."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -33,14 +35,19 @@ class VolatilityBlock(Block):
     def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
         """One grid: the paper's points pooled into cells, or one set on a knowledge's own axes."""
         problem, settings = self._problem, self._problem.settings
+        strides = (math.ceil(len(h.quotes) / settings.max_quotes) for h in problem.histories)
+        histories = [
+            replace(h, quotes=h.quotes[::k])
+            for h, k in zip(problem.histories, strides, strict=True)
+        ]
         sides = (settings.cell_maturities, settings.cell_strikes)
         rows, columns = (max(2, round(side * _COLLOCATION_SHARE)) for side in sides)
         if maturities is None and moneyness is None:
-            points, scales = self._pooled(collocate(problem.histories, settings), (rows, columns))
+            points, scales = self._pooled(collocate(histories, settings), (rows, columns))
         else:
             size = {"collocation_maturities": rows, "collocation_strikes": columns}
             sized = settings.model_copy(update=size)
-            points = collocate(problem.histories, sized, maturities, moneyness)[0]
+            points = collocate(histories, sized, maturities, moneyness)[0]
             scales = torch.ones_like(points.moneyness)
         points, scales = points.to(problem.device, torch.float64), scales.to(self._encoding.level)
         if settings.loss == "vega":
