@@ -69,7 +69,8 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_an_interrupted_run_is_completed(fault, options, undisturbed, tmp_path):
-    run = start(options, tmp_path)
+    # A shell's background job inherits an ignored Ctrl-C.
+    run = start(options, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(lambda: any(tmp_path.glob("fits/NN-*/block_01.parquet")))
     FAULTS[fault](run)
     errors = run.communicate(timeout=60)[1]

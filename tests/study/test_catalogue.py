@@ -31,7 +31,7 @@ def test_merton_runs_in_workers_until_its_file_is_edited(short_market, tmp_path)
     before = {path.name for path in (output / "fits").iterdir()}
     source = tmp_path / "merton.py"
     source.write_text(source.read_text().replace("0.001, 10.0", "0.001, 5.0"))
-    with pytest.raises(UserError, match=r"merton\.py has changed"):
+    with pytest.raises(UserError, match=r"merton\.py, or a module that it imports, has changed"):
         price_contracts(output, "Merton", 1, contracts)
     skinns("roll", *study, "--jobs", 1)
     fresh = {path.name for path in (output / "fits").iterdir()} - before
