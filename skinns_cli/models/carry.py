@@ -34,7 +34,7 @@ from skinns_cli.pricing.black_scholes import (
 from skinns_cli.pricing.contracts import Contracts
 
 _DAYS_MEASURED = 5
-_MEMORY = 1 / 3  # the weight of a day against the next one's
+_DAILY_DECAY = 1 / 3  # the weight of a day against the next one's
 _FADING_DAYS = 120  # calendar days in which the carried error falls by a factor of e
 _SHORT_YEARS = 0.25  # the maturity that is half way from short to long
 _SLOPE_RIDGE = 0.003  # draws the short and the long error together
@@ -50,7 +50,7 @@ def with_last_errors(model: Model, fit: Fit, history: History, context: Context)
     exposure = (black_scholes_vega(contracts, volatility) * volatility).nan_to_num(0)
     slopes = _loadings(contracts.maturity) * exposure
     day = torch.from_numpy(np.unique(recent.date, return_inverse=True)[1])
-    weighted = slopes * _MEMORY ** (day.max() - day)
+    weighted = slopes * _DAILY_DECAY ** (day.max() - day)
     curvature = weighted @ slopes.T
     curvature += torch.diag(curvature.new_tensor([0, _SLOPE_RIDGE]) * curvature[0, 0] + 1e-16)
     errors = torch.linalg.solve(curvature, weighted @ (quoted - fitted))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.knowledge.path import PathVolatility
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.models import index_path
 from skinns_cli.models.base import DailySeries, History, Needs, Snapshot
@@ -39,8 +41,12 @@ def _as_of(series: DailySeries, dates: Days, _: Floats | float) -> Floats:
     return np.append(np.nan, series.values)[place * is_recent]
 
 
-def _log_realised(closes: DailySeries, dates: Days, move: Floats | float) -> Floats:
-    return np.log(index_path.realised(closes, dates, move))
+def _trend(kernel: index_path.Kernel) -> Feature:
+    return Feature("closes", "closes", partial(index_path.trend, kernel), 0.3)
+
+
+def _log_realised(kernel: index_path.Kernel) -> Feature:
+    return Feature("closes", "closes", lambda *day: np.log(index_path.realised(kernel, *day)), 0.3)
 
 
 def _log_previous_vix(vix: DailySeries, dates: Days, move: Floats | float) -> Floats:
@@ -49,8 +55,10 @@ def _log_previous_vix(vix: DailySeries, dates: Days, move: Floats | float) -> Fl
 
 
 _BUILT_IN = {
-    "trend": Feature("closes", "closes", index_path.trend, 0.3),
-    "realised": Feature("closes", "closes", _log_realised, 0.3),
+    "trend": _trend(index_path.TREND),
+    "realised": _log_realised(index_path.REALISED),
+    "slow_trend": _trend(index_path.SLOW_TREND),
+    "slow_realised": _log_realised(index_path.SLOW_REALISED),
     "previous_vix": Feature("vix", "previous_close", _log_previous_vix, 0.2),
 }
 
@@ -194,11 +202,11 @@ class TrainingFeatures:
         shares = _scattered(count)
         states = self._daily[:, (shares[0] * len(self._dates)).astype(int)]
         if self._explores:
-            rows = [self.names.index(name) for name in ("trend", "realised")]
+            rows = [self.names.index(name) for name in PathVolatility.features]
             states[rows] = torch.from_numpy(index_path.imagined(states[rows].numpy(), shares[1:]))
         return states
 
 
 def _scattered(count: int) -> np.ndarray:
-    """[4, count] points that fill the unit cube evenly, by steps of irrational length."""
-    return (0.5 + np.sqrt([[2], [3], [5], [7]]) * np.arange(count)) % 1
+    """[5, count] points that fill the unit cube evenly, by steps of irrational length."""
+    return (0.5 + np.sqrt([[2], [3], [5], [7], [11]]) * np.arange(count)) % 1

@@ -17,9 +17,10 @@ _LONGEST_COUNTED = 3  # weekdays; one return over a long gap says little of the 
 # Imagined states: the fall in log realised volatility, a crash's volatility, and the range of
 # the trend as a multiple of realised volatility.
 _CALM, _CRASH, _TRENDS = 0.8, 1.0, (-5, 4)
+_SLOW_TRENDS = 0.5  # the slow trend's range, as a share of that
 
 
-class Memory(NamedTuple):
+class Kernel(NamedTuple):
     """Weights on past weekdays that sum to one: a mixture of exponential decays."""
 
     half_lives: tuple[float, ...]  # in weekdays
@@ -43,21 +44,21 @@ class Memory(NamedTuple):
         return total
 
 
-TREND = Memory((4, 25, 120), (0.15, 0.5, 0.35))
-REALISED = Memory((8, 60), (0.45, 0.55))
+TREND, SLOW_TREND = Kernel((4, 25, 120), (0.15, 0.5, 0.35)), Kernel((60,), (1,))
+REALISED, SLOW_REALISED = Kernel((8, 60), (0.45, 0.55)), Kernel((120,), (1,))
 
 
-def trend(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
+def trend(kernel: Kernel, closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
     """The weighted mean return, a year, at each date's close and after a further log `move`.
 
     Returns before the first close count as zero.
     """
     returns, spans = _returns(closes)
     seen = _seen(closes, spans, dates)
-    return TREND.sums(np.repeat(returns / spans, spans))[seen] + TREND.latest_weight * move
+    return kernel.sums(np.repeat(returns / spans, spans))[seen] + kernel.latest_weight * move
 
 
-def realised(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
+def realised(kernel: Kernel, closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floats:
     """The root of the weighted mean squared return, a year, likewise.
 
     A short history is averaged over the days that it has, and a few days of usual volatility.
@@ -65,10 +66,10 @@ def realised(closes: DailySeries, dates: Days, move: Floats | float = 0) -> Floa
     returns, spans = _returns(closes)
     counted = np.minimum(spans, _LONGEST_COUNTED)
     seen = _seen(closes, counted, dates)
-    total = REALISED.sums(np.repeat(returns**2 / spans, counted))[seen]
-    covered = REALISED.covered(seen)
-    usual = REALISED.covered(seen + _USUAL_WEEKDAYS) - covered
-    total += usual * _USUAL_VOLATILITY**2 + REALISED.latest_weight * move**2
+    total = kernel.sums(np.repeat(returns**2 / spans, counted))[seen]
+    covered = kernel.covered(seen)
+    usual = kernel.covered(seen + _USUAL_WEEKDAYS) - covered
+    total += usual * _USUAL_VOLATILITY**2 + kernel.latest_weight * move**2
     return np.sqrt(total / (covered + usual))
 
 
@@ -78,15 +79,17 @@ def history_share(first_close: np.datetime64, dates: Days) -> Floats:
 
 
 def imagined(states: Floats, shares: Floats) -> Floats:
-    """Where trends and log realised volatilities [2, count] might go, from a calm to a crash.
+    """Where the states [4, count] might go, from a calm to a crash.
 
-    Each moves part of the way to a far state, as `shares` [3, count] between zero and one say.
+    They are the trend and log realised volatility, and then their slow forms. Each moves part of
+    the way to a far state, as `shares` [4, count] between zero and one say.
     """
-    (reach, level, direction), log_realised = shares, states[1]
+    (reach, level, direction, lag), log_realised = shares, states[1]
     lowest, highest = log_realised - _CALM, np.maximum(log_realised + _CALM, np.log(_CRASH))
     far_realised = lowest + (highest - lowest) * level
     far_trend = np.exp(far_realised) * np.interp(direction, [0, 1], _TRENDS)
-    return states + reach * (np.stack([far_trend, far_realised]) - states)
+    far = np.stack([far_trend, far_realised, _SLOW_TRENDS * far_trend, far_realised])
+    return states + np.stack([reach, reach, reach * lag, reach * lag]) * (far - states)
 
 
 def up_to_today(snapshot: Snapshot) -> tuple[DailySeries, float]:
