@@ -63,7 +63,8 @@ class Solver:
         self._box = Box(space)
         start = space.start.expand(network.windows, -1) if phi_start is None else phi_start
         self._phi = start.to(self._weights)
-        self._position = self._first_position = self._box.position(self._phi)
+        self._position = self._box.position(self._phi)
+        self._first_position = self._box.position(space.start)
         self._ridge = self._phi_ridge = self._weights.new_zeros(())
 
     def minimise(

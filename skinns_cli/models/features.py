@@ -1,6 +1,6 @@
 """The daily inputs of `training.features`: their values, their scaling and what they reveal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -105,13 +105,24 @@ class DailyStates(NamedTuple):
         return self.values + self.slopes * BUMPS[:, None, None]
 
 
-def todays_states(names: Sequence[str], snapshot: Snapshot) -> DailyStates:
-    """With a single row, which stands for all of the day's."""
-    series, move = dict(snapshot.series), 0.0
+def daily_states(
+    names: Sequence[str], days: Iterable[tuple[slice, Snapshot]], rows: int
+) -> tuple[DailyStates, Days]:
+    """The states and the dates of `rows` contracts, from the `days` that hold them in order.
+
+    A feature reads nothing after its date, so the last day's series serve all the days.
+    """
+    places, snapshots = zip(*days, strict=True)
+    dates = np.array([today.date for today in snapshots])
+    series, moves = dict(snapshots[-1].series), np.zeros(len(dates))
     if "closes" in series:
-        series["closes"], move = index_path.up_to_today(snapshot)
-    values = feature_values(names, series, np.full(3, snapshot.date), move + BUMPS.numpy())
-    return DailyStates(values[:, :1], spot_slope(values.T)[:, None])
+        closes, moves[:] = zip(*map(index_path.up_to_today, snapshots), strict=True)
+        series["closes"] = closes[-1]
+    bumped = (BUMPS.numpy()[:, None] + moves).ravel()
+    values = feature_values(names, series, np.tile(dates, len(BUMPS)), bumped)
+    values = values.unflatten(1, (len(BUMPS), -1)).transpose(0, 1)
+    day = np.repeat(np.arange(len(dates)), [len(range(rows)[place]) for place in places])
+    return DailyStates(values[0][:, day], spot_slope(values)[:, day]), dates[day]
 
 
 def spot_slope(bumped: Tensor) -> Tensor:

@@ -29,9 +29,9 @@ from skinns_cli.models.carry import carried, with_last_errors
 from skinns_cli.models.features import (
     DailyStates,
     TrainingFeatures,
+    daily_states,
     feature_needs,
     feature_values,
-    todays_states,
 )
 from skinns_cli.models.guidance import Guidance, Problem, agree_with_knowledge
 from skinns_cli.models.inference import with_inference
@@ -172,13 +172,7 @@ class Neural(Model):
         context: Context,
         days: Iterable[tuple[slice, Snapshot]],
     ) -> Prediction:
-        rows = len(contracts.moneyness)
-        states = DailyStates(*contracts.moneyness.new_empty(2, len(self.feature_names), rows))
-        dates = np.empty(rows, "M8[D]")
-        for day, snapshot in days:
-            today = todays_states(self.feature_names, snapshot)
-            states.values[:, day], states.slopes[:, day] = today
-            dates[day] = snapshot.date
+        states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
         prediction = self._predicted(fit, contracts, context, states)
         return carried(prediction, fit, contracts, dates, context.side)
 

@@ -40,4 +40,4 @@ class Contracts(NamedTuple):
     def log_moneyness(self) -> Tensor:
         """ln(strike / forward), finite even for a strike of zero."""
         carry = (self.rate - self.dividend_yield) * self.maturity
-        return self.moneyness.clamp(min=1e-12).log() - carry
+        return self.moneyness.clamp(min=torch.finfo(self.moneyness.dtype).tiny).log() - carry

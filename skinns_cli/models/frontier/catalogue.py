@@ -12,7 +12,7 @@ from skinns_cli.models.frontier.baselines import (
 from skinns_cli.models.frontier.daily import Daily
 from skinns_cli.models.frontier.hedge import Hedge
 from skinns_cli.models.frontier.latest import Latest
-from skinns_cli.models.frontier.path import Garch, Path
+from skinns_cli.models.frontier.path import Garch, Path, PathSkinn
 from skinns_cli.models.guidance import agree_with_knowledge
 from skinns_cli.models.neural import Neural
 
@@ -29,7 +29,7 @@ FRONTIER: list[Model] = [
         is_always_solved=True,
         cost=1,
     ),
-    Neural(
+    PathSkinn(
         name="SKINN+Path",
         summary="network informed by path-dependent volatility",
         family="frontier",

@@ -1,7 +1,7 @@
 """The theories that price from the index's path alone: `Path` and `GARCH`."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -35,8 +35,10 @@ from skinns_cli.models.base import (
 from skinns_cli.models.calibrate import calibration_sample
 from skinns_cli.models.carry import carried, with_last_errors
 from skinns_cli.models.estimates import fits_with_phi
-from skinns_cli.models.features import feature_values, todays_states
-from skinns_cli.models.loss import quote_scales
+from skinns_cli.models.features import daily_states, feature_values
+from skinns_cli.models.guidance import Problem
+from skinns_cli.models.loss import PriceLoss, quote_scales
+from skinns_cli.models.neural import Neural
 from skinns_cli.pricing.black_scholes import black_scholes_vega, implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, FINE, fourier_call
@@ -70,19 +72,20 @@ class PathTheory(Model):
     def training_pricer(self, quotes: Quotes, history: History) -> Callable[[Tensor], Tensor]:
         """From candidates [count, size] for phi, to the calls' prices over spot [count, rows]."""
 
-    @abstractmethod
-    def todays_calls(self, fit: Fit, contracts: Contracts, snapshot: Snapshot) -> Prediction:
-        """Prices over spot, and deltas that include the state's response to the index."""
-
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        return [self._calibrated(history, context) for history in histories]
+        settings = self.settings.calibration.model_dump()
+        loss = self.settings.training.loss
+        fits = (self.calibrated(history, context, loss, **settings) for history in histories)
+        return [
+            with_last_errors(self, *pair, context) for pair in zip(fits, histories, strict=True)
+        ]
 
-    def _calibrated(self, history: History, context: Context) -> Fit:
-        limits = {"max_quotes": self.most_quotes, "tolerance": _TOLERANCE}
-        settings = CalibrationSettings(**limits, **self.settings.calibration.model_dump())
+    def calibrated(self, history: History, context: Context, loss: PriceLoss, **limits: int) -> Fit:
+        """Least squares with the priors. `limits` are further `CalibrationSettings`."""
+        settings = CalibrationSettings(max_quotes=self.most_quotes, tolerance=_TOLERANCE, **limits)
         quotes = calibration_sample(history.quotes, settings, history.window)
         contracts, calls = as_calls(quotes, context.side)
-        scales = quote_scales(contracts, calls, self.settings.training.loss)
+        scales = quote_scales(contracts, calls, loss)
         volatility = implied_volatility(contracts, calls)
         exposure = (scales * volatility * black_scholes_vega(contracts, volatility)).nan_to_num()
         weights = scales / (_WINDOW_ERROR * exposure.norm() + 1e-12)
@@ -96,20 +99,12 @@ class PathTheory(Model):
         phi, _, iterations, converged = best_minimum(residuals, space, space.start[None], settings)
         objective = ((price(phi[None]) - calls) * scales).square().mean()
         end = Convergence(float(objective), int(iterations), bool(converged))
-        fit = replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end)
-        return with_last_errors(self, fit, history, context)
+        return replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end)
 
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
     ) -> Tensor:
         return self.training_pricer(quotes, history)(fit.tensors["phi"][None])[0]
-
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
-    ) -> Prediction:
-        assert snapshot is not None
-        call = for_side(self.todays_calls(fit, contracts, snapshot), contracts, context.side)
-        return carried(call, fit, contracts, snapshot.date, context.side)
 
     def _split(self, natural: Tensor) -> Phi:
         return ParameterSpace(self.knowledge.parameters).split(natural)
@@ -127,16 +122,44 @@ class Path(PathTheory):
         state = dict(zip(names, feature_values(names, history.series, quotes.date), strict=True))
         return lambda natural: price(self._split(natural) | state)[:, 0]
 
-    def todays_calls(self, fit: Fit, contracts: Contracts, snapshot: Snapshot) -> Prediction:
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        assert snapshot is not None
+        return self.predict_days(fit, contracts, context, [(slice(None), snapshot)])
+
+    def predict_days(
+        self,
+        fit: Fit,
+        contracts: Contracts,
+        context: Context,
+        days: Iterable[tuple[slice, Snapshot]],
+    ) -> Prediction:
         names, phi = self.knowledge.features, self._split(fit.tensors["phi"])
-        values, slopes = todays_states(names, snapshot)
+        (values, slopes), dates = daily_states(names, days, len(contracts.moneyness))
 
         def calls(points: Contracts) -> Tensor:
             move = (contracts.moneyness / points.moneyness).log()
             state = dict(zip(names, values + slopes * move, strict=True))
             return self.knowledge.price(points, phi | state)[0]
 
-        return Prediction(*price_and_delta(calls, contracts))
+        prediction = for_side(
+            Prediction(*price_and_delta(calls, contracts)), contracts, context.side
+        )
+        return carried(prediction, fit, contracts, dates, context.side)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathSkinn(Neural):
+    """A SKINN that starts from `Path`'s fit, so that its network has only a correction to learn."""
+
+    def problem(
+        self, histories: Sequence[History], context: Context, weights: float | Tensor = 1.0
+    ) -> Problem:
+        theory, loss = Path(name="Path", summary=""), self.settings.training.loss
+        phi = torch.stack([theory.calibrated(h, context, loss).tensors["phi"] for h in histories])
+        problem = super().problem(histories, context, weights)
+        return replace(problem, first_phi=phi.to(context.device))
 
 
 class GarchParameters(Knowledge):
@@ -179,7 +202,10 @@ class Garch(PathTheory):
 
         return lambda candidates: torch.stack([price(natural) for natural in candidates])
 
-    def todays_calls(self, fit: Fit, contracts: Contracts, snapshot: Snapshot) -> Prediction:
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Prediction:
+        assert snapshot is not None
         phi, (closes, move) = fit.tensors["phi"], index_path.up_to_today(snapshot)
         process, variances = _filtered(phi, _since(closes, snapshot.date - _FILTERED_DAYS))
         table = process.coefficients(float(contracts.maturity.max()))
@@ -190,7 +216,9 @@ class Garch(PathTheory):
             return fourier_call(table.log_characteristic, points, state, FINE)
 
         price, delta = price_and_delta(calls, contracts)
-        return Prediction(price, delta + (calls(contracts, _BUMP) - price) / _BUMP)
+        call = Prediction(price, delta + (calls(contracts, _BUMP) - price) / _BUMP)
+        prediction = for_side(call, contracts, context.side)
+        return carried(prediction, fit, contracts, snapshot.date, context.side)
 
 
 def _since(closes: DailySeries, start: np.datetime64) -> DailySeries:

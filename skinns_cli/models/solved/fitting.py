@@ -88,7 +88,9 @@ class _Fitting:
         padded = device != "cpu" or len(problem.histories) > 1
         self._samples = [Sample(problem, slot, padded) for slot in range(len(problem.histories))]
         joined = VolatilityEncoding.joined([s.encoding for s in self._samples], device)
-        self._encoding = replace(joined, scaling=problem.scaling, theory=problem.knowledge)
+        self._encoding = replace(
+            joined, scaling=problem.scaling, theory=problem.knowledge, first_phi=problem.first_phi
+        )
         levels = self._encoding.level.cpu()
         pilot = RowSampler([sample.pilot_table() for sample in self._samples], "full", [], device)
         inputs = pilot.draw().shape[1] - 2
@@ -96,7 +98,8 @@ class _Fitting:
         self._network = Network([state] * len(levels), "silu", device)
         parameters = problem.knowledge.parameters if problem.knowledge else ()
         fixed = problem.calibrated_phi()
-        self._solver = Solver(self._network, parameters, fixed, learns_phi=fixed is None)
+        start = problem.first_phi if fixed is None else fixed
+        self._solver = Solver(self._network, parameters, start, learns_phi=fixed is None)
         self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
         self._tolerance = _tolerance(problem, learns_phi=bool(parameters) and fixed is None)
         self._iterations = torch.zeros(len(levels), dtype=torch.long)

@@ -66,7 +66,8 @@ class Sample:
         level = typical_volatility(self._few_contracts, self._implied)
         has_clock = self._day[-1] == 0 and not features.names
         clock = variance_clock(contracts, self._calls, float(level)) if has_clock else None
-        daily = (features.scaling, problem.knowledge)
+        first_phi = None if problem.first_phi is None else problem.first_phi[window, None].cpu()
+        daily = (features.scaling, problem.knowledge, first_phi)
         self.encoding = VolatilityEncoding(level.view(1, 1, 1), clock, *daily)
 
         points = Contracts(*(field[None, None] for field in contracts))

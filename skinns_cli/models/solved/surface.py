@@ -5,7 +5,7 @@ the window's typical volatility, and the term t = ln(T / 3 months). The rate and
 only through the forward and the discount.
 
 Daily features are further inputs. If the theory reads them, the network starts from the theory's
-surface at its starting phi and not from a flat one, and `level` is that surface's on each day.
+surface at a calibrated phi and not from a flat one, and `level` is that surface's on each day.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -49,6 +49,7 @@ class VolatilityEncoding:
     clock: Tensor | None = None  # the knots [windows, 2, knots] of a single day's variance clock
     scaling: FeatureScaling | None = None  # if the network has daily features
     theory: Knowledge | None = None
+    first_phi: Tensor | None = None  # [windows, size], if the network starts from the theory
     states: Tensor | None = None
 
     def at(self, states: Tensor) -> "VolatilityEncoding":
@@ -61,10 +62,11 @@ class VolatilityEncoding:
 
     def _start(self, points: Contracts) -> Tensor:
         """The volatility that outputs of zero give. The theory's features are the first states."""
-        if not (self.theory and self.theory.features):
+        if self.first_phi is None:
             return self.level
-        assert self.states is not None
-        phi = {p.name: self.states.new_tensor(p.start) for p in self.theory.parameters}
+        assert self.states is not None and self.theory is not None
+        names = (parameter.name for parameter in self.theory.parameters)
+        phi = dict(zip(names, self.first_phi[..., None].split(1, 1), strict=True))
         phi |= zip(self.theory.features, self.states.split(1, 1), strict=False)
         return self.theory.volatility(points)(phi)
 
@@ -115,8 +117,8 @@ class VolatilityEncoding:
 
     def state(self) -> dict[str, Tensor]:
         """What `predict_solved` needs of one window's encoding."""
-        clock = {} if self.clock is None else {"clock": self.clock.clone()}
-        return {"level": self.level.clone()} | clock
+        parts = {"level": self.level, "clock": self.clock, "first_phi": self.first_phi}
+        return {name: part.clone() for name, part in parts.items() if part is not None}
 
     @staticmethod
     def joined(windows: Sequence["VolatilityEncoding"], device: str) -> "VolatilityEncoding":
@@ -160,7 +162,8 @@ def predict_solved(
     """Prices and deltas [rows] of flat contracts, from one window's weights and `level`."""
     network = Network([state], "silu")
     scaling = None if states is None else FeatureScaling.restored(state)
-    encoding = VolatilityEncoding(state["level"], state.get("clock"), scaling, theory)
+    daily = (scaling, theory, state.get("first_phi"))
+    encoding = VolatilityEncoding(state["level"], state.get("clock"), *daily)
 
     def calls(rows: slice) -> tuple[Tensor, Tensor]:
         points = Contracts(*(field[None, None, rows] for field in contracts))
