@@ -56,7 +56,7 @@ class Solver:
         phi_start: Tensor | None = None,
         learns_phi: bool = True,
     ) -> None:
-        """`phi_start` [windows, size] replaces the declared starts."""
+        """Phi begins at `phi_start` [windows, size]. A ridge pulls it to its declared start."""
         self._network, self._learns_phi = network, learns_phi and bool(parameters)
         self._weights = self._first_weights = flat_weights(network)
         space = ParameterSpace(parameters, network.values.device, torch.float64)
@@ -64,7 +64,7 @@ class Solver:
         start = space.start.expand(network.windows, -1) if phi_start is None else phi_start
         self._phi = start.to(self._weights)
         self._position = self._box.position(self._phi)
-        self._first_position = self._box.position(space.start)
+        self._prior_position = self._box.position(space.start)
         self._ridge = self._phi_ridge = self._weights.new_zeros(())
 
     def minimise(
@@ -156,7 +156,7 @@ class Solver:
     def _cost(self, residuals: Tensor, weights: Tensor, position: Tensor) -> Tensor:
         parts = [residuals, (weights - self._first_weights).mul_(self._ridge_root)]
         if self._learns_phi:
-            parts.append((position - self._first_position).mul_(self._phi_ridge_root))
+            parts.append((position - self._prior_position).mul_(self._phi_ridge_root))
         return torch.cat(parts, 1).square_().sum(1)
 
     def _step(self, here: _Point, damping: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -195,7 +195,7 @@ class Solver:
 
     def _phi_freedom(self, here: _Point, slopes: Tensor, damping: Tensor) -> tuple[Tensor, Tensor]:
         """C and p of `_step` for phi. Both are zero for a parameter that a bound holds back."""
-        of_ridge = self._phi_ridge * (here.position - self._first_position)
+        of_ridge = self._phi_ridge * (here.position - self._prior_position)
         residuals = here.linear.residuals[:, -slopes.shape[2] :, None]
         is_held = self._box.is_held(here.position, (slopes @ residuals)[..., 0] + of_ridge)
         curvatures = slopes.square().sum(2)

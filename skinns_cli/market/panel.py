@@ -78,7 +78,8 @@ class PanelSummary(BaseModel):
             return hashes[name]
         column = name.removeprefix("features.")
         if column not in self.feature_hashes:
-            hint = suggestion(column, ["trend", "realised", "previous_vix", *self.feature_hashes])
+            built_in = ["trend", "realised", "slow_trend", "slow_realised", "previous_vix"]
+            hint = suggestion(column, [*built_in, *self.feature_hashes])
             raise UserError(
                 f"training.features has '{column}', which is neither built in nor a column of "
                 f"numbers in the file data.features. {hint}"

@@ -14,6 +14,9 @@ PriceLoss = Literal["price", "vega"]
 _REFERENCE_VEGA = 0.2
 _LEAST_VEGA = 0.05  # times the root of maturity; it is the vega at a delta of 0.02 or 0.98
 _USUAL_VOLATILITY = 0.2
+# The error of a whole window in log volatility, against which priors on phi are weighed. It is
+# large because a day's error lasts for weeks.
+WINDOW_ERROR = 0.022
 
 
 def vega_scales(contracts: Contracts, volatility: Tensor) -> Tensor:

@@ -37,8 +37,8 @@ class OptionTraining(RecipeSettings):
     )
     features: Annotated[tuple[_LowerCase, ...], BeforeValidator(comma_separated)] = choice(
         (),
-        "Further daily inputs to the network: `trend`, `realised`, `previous_vix`, or columns of "
-        "`data.features`.",
+        "Further daily inputs to the network: `trend`, `realised`, `slow_trend`, `slow_realised`, "
+        "`previous_vix`, or columns of `data.features`.",
     )
     filters: TrainingFilters = choice(
         TrainingFilters(), "The keys of `data.filters`, applied to the training rows only."

@@ -1,4 +1,4 @@
-"""The theories that price from the index's path alone: `Path` and `GARCH`."""
+"""The theories that price from the index's path, `Path` and `GARCH`, and `SKINN+Path`."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -37,7 +37,7 @@ from skinns_cli.models.carry import carried, with_last_errors
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import daily_states, feature_values
 from skinns_cli.models.guidance import Problem
-from skinns_cli.models.loss import PriceLoss, quote_scales
+from skinns_cli.models.loss import WINDOW_ERROR, PriceLoss, quote_scales
 from skinns_cli.models.neural import Neural
 from skinns_cli.pricing.black_scholes import black_scholes_vega, implied_volatility
 from skinns_cli.pricing.contracts import Contracts
@@ -45,9 +45,6 @@ from skinns_cli.pricing.fourier import CHAIN, FINE, fourier_call
 from skinns_cli.pricing.greeks import price_and_delta
 from skinns_cli.pricing.heston_nandi import STEPS_A_YEAR, HestonNandi
 
-# The error of a whole window in log volatility, against which the priors are weighed. It is large
-# because a day's error lasts for weeks.
-_WINDOW_ERROR = 0.022
 _TOLERANCE = 1e-3
 _FILTERED_DAYS = 730  # GARCH's filter starts this long before the day that it is for
 _GARCH_PRIOR = 0.08
@@ -88,7 +85,7 @@ class PathTheory(Model):
         scales = quote_scales(contracts, calls, loss)
         volatility = implied_volatility(contracts, calls)
         exposure = (scales * volatility * black_scholes_vega(contracts, volatility)).nan_to_num()
-        weights = scales / (_WINDOW_ERROR * exposure.norm() + 1e-12)
+        weights = scales / (WINDOW_ERROR * exposure.norm() + 1e-12)
         space = ParameterSpace(self.knowledge.parameters, dtype=torch.float64)
         box, price = Box(space), self.training_pricer(quotes, history)
 

@@ -14,6 +14,7 @@ from skinns_cli.estimation.solver import Solution, Solver
 from skinns_cli.models.base import Convergence, Fit
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.guidance import Problem
+from skinns_cli.models.loss import WINDOW_ERROR
 from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
 from skinns_cli.models.solved.block import VolatilityBlock
 from skinns_cli.models.solved.sample import Sample
@@ -62,7 +63,7 @@ def variance_ratio(pilot: Problem) -> Tensor:
 def _ridge(parameter: Parameter) -> float:
     """The pull of an entry of phi towards its start, as a multiple of the quotes' noise."""
     length = len(parameter.starts)
-    return _PHI_RIDGE / length if length > 1 else _PRIOR_WEIGHT / parameter.prior**2
+    return _PHI_RIDGE / length if length > 1 else 0
 
 
 def _tolerance(problem: Problem, learns_phi: bool) -> Tensor:
@@ -101,14 +102,17 @@ class _Fitting:
         start = problem.first_phi if fixed is None else fixed
         self._solver = Solver(self._network, parameters, start, learns_phi=fixed is None)
         self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
+        self._precisions = levels.new_tensor([p.prior**-2 for p in parameters for _ in p.starts])
         self._tolerance = _tolerance(problem, learns_phi=bool(parameters) and fixed is None)
         self._iterations = torch.zeros(len(levels), dtype=torch.long)
         self._converged = torch.zeros(len(levels), dtype=torch.bool)
 
         # One step on implied volatilities, which is a linear problem, starts near the minimum.
-        ridge = _PILOT_RIDGE * mean_square(pilot.draw()[:, -1:]) + _NEGLIGIBLE
+        exposure = mean_square(pilot.draw()[:, -1:])
+        ridge = _PILOT_RIDGE * exposure + _NEGLIGIBLE
         term = data_term(pilot, 2, lambda f, targets: (f - targets[:, :1]) * targets[:, 1:])
         self._solver.minimise([term], ridge, 1, settings.tolerance)
+        self._window_variance = exposure.cpu() * (WINDOW_ERROR / OUTPUT_SCALE) ** 2
         self._guidance = problem.guiding_terms(
             VolatilityBlock(problem, self._encoding, self._network)
         )
@@ -191,12 +195,14 @@ class _Fitting:
 
     def _solve(self, constraints: list[Squares], is_wanted: Tensor) -> None:
         settings = self._problem.settings
+        # However noisy the quotes, the priors count no more than when the theory is fitted alone.
+        variance = (_PRIOR_WEIGHT * self._noise).minimum(self._window_variance)
         self.solution = self._solver.minimise(
             [self._data, *self._guidance, *constraints],
             settings.ridge * OUTPUT_SCALE**2 * self._bending_noise,
             settings.max_iterations,
             self._tolerance,
-            phi_ridge=self._phi_ridge * self._noise[:, None],
+            phi_ridge=self._phi_ridge * self._noise[:, None] + self._precisions * variance[:, None],
             constant=self._within_cells + _NEGLIGIBLE,  # so that an exact fit converges too
             is_wanted=is_wanted,
         )

@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 import torch
 
+from skinns_cli.estimation.network import Network
 from skinns_cli.knowledge.path import PathVolatility
 from skinns_cli.models.base import Snapshot, contracts_of, parity_gap
 from skinns_cli.models.features import feature_values
+from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
+from skinns_cli.models.solved.surface import VolatilityEncoding
 from skinns_cli.study.arbitrage import count_violations
 from tests.models.frontier.markets import day, fitted, history_of, predicted, series_of
 
-TRUTH = {"level": 1.0, "trend_slope": 0.12, "long_run": 0.2, "pass_through": 0.35}
+TRUTH = {"level": 1.0, "trend_slope": 0.12, "long_run": 0.2, "pass_through": 0.65}
 TRUTH |= {"kappa": 5.0, "rho": -0.7, "gamma": 0.45, "eta_share": 0.6}
 CALM = 60
 MODELS = ["SKINN+Path", "NN+Path", "Path", "GARCH"]
@@ -27,10 +30,11 @@ def market(side="call"):
     dates, spots = np.busday_offset("2005-01-03", np.arange(len(returns))), np.exp(returns.cumsum())
     days = [day(date, 1000 * spot, 0.2) for date, spot in zip(dates, spots, strict=True)]
     states = feature_values(PathVolatility.features, series_of(days), dates)
-    for index, (trend, realised) in enumerate(states.T):
+    for index, state in enumerate(states.T):
         phi = {name: torch.tensor(value).double() for name, value in TRUTH.items()}
         contracts = contracts_of(days[index])
-        price = PathVolatility().price(contracts, phi | {"trend": trend, "realised": realised})
+        phi |= zip(PathVolatility.features, state, strict=True)
+        price = PathVolatility().price(contracts, phi)
         price = price + parity_gap(contracts, side)
         days[index] = replace(days[index], mid=price.numpy() * days[index].spot)
     return days
@@ -104,9 +108,47 @@ def test_the_skinn_is_free_of_arbitrage_in_a_crash(known):
     assert counts["violations"] == [0, 0, 0, 0]
 
 
+def test_the_skinn_fits_noisy_quotes_as_well_as_its_theory_at_an_unusual_level():
+    """Noise makes the ridge strong, which must not hold the network at the priors' level."""
+    shocks = np.random.default_rng(2).normal(0, 0.25, CALM)
+    pairs = zip(market(), shocks, strict=False)
+    days = [day(d.date[0], d.spot[0], 0.4 * np.exp(shock)) for d, shock in pairs]
+    history = history_of(days)
+
+    def error(name):
+        model, (fit, context) = fitted(name, days)
+        calls = model.training_calls(fit, history.quotes, history, context).numpy()
+        return np.linalg.norm(calls - history.quotes.mid / history.quotes.spot)
+
+    assert error("SKINN+Path") < 1.02 * error("Path")
+
+
+def test_the_theory_alone_meets_the_constraints_in_the_wings_of_a_crash():
+    """SSVI is free of arbitrage, so a constraint that it broke would bend the network in vain."""
+    model, (fit, context) = calm_fit("SKINN+Path")
+    problem = model.problem([history_of(market()[:CALM])], context)
+    daily = (problem.scaling, problem.knowledge, problem.first_phi)
+    encoding = VolatilityEncoding(fit.tensors["level"], None, *daily)
+    silent = Network([{name: 0 * part for name, part in fit.tensors.items()}], "silu")
+    assert ArbitrageConstraints(encoding, problem).margins(silent).min() > 0
+
+
+@pytest.mark.parametrize("name", MODELS[:3])
+def test_days_priced_together_get_the_prices_of_each_day_alone(name):
+    (model, (fit, context)), days = calm_fit(name), market()
+    snapshots = [snapshot_of(days[:known], move) for known, move in [(62, 0), (65, 0.02), (70, 0)]]
+    contracts, rows = contracts_of(days[-1]), len(days[-1])
+    alone = [model.predict(fit, contracts, context, today) for today in snapshots]
+    places = [slice(start, start + rows) for start in range(0, 3 * rows, rows)]
+    repeated = contracts.at(np.tile(np.arange(rows), 3))
+    together = model.predict_days(fit, repeated, context, zip(places, snapshots, strict=True))
+    torch.testing.assert_close(tuple(together), tuple(map(torch.cat, zip(*alone, strict=True))))
+
+
 def test_the_path_networks_are_the_ordinary_ones_with_features():
     days = market()
-    ordinary = fitted("NN", days[:CALM], training={"features": "Trend, realised"})
+    features = "Trend, realised, slow_trend, slow_realised"
+    ordinary = fitted("NN", days[:CALM], training={"features": features})
     assert ordinary[0].needs.information == "closes"
     np.testing.assert_array_equal(
         *(predicted(*fit, days[:-1], days[-1]) for fit in (ordinary, calm_fit("NN+Path")))
