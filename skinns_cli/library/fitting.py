@@ -28,7 +28,7 @@ from skinns_cli.study.pretrain import pretrain
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.span import Span
 from skinns_cli.study.stored import stored_fit
-from skinns_cli.study.worker import worker_market
+from skinns_cli.study.worker import fit_here
 
 _KINDS: dict[str, Callable[[SavedFit], Any]] = {k.KIND: k.restored for k in (OptionFit, Skinn)}
 _USED = {*ModelSettings.model_fields, "knowledge", "device", "data.side", "data.date_order"}
@@ -54,9 +54,7 @@ def fit_options(
     summary = Panel(root / "panel").summary
     span = Span(summary.first_date, summary.last_date)
     planned = plan(config, [model], span, lambda _: (root / "panel", summary))
-    for batch in option_batches(config, root, planned):
-        batch()
-    worker_market.cache_clear()
+    fit_here(option_batches(config, root, planned))
     if (status := planned[-1].listing.fits(root).statuses()[1]) and status.failure:
         raise UserError(f"{model} could not be fitted: {status.failure}.")
     content = {"settings": config.model_dump(mode="json"), "data": {"panel": summary.hash}}

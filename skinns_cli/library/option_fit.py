@@ -94,7 +94,6 @@ class OptionFit:
         labels = pd.Index(columns.get("parameter", []), name="parameter")
         return pd.Series(columns.get("value", []), labels, float, "value")
 
-    @one_thread()
     def price(self, contracts: pd.DataFrame | Path | str) -> pd.DataFrame:
         """A row for each contract, as `skinns price` gives it. See also its `attrs["notes"]`."""
         return price_table(

@@ -179,6 +179,14 @@ class Model(ABC):
         columns = zip(*parts, strict=True)
         return Prediction(*(None if column[0] is None else torch.cat(column) for column in columns))
 
+    def predict_prices(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Tensor:
+        """`predict`'s prices alone. A model may override it where its deltas are costly."""
+        price = self.predict(fit, contracts, context, snapshot).price
+        assert price is not None
+        return price
+
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
     ) -> Tensor:
@@ -187,9 +195,7 @@ class Model(ABC):
         A model that reads `past` quotes or `mid` has none.
         """
         contracts = contracts_of(quotes)
-        price = self.predict(fit, contracts, context).price
-        assert price is not None
-        return price - parity_gap(contracts, context.side)
+        return self.predict_prices(fit, contracts, context) - parity_gap(contracts, context.side)
 
     def sensitivities(
         self, fit: Fit, contracts: Contracts, context: Context

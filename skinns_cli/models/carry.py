@@ -73,10 +73,7 @@ def carried(
     assert prediction.price is not None and prediction.delta is not None
     price = prediction.price - parity_gap(contracts, side)
     delta = prediction.delta + (side == "put") * contracts.discounted_spot()
-    age = np.abs(np.atleast_1d(dates).astype(int) - int(fit.tensors["last_day"]))
-    share = torch.from_numpy(np.exp(-age / _FADING_DAYS))
-    factor = (fit.tensors["last_errors"] @ _loadings(contracts.maturity) * share).exp()
-    before = implied_volatility(contracts, price)
+    before, factor = implied_volatility(contracts, price), _factor(fit, contracts, dates)
     after = before * factor
     # Delta is Black-Scholes's, plus vega times the slope of volatility in the spot.
     ratio = factor * black_scholes_vega(contracts, after) / black_scholes_vega(contracts, before)
@@ -85,9 +82,26 @@ def carried(
     has_volatility = moved.isfinite()
     # Far from the money, volatility's response can carry delta a hair beyond its range.
     moved = moved.relu().minimum(contracts.discounted_spot())
-    calls = black_scholes_call(contracts, after).maximum(contracts.forward_value())
-    call = Prediction(calls.where(has_volatility, price), moved.where(has_volatility, delta))
+    call = Prediction(_repriced(price, contracts, after), moved.where(has_volatility, delta))
     return for_side(call, contracts, side)
+
+
+def carried_calls(calls: Tensor, fit: Fit, contracts: Contracts, dates: Days) -> Tensor:
+    """The same for calls' prices alone."""
+    volatility = implied_volatility(contracts, calls) * _factor(fit, contracts, dates)
+    return _repriced(calls, contracts, volatility)
+
+
+def _factor(fit: Fit, contracts: Contracts, dates: Days) -> Tensor:
+    """What the carried error multiplies volatility by."""
+    age = np.abs(np.atleast_1d(dates).astype(int) - int(fit.tensors["last_day"]))
+    share = torch.from_numpy(np.exp(-age / _FADING_DAYS))
+    return (fit.tensors["last_errors"] @ _loadings(contracts.maturity) * share).exp()
+
+
+def _repriced(calls: Tensor, contracts: Contracts, volatility: Tensor) -> Tensor:
+    moved = black_scholes_call(contracts, volatility).maximum(contracts.forward_value())
+    return moved.where(volatility.isfinite(), calls)
 
 
 def _loadings(maturity: Tensor) -> Tensor:

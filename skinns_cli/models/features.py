@@ -95,10 +95,13 @@ def feature_values(
 
 
 class DailyStates(NamedTuple):
-    """The features [features, rows] on the day of each row to be priced."""
+    """The features [features, rows] on the day of each row, or [features, 1] for a single day."""
 
     values: Tensor
     slopes: Tensor  # in the log of the index's next move
+
+    def at(self, rows: slice) -> "DailyStates":
+        return self if self.values.shape[1] == 1 else DailyStates(*(part[:, rows] for part in self))
 
     def moved(self) -> Tensor:
         """The values [3, features, rows] after each of the `BUMPS`."""
@@ -121,7 +124,8 @@ def daily_states(
     bumped = (BUMPS.numpy()[:, None] + moves).ravel()
     values = feature_values(names, series, np.tile(dates, len(BUMPS)), bumped)
     values = values.unflatten(1, (len(BUMPS), -1)).transpose(0, 1)
-    day = np.repeat(np.arange(len(dates)), [len(range(rows)[place]) for place in places])
+    counts = [len(range(rows)[place]) for place in places]
+    day = np.repeat(np.arange(len(dates)), counts if len(dates) > 1 else 1)
     return DailyStates(values[0][:, day], spot_slope(values)[:, day]), dates[day]
 
 

@@ -6,7 +6,7 @@ Both are weighted means of past daily log returns, after Guyon and Lekeufack (20
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
+from scipy.linalg import solve_banded
 
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.models.base import DailySeries, Snapshot
@@ -39,8 +39,11 @@ class Kernel(NamedTuple):
         """The annualised weighted sum before any of the daily `values`, and after each."""
         padded, total = np.append(0, values * _WEEKDAYS_A_YEAR), np.zeros(len(values) + 1)
         for half_life, share in zip(*self, strict=True):
+            # Each sum is `decay` times the last, plus a new value. That recursion is solved as a
+            # banded system, because importing scipy.signal would add a second to every command.
             decay = 0.5 ** (1 / half_life)
-            total += lfilter([share * (1 - decay)], [1, -decay], padded)
+            bands = np.broadcast_to([[1], [-decay]], (2, len(padded)))
+            total += solve_banded((1, 0), bands, share * (1 - decay) * padded)
         return total
 
 

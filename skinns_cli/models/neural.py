@@ -25,7 +25,7 @@ from skinns_cli.models.base import (
     contracts_of,
     parity_gap,
 )
-from skinns_cli.models.carry import carried, with_last_errors
+from skinns_cli.models.carry import carried, carried_calls, with_last_errors
 from skinns_cli.models.features import (
     DailyStates,
     TrainingFeatures,
@@ -38,7 +38,7 @@ from skinns_cli.models.inference import with_inference
 from skinns_cli.models.settings import ADAM_SETTINGS, ModelSettings, OptionTraining
 from skinns_cli.models.solved import fitting as solved_recipe
 from skinns_cli.models.solved.sensitivities import solved_sensitivities
-from skinns_cli.models.solved.surface import predict_solved
+from skinns_cli.models.solved.surface import predict_solved, solved_calls
 from skinns_cli.models.weighting import forward_validation, with_weights
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import Sensitivities
@@ -158,6 +158,15 @@ class Neural(Model):
         assert snapshot is not None
         return self.predict_days(fit, contracts, context, [(slice(None), snapshot)])
 
+    def predict_prices(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    ) -> Tensor:
+        if snapshot is None or not (self.is_solved and self.feature_names):
+            return super().predict_prices(fit, contracts, context, snapshot)
+        states, dates = daily_states(self.feature_names, [(slice(None), snapshot)], 1)
+        calls = solved_calls(fit.tensors, contracts, states, self.knowledge)
+        return carried_calls(calls, fit, contracts, dates) + parity_gap(contracts, context.side)
+
     def sensitivities(
         self, fit: Fit, contracts: Contracts, context: Context
     ) -> Sensitivities | None:
@@ -183,6 +192,8 @@ class Neural(Model):
         if self.feature_names:
             values = feature_values(self.feature_names, history.series, quotes.date)
             states = DailyStates(values, torch.zeros_like(values))
+            if self.is_solved:
+                return solved_calls(fit.tensors, contracts, states, self.knowledge)
         price = self._predicted(fit, contracts, context, states).price
         assert price is not None
         return price - parity_gap(contracts, context.side)

@@ -154,7 +154,7 @@ def predict(
     inputs = encoding.features(points)
     if states is not None:
         daily, daily_slopes = FeatureScaling.restored(fit.tensors).inputs_and_slopes(states)
-        inputs = torch.cat([inputs, daily.float()[None]], 1)
+        inputs = torch.cat([inputs, daily.float().expand(1, -1, inputs.shape[2])], 1)
     outputs, slopes = network.value_and_slopes(inputs)
     prices = encoding.prices(outputs, points)
     slope = encoding.moneyness_slope(prices, slopes, points)

@@ -20,8 +20,10 @@ from skinns_cli.pipeline.freshness import code_stamp, read_stamps, write_stamps
 from skinns_cli.pipeline.log import logged
 from skinns_cli.pipeline.publishing import is_evaluated, write_report, write_results
 from skinns_cli.pipeline.study import Request, Study
+from skinns_cli.study.span import Span
 
 _FINISHED = ".finished.json"  # the last request that left nothing to do
+_WORKER_COST = 30  # a few fits of a span are done before a worker would have imported torch
 # Files that show a folder to be a study's, even if its manifest has been lost.
 _MARKS = {"panel": (STATE, "prices-*.parquet"), "results": (RECORD,), "report": (RECORD,)}
 
@@ -56,7 +58,12 @@ def run(study: Study, request: Request, progress: Progress, publish: bool = True
         planned, batches = _prepare(study, request, progress)
         batches = shard_of(batches, request.shard)
         tasks = {batch.task().name: batch.task() for batch in batches if batch.missing()}
-        run_tasks(list(tasks.values()), jobs, "Fitting", progress)
+        if isinstance(request.windows, Span) and sum(t.cost for t in tasks.values()) < _WORKER_COST:
+            from skinns_cli.study.worker import fit_here
+
+            fit_here(task.run for task in tasks.values())
+        else:
+            run_tasks(list(tasks.values()), jobs, "Fitting", progress)
         asked = [fits for batch in batches for fits in batch.fits]
         with _publishing(study) as manifest:
             stamps = inputs | _output_stamps(study, planned)

@@ -66,8 +66,7 @@ def assess(
         snapshot = _last_snapshot(model, history, window, market)
 
         def call_prices(grid: Contracts) -> Tensor:
-            price = model.predict(fit, grid, context, snapshot).price
-            assert price is not None
+            price = model.predict_prices(fit, grid, context, snapshot)
             return price - parity_gap(grid, context.side)
 
         tables["arbitrage"] = count_violations(call_prices, history.quotes)

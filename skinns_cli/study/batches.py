@@ -34,7 +34,7 @@ def option_batches(
         )
         for item, windows in parts
     ]
-    if settings.gradient_experiment:
+    if settings.gradient_experiment and not any(item.listing.span for item in planned):
         fits = gradient_fits(root)
         batches.insert(0, FitBatch([fits], gradient_experiment, fits.cost))
     return batches

@@ -10,6 +10,7 @@ from pandas.api.extensions import ExtensionArray
 from torch import Tensor
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.estimation.threads import one_thread
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.books import MARKET
@@ -51,6 +52,7 @@ def price_contracts(
     return priced
 
 
+@one_thread()
 def price_table(
     model: Model,
     fit: Fit,

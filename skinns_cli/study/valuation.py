@@ -86,7 +86,7 @@ class Valuation:
         if self.model.prices and not self.model.needs.lookback_days:
             step = _MATURITY_STEP * contracts.maturity
             moved = (contracts._replace(maturity=contracts.maturity + s) for s in (-step, step))
-            sooner, later = (self._predicted(points, snapshot)[0] for points in moved)
+            sooner, later = (self._prices(points, snapshot) for points in moved)
             theta = (sooner - later) / (2 * step)
         return torch.stack([price, delta, gamma, theta])
 
@@ -95,16 +95,21 @@ class Valuation:
         if snapshot is None:
             width = _WIDE_SPOT_STEP if self._infers_forward else _SPOT_STEP
             step = (width * contracts.maturity.sqrt()).clamp(min=_LEAST_SPOT_STEP)
-        (up, delta_up), (down, delta_down) = (
-            self._predicted(
+        moved = [
+            (
                 contracts._replace(moneyness=contracts.moneyness / factor),
                 snapshot and replace(snapshot, spot=snapshot.spot * float(factor)),
             )
             for factor in (1 + step, 1 - step)
-        )
+        ]
         if self._infers_forward:  # such a model's delta is a hedge ratio, not its price's slope
+            up, down = (self._prices(*market) for market in moved)
             return (up * (1 + step) - 2 * price + down * (1 - step)) / step**2
-        return (delta_up - delta_down) / (2 * step)
+        up, down = (self._predicted(*market)[1] for market in moved)
+        return (up - down) / (2 * step)
+
+    def _prices(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
+        return self.model.predict_prices(self.fit, contracts, self.context, snapshot).detach()
 
     def _predicted(self, contracts: Contracts, snapshot: Snapshot | None) -> list[Tensor]:
         return [

@@ -1,12 +1,14 @@
 """What one batch computes: a model's fits on some windows, and their scores."""
 
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.network import as_state
+from skinns_cli.estimation.threads import one_thread
 from skinns_cli.execution.batch import captured
 from skinns_cli.execution.store import Record
 from skinns_cli.market.panel import Panel
@@ -22,6 +24,16 @@ from skinns_cli.study.schedule import HORIZONS, block_places
 def worker_market(panel: Path) -> MarketView:
     """One view for all of a worker's batches, so that a block's quotes are read once."""
     return MarketView(panel)
+
+
+@one_thread()
+def fit_here(batches: Iterable[Callable[[], object]]) -> None:
+    """Fit the batches in their order in this process, which saves the start of a worker."""
+    try:
+        for batch in batches:
+            batch()
+    finally:
+        worker_market.cache_clear()
 
 
 def fit_windows(

@@ -38,6 +38,12 @@ def test_a_fit_through_a_windows_training_months_gives_its_prices(output):
     assert set(load_study(output).losses["window"]) == {2}
 
 
+def test_a_fit_leaves_out_the_gradient_experiment(short_market, tmp_path):
+    study = ("--config", "solved.yaml", "--data", short_market, "--output", tmp_path)
+    skinns("fit", *study, "--models", "BSM")
+    assert [folder.name.split("-")[0] for folder in (tmp_path / "fits").iterdir()] == ["BSM"]
+
+
 def test_price_takes_the_fit_made_last_unless_a_date_names_another(output, tmp_path):
     BOOK.to_csv(tmp_path / "book.csv", index=False)
 

@@ -99,7 +99,8 @@ class VolatilityEncoding:
         """The same, from the coordinates."""
         if self.scaling is None or self.states is None:
             return network_inputs(distance, term)
-        return torch.cat([network_inputs(distance, term), self.scaling.inputs(self.states)], 1)
+        daily = self.scaling.inputs(self.states).expand(-1, -1, distance.shape[2])
+        return torch.cat([network_inputs(distance, term), daily], 1)
 
     def start(self, points: Contracts) -> Tensor:
         """The volatility at outputs of zero, which broadcasts against [windows, 1, rows]."""
@@ -116,9 +117,15 @@ class VolatilityEncoding:
         return lambda outputs: price(volatility_of(outputs, start))
 
     def state(self) -> dict[str, Tensor]:
-        """What `predict_solved` needs of one window's encoding."""
+        """What `restored` needs of one window's encoding, besides the features' scaling."""
         parts = {"level": self.level, "clock": self.clock, "first_phi": self.first_phi}
         return {name: part.clone() for name, part in parts.items() if part is not None}
+
+    @staticmethod
+    def restored(state: Mapping[str, Tensor], theory: Knowledge | None) -> "VolatilityEncoding":
+        scaling = FeatureScaling.restored(state) if "feature_gain" in state else None
+        daily = (scaling, theory, state.get("first_phi"))
+        return VolatilityEncoding(state["level"], state.get("clock"), *daily)
 
     @staticmethod
     def joined(windows: Sequence["VolatilityEncoding"], device: str) -> "VolatilityEncoding":
@@ -160,32 +167,52 @@ def predict_solved(
     theory: Knowledge | None = None,
 ) -> Prediction:
     """Prices and deltas [rows] of flat contracts, from one window's weights and `level`."""
-    network = Network([state], "silu")
-    scaling = None if states is None else FeatureScaling.restored(state)
-    daily = (scaling, theory, state.get("first_phi"))
-    encoding = VolatilityEncoding(state["level"], state.get("clock"), *daily)
+    network, encoding = Network([state], "silu"), VolatilityEncoding.restored(state, theory)
 
     def calls(rows: slice) -> tuple[Tensor, Tensor]:
         points = Contracts(*(field[None, None, rows] for field in contracts))
         if states is None:
             inputs, moves, start, start_move = _frozen_inputs(encoding, points)
         else:
-            today = DailyStates(*(field[:, rows] for field in states))
-            inputs, moves, start, start_move = _following_inputs(encoding, points, today)
+            inputs, moves, start, start_move = _following_inputs(encoding, points, states.at(rows))
         pieces = inputs.split(_ROWS_IN_CACHE, 2)
         parts = zip(*(_outputs_and_slopes(network, piece) for piece in pieces), strict=True)
         outputs, slopes = (torch.cat(part, 2) for part in parts)
         volatility = volatility_of(outputs, start)
         response = OUTPUT_SCALE * (slopes[:, : moves.shape[1]] * moves).sum(1) + start_move
-        # Rounding could otherwise leave a put a hair below zero.
-        price = black_scholes_call(points, volatility).maximum(points.forward_value().relu())
+        price = _call(points, volatility)
         exposure = volatility * black_scholes_vega(points, volatility)
         delta = black_scholes_delta(points, volatility) + exposure * response
         return price.flatten(), delta.flatten()
 
-    starts = range(0, max(len(contracts.moneyness), 1), _ROWS_AT_ONCE)
-    columns = zip(*(calls(slice(start, start + _ROWS_AT_ONCE)) for start in starts), strict=True)
+    columns = zip(*map(calls, _parts(contracts)), strict=True)
     return for_side(Prediction(*map(torch.cat, columns)), contracts, side)
+
+
+@torch.no_grad()
+def solved_calls(
+    state: Mapping[str, Tensor], contracts: Contracts, states: DailyStates, theory: Knowledge | None
+) -> Tensor:
+    """`predict_solved`'s prices for calls, without the larger cost of their deltas."""
+    network, encoding = Network([state], "silu"), VolatilityEncoding.restored(state, theory)
+
+    def calls(rows: slice) -> Tensor:
+        points = Contracts(*(field[None, None, rows] for field in contracts))
+        placed = encoding.at(states.at(rows).values[None])
+        outputs = outputs_at(network, placed.features(points))
+        return _call(points, volatility_of(outputs, placed.start(points))).flatten()
+
+    return torch.cat(list(map(calls, _parts(contracts))))
+
+
+def _parts(contracts: Contracts) -> list[slice]:
+    starts = range(0, max(len(contracts.moneyness), 1), _ROWS_AT_ONCE)
+    return [slice(start, start + _ROWS_AT_ONCE) for start in starts]
+
+
+def _call(points: Contracts, volatility: Tensor) -> Tensor:
+    # Rounding could otherwise leave a put a hair below zero.
+    return black_scholes_call(points, volatility).maximum(points.forward_value().relu())
 
 
 def _outputs_and_slopes(network: Network, inputs: Tensor) -> tuple[Tensor, Tensor]:

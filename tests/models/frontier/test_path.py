@@ -145,6 +145,13 @@ def test_days_priced_together_get_the_prices_of_each_day_alone(name):
     torch.testing.assert_close(tuple(together), tuple(map(torch.cat, zip(*alone, strict=True))))
 
 
+@pytest.mark.parametrize("side", ["call", "put"])
+def test_prices_without_deltas_are_the_same_prices(side):
+    (model, (fit, context)), days = calm_fit("SKINN+Path", side), market(side)
+    asked = (fit, contracts_of(days[-1]), context, snapshot_of(days, 0.01))
+    torch.testing.assert_close(model.predict_prices(*asked), model.predict(*asked).price)
+
+
 def test_the_path_networks_are_the_ordinary_ones_with_features():
     days = market()
     features = "Trend, realised, slow_trend, slow_realised"
