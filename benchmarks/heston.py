@@ -74,7 +74,7 @@ def measure() -> list[Ratio]:
         chain = Chain(Quotes.join([panel.month(np.datetime64("2008-08") + i) for i in range(3)]))
     label = f"{len(chain.quotes):,} {'real' if data else 'simulated'} quotes"
 
-    our_seconds, fitted = timed(
+    our_seconds, (fitted, _) = timed(
         partial(calibrate, Heston(), chain.quotes, "call", CalibrationSettings(), 0)
     )
     phi = dict(zip(START, fitted.tolist(), strict=True))
