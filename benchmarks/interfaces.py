@@ -27,15 +27,8 @@ def measure() -> list[Ratio]:
 def _seconds(size: str, rows: int) -> dict[str, float]:
     data, output, book = (scratch(f"{name}-{size}") for name in ("data", "output", "book"))
     api.simulate(data, size, seed=7, first="2021-11-01", last="2022-06-30")
-    study: tuple[object, ...] = (
-        "--data",
-        data,
-        "--output",
-        output,
-        "--set",
-        "models=HSV,NN,SKINN+HSV",
-    )
-    study += ("--set", "gradient_experiment=false")
+    settings = ("--set", "models=HSV,NN,SKINN+HSV", "--set", "gradient_experiment=false")
+    study = ("--data", data, "--output", output, *settings)
     times = {"ingest": skinns("ingest", *study), "ingest, finished": skinns("ingest", *study)}
     times |= {"run": skinns("run", *study), "run, finished": skinns("run", *study)}
     loaded = api.load_study(output)

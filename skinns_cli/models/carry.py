@@ -26,9 +26,9 @@ from skinns_cli.models.base import (
 )
 from skinns_cli.models.index_path import history_share
 from skinns_cli.pricing.black_scholes import (
-    black_scholes_call,
     black_scholes_delta,
     black_scholes_vega,
+    floored_call,
     implied_volatility,
 )
 from skinns_cli.pricing.contracts import Contracts
@@ -100,8 +100,7 @@ def _factor(fit: Fit, contracts: Contracts, dates: Days) -> Tensor:
 
 
 def _repriced(calls: Tensor, contracts: Contracts, volatility: Tensor) -> Tensor:
-    moved = black_scholes_call(contracts, volatility).maximum(contracts.forward_value())
-    return moved.where(volatility.isfinite(), calls)
+    return floored_call(contracts, volatility).where(volatility.isfinite(), calls)
 
 
 def _loadings(maturity: Tensor) -> Tensor:

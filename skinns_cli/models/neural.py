@@ -188,12 +188,12 @@ class Neural(Model):
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
     ) -> Tensor:
-        contracts, states = contracts_of(quotes), None
-        if self.feature_names:
-            values = feature_values(self.feature_names, history.series, quotes.date)
-            states = DailyStates(values, torch.zeros_like(values))
-            if self.is_solved:
-                return solved_calls(fit.tensors, contracts, states, self.knowledge)
+        if not self.feature_names:
+            return super().training_calls(fit, quotes, history, context)
+        values = feature_values(self.feature_names, history.series, quotes.date)
+        contracts, states = contracts_of(quotes), DailyStates(values, torch.zeros_like(values))
+        if self.is_solved:
+            return solved_calls(fit.tensors, contracts, states, self.knowledge)
         price = self._predicted(fit, contracts, context, states).price
         assert price is not None
         return price - parity_gap(contracts, context.side)

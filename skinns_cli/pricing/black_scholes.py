@@ -21,6 +21,11 @@ def black_scholes_call(contracts: Contracts, volatility: Tensor | float) -> Tens
     return black_scholes_pricer(contracts)(volatility)
 
 
+def floored_call(contracts: Contracts, volatility: Tensor) -> Tensor:
+    """That price, held at its lower bound. Rounding could leave a put a hair below zero."""
+    return black_scholes_call(contracts, volatility).maximum(contracts.forward_value().relu())
+
+
 def black_scholes_pricer(contracts: Contracts) -> Callable[[Tensor | float], Tensor]:
     """Price over spot as a function of volatility, with all else computed once."""
     half_spot = contracts.discounted_spot() / 2

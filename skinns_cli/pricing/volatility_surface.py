@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from skinns_cli.pricing.black_scholes import (
-    black_scholes_call,
     black_scholes_delta,
     black_scholes_vega,
+    floored_call,
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import Sensitivities, theta_with_carry
@@ -60,7 +60,7 @@ def _read(table: Tensor, corner: tuple[int, int], contracts: Contracts) -> Tenso
     deviation = volatility * maturity.sqrt()
     d1 = deviation / 2 - k / deviation
     exposure = black_scholes_vega(contracts, volatility) * volatility
-    price = black_scholes_call(contracts, volatility).maximum(contracts.forward_value().relu())
+    price = floored_call(contracts, volatility)
     delta = black_scholes_delta(contracts, volatility) - exposure * skew
     convexity = deviation**-2 + skew * (2 * d1 / deviation - 1) + bend
     convexity += skew**2 * (d1 * (d1 - deviation) + 1)

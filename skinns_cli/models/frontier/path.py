@@ -70,11 +70,10 @@ class PathTheory(Model):
         """From candidates [count, size] for phi, to the calls' prices over spot [count, rows]."""
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        settings = self.settings.calibration.model_dump()
-        loss = self.settings.training.loss
-        fits = (self.calibrated(history, context, loss, **settings) for history in histories)
+        loss, limits = self.settings.training.loss, self.settings.calibration.model_dump()
         return [
-            with_last_errors(self, *pair, context) for pair in zip(fits, histories, strict=True)
+            with_last_errors(self, self.calibrated(h, context, loss, **limits), h, context)
+            for h in histories
         ]
 
     def calibrated(self, history: History, context: Context, loss: PriceLoss, **limits: int) -> Fit:

@@ -22,10 +22,10 @@ from skinns_cli.models.base import Prediction, Side, for_side
 from skinns_cli.models.features import BUMPS, DailyStates, FeatureScaling, spot_slope
 from skinns_cli.models.solved.clock import clock_time
 from skinns_cli.pricing.black_scholes import (
-    black_scholes_call,
     black_scholes_delta,
     black_scholes_pricer,
     black_scholes_vega,
+    floored_call,
 )
 from skinns_cli.pricing.contracts import Contracts
 
@@ -180,7 +180,7 @@ def predict_solved(
         outputs, slopes = (torch.cat(part, 2) for part in parts)
         volatility = volatility_of(outputs, start)
         response = OUTPUT_SCALE * (slopes[:, : moves.shape[1]] * moves).sum(1) + start_move
-        price = _call(points, volatility)
+        price = floored_call(points, volatility)
         exposure = volatility * black_scholes_vega(points, volatility)
         delta = black_scholes_delta(points, volatility) + exposure * response
         return price.flatten(), delta.flatten()
@@ -200,7 +200,7 @@ def solved_calls(
         points = Contracts(*(field[None, None, rows] for field in contracts))
         placed = encoding.at(states.at(rows).values[None])
         outputs = outputs_at(network, placed.features(points))
-        return _call(points, volatility_of(outputs, placed.start(points))).flatten()
+        return floored_call(points, volatility_of(outputs, placed.start(points))).flatten()
 
     return torch.cat(list(map(calls, _parts(contracts))))
 
@@ -208,11 +208,6 @@ def solved_calls(
 def _parts(contracts: Contracts) -> list[slice]:
     starts = range(0, max(len(contracts.moneyness), 1), _ROWS_AT_ONCE)
     return [slice(start, start + _ROWS_AT_ONCE) for start in starts]
-
-
-def _call(points: Contracts, volatility: Tensor) -> Tensor:
-    # Rounding could otherwise leave a put a hair below zero.
-    return black_scholes_call(points, volatility).maximum(points.forward_value().relu())
 
 
 def _outputs_and_slopes(network: Network, inputs: Tensor) -> tuple[Tensor, Tensor]:
