@@ -9,7 +9,7 @@ LATEST = $(if $(OUTPUT)$(filter-out file,$(origin CONFIG)),,$(shell ls -t output
 FITTED = $(if $(LATEST),--output "$(LATEST:/manifest.json=)",--config "$(CONFIG)") $(STUDY)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup dev demo run cluster status tables portfolio test test-slow lint bench settings lock
+.PHONY: help setup dev demo run cluster status tables portfolio test test-slow lint bench lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -69,9 +69,6 @@ lint: dev ## Run ruff, mypy and import-linter
 
 bench: dev .venv/.bench ## Print each speed ratio beside its rival; installs JAX
 	$(BIN)/python -m benchmarks $(ARGS)
-
-settings: setup ## Rewrite docs/settings.md from the code
-	$(BIN)/python -m docs.settings_page > docs/settings.md
 
 lock: ## Pin the newest versions that pyproject.toml allows; torch's line is changed by hand
 	rm -rf .venv

@@ -35,11 +35,10 @@ from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.calibrate import calibrate
-from skinns_cli.pricing import heston_call
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, fourier_call
-from skinns_cli.pricing.heston import heston_log_characteristic
+from skinns_cli.pricing.heston import heston_call, heston_log_characteristic
 
 TOLERANCE = 1e-6  # of spot, at the worst quote
 START = {parameter.name: parameter.start for parameter in Heston.parameters}

@@ -18,11 +18,11 @@ from skinns_cli.cli.price import csv_parts
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import Context, Fit
+from skinns_cli.models.extent import training_extent
 from skinns_cli.models.structural import Calibrated
 from skinns_cli.pricing.black_scholes import black_scholes_vega, implied_volatility
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.study.extent import training_extent
-from skinns_cli.study.price import price_table
+from skinns_cli.valuation.price import price_table
 
 MODEL = Calibrated(name="HSV", summary="", knowledge=Heston())
 PHI = torch.tensor([0.04, 0.05, 2.0, 0.6, -0.7], dtype=torch.float64)

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from benchmarks.coverage import sample
-from docs.settings_page import page
 from skinns_cli.models.base import Context, contracts_of, prices_of
 from skinns_cli.models.settings import ModelSettings
 
@@ -15,10 +14,6 @@ PAGES = [
     ROOT / "data/README.md",
     ROOT / "outputs/README.md",
 ]
-
-
-def test_the_settings_page_is_current():
-    assert (ROOT / "docs" / "settings.md").read_text() == page(), "run `make settings`"
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))

@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market import checks, contracts, filters
-from skinns_cli.market.carry import Carry
+from skinns_cli.market import contracts
+from skinns_cli.market.cleaning import checks, filters
+from skinns_cli.market.cleaning.screening import Screening, believed_mids
+from skinns_cli.market.cleaning.set_aside import NAMED_IN_SUMMARY, SetAside
+from skinns_cli.market.cleaning.spikes import sound_closes, sound_vix
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
 from skinns_cli.market.panel import COLUMNS, MonthWriter, PanelSummary, write_market
 from skinns_cli.market.periods import Period, gathered, merged
+from skinns_cli.market.rates_and_yields import Carry
 from skinns_cli.market.reading.chains import Chains, is_other_side, year_of
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.rows import Rows, take
-from skinns_cli.market.screening import Screening, believed_mids
-from skinns_cli.market.set_aside import NAMED_IN_SUMMARY, SetAside
 from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.settlement import SP500
 from skinns_cli.market.sources import Sources, named
-from skinns_cli.market.spikes import sound_closes, sound_vix
 
 UNLABELLED_TWINS = (
     "Twins: third-Friday options quoted twice are kept as AM and PM contracts. Nothing tells them "

@@ -4,13 +4,13 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market import contracts
-from skinns_cli.market.closures import Closures, Copies, without_closures
+from skinns_cli.market.cleaning.closures import Closures, Copies, without_closures
+from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.curves import Curves, runs
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.reading.chains import Tally, is_other_side, year_of
 from skinns_cli.market.rows import Rows, take
-from skinns_cli.market.set_aside import SetAside
 from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.sources import Sources, named
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from skinns_cli.market.checks import Parities
+from skinns_cli.market.cleaning.checks import Parities
+from skinns_cli.market.cleaning.implied import CHAIN_SHIFT
 from skinns_cli.market.contracts import LAST_DAY
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.implied import CHAIN_SHIFT
 from skinns_cli.market.reading.series import RATE_AGE
 from skinns_cli.market.rows import Rows
 

@@ -17,11 +17,11 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
 
 from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.market.cleaning.set_aside import SET_ASIDE
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.rows import Rows, take
-from skinns_cli.market.set_aside import SET_ASIDE
 from skinns_cli.market.settings import STUDIED, Forward, Side, Sides
 
 SUMMARY = "_summary.json"

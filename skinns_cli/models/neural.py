@@ -25,7 +25,6 @@ from skinns_cli.models.base import (
     contracts_of,
     parity_gap,
 )
-from skinns_cli.models.carry import carried, carried_calls, with_last_errors
 from skinns_cli.models.features import (
     DailyStates,
     TrainingFeatures,
@@ -35,6 +34,7 @@ from skinns_cli.models.features import (
 )
 from skinns_cli.models.guidance import Guidance, Problem, agree_with_knowledge
 from skinns_cli.models.inference import with_inference
+from skinns_cli.models.recent_errors import carried, carried_calls, with_last_errors
 from skinns_cli.models.settings import ADAM_SETTINGS, ModelSettings, OptionTraining
 from skinns_cli.models.solved import fitting as solved_recipe
 from skinns_cli.models.solved.sensitivities import solved_sensitivities

@@ -12,13 +12,13 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.settings import SlurmSettings
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
+from skinns_cli.extensions.user_files import helper_files
 from skinns_cli.market.sources import locate
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import EXPERIMENT, StudyFolder
 from skinns_cli.study.prepare import prepare
 from skinns_cli.study.settings import StudySettings, parse_windows, sweep_points
-from skinns_cli.study.user_files import helper_files
 
 
 class OptionConfig(StudySettings):

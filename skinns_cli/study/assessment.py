@@ -4,6 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from skinns_cli.execution.store import Columns
+from skinns_cli.extensions.external import External
+from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.market.rows import joined
 from skinns_cli.market.thinning import spread
 from skinns_cli.models.base import (
@@ -19,11 +21,9 @@ from skinns_cli.models.base import (
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.external import External
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.schedule import Window
 from skinns_cli.study.scoring import ScoredMonth
-from skinns_cli.study.user_model import UserModel
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
 _IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model

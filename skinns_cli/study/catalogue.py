@@ -8,6 +8,10 @@ from typing import Any
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.common.settings import fingerprint
+from skinns_cli.extensions.external import PredictionFile
+from skinns_cli.extensions.settings import ExternalSettings
+from skinns_cli.extensions.user_files import UserFile
+from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.checks import check_knowledge
 from skinns_cli.market.panel import PanelSummary
@@ -15,11 +19,7 @@ from skinns_cli.market.settings import DateOrder
 from skinns_cli.models.base import Context, Model, Side
 from skinns_cli.models.registry import REGISTRY, by_name, calibrated, skinn
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.external import PredictionFile
-from skinns_cli.study.settings import ExternalSettings
 from skinns_cli.study.span import Span
-from skinns_cli.study.user_files import UserFile
-from skinns_cli.study.user_model import UserModel
 from skinns_cli.surrogates.cache import load_surrogate, surrogate_key
 
 _SCORING_VERSION = 1  # raise it when the same fit would get other scores

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.status import as_ranges
+from skinns_cli.extensions.external import PredictionFile
 from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Side
 from skinns_cli.study.catalogue import Catalogue, ModelSpec
-from skinns_cli.study.external import PredictionFile
 from skinns_cli.study.folder import StudyModel
 from skinns_cli.study.schedule import Window, first_test_month, rolling_windows
 from skinns_cli.study.settings import StudySettings, Sweep, Variant, parse_windows, sweep_points

@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 
 from skinns_cli.common.config import as_text, changed, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.settings import Settings, ShorthandSettings, choice, comma_separated, paper
+from skinns_cli.common.settings import Settings, choice, comma_separated, paper
+from skinns_cli.extensions.settings import ExternalSettings
 from skinns_cli.market.settings import DataSettings
-from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings
 
 _MAX_WINDOW = 10_000
@@ -47,14 +47,6 @@ class ScheduleSettings(Settings):
 
 
 ModelName = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")]
-
-
-class ExternalSettings(ShorthandSettings):
-    """A file of predictions that were made elsewhere."""
-
-    source: Path
-    model: str | None = None  # whose rows to take, if the file holds several models
-    information: Information = "training"  # what its maker knew, which decides its rivals
 
 
 class Variant(Settings):

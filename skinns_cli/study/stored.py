@@ -12,17 +12,17 @@ from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.estimation.network import as_state
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.execution.store import RollingFits
+from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.market.panel import Panel, PanelSummary
 from skinns_cli.market.settings import DataSettings
+from skinns_cli.models import extent
 from skinns_cli.models.base import Fit, History
-from skinns_cli.study import extent
 from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import PlannedModel, plan
 from skinns_cli.study.schedule import Window
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.span import Span, span_window
-from skinns_cli.study.user_model import UserModel
 
 LATEST = "latest"
 

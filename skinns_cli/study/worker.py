@@ -13,8 +13,8 @@ from skinns_cli.execution.batch import captured
 from skinns_cli.execution.store import Record
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, History
+from skinns_cli.models.extent import training_extent
 from skinns_cli.study.assessment import assess
-from skinns_cli.study.extent import training_extent
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.plan import PlannedModel
 from skinns_cli.study.schedule import HORIZONS, block_places

@@ -12,9 +12,9 @@ from skinns_cli.estimation.objective import Draw, Term, mean_square
 from skinns_cli.estimation.parameters import Parameter
 from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.knowledge.surrogate import HESTON_BOX, MATURITY_RANGE, implied_by
-from skinns_cli.pricing import heston_call
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.heston import heston_call
 from skinns_cli.surrogates.labels import (
     LabelledCalls,
     draw_labels,

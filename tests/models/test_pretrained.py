@@ -10,9 +10,9 @@ from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import Fit, History, contracts_of, parity_gap, prices_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings, OptionTraining
-from skinns_cli.pricing import heston_call
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.heston import heston_call
 from skinns_cli.study.catalogue import ModelSpec
 from skinns_cli.surrogates.cache import train_surrogate
 from skinns_cli.surrogates.settings import SurrogateSettings

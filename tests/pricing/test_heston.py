@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from benchmarks.quantlib_heston import adaptive_engine, call_options, heston_model, prices
-from skinns_cli.pricing import complex_math, heston_call
+from skinns_cli.pricing import complex_math
+from skinns_cli.pricing.heston import heston_call
 
 USUAL = {"v0": 0.04, "theta": 0.04, "kappa": 1.5, "sigma": 0.3, "rho": -0.7}
 CONTRACT = {"moneyness": 1.0, "maturity": 1.0, "rate": 0.0, "dividend_yield": 0.0}

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from skinns_cli.knowledge.surrogate import HESTON_BOX, HESTON_SURROGATE, NON_AFFINE_SURROGATE
-from skinns_cli.pricing import heston_call
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.heston import heston_call
 from skinns_cli.surrogates.cache import load_surrogate, train_surrogate
 from skinns_cli.surrogates.settings import SurrogateSettings
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from skinns_cli.knowledge.surrogate import HESTON_BOX, NON_AFFINE_BOX
-from skinns_cli.pricing import heston_call
+from skinns_cli.pricing.heston import heston_call
 from skinns_cli.surrogates.labels import STEPS, draw_labels, label_table, time_grid
 from skinns_cli.surrogates.paths import brownian_steps, conditional_calls, variance_paths
 

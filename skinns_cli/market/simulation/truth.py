@@ -33,9 +33,9 @@ class KnownSurface:
     def calls(self, state: Floats, days: np.ndarray, row: np.ndarray, log_strike: Floats) -> Floats:
         import torch
 
-        from skinns_cli.pricing import heston_call
         from skinns_cli.pricing.black_scholes import black_scholes_call
         from skinns_cli.pricing.contracts import Contracts
+        from skinns_cli.pricing.heston import heston_call
 
         zero = np.zeros(())
         contracts = Contracts(*map(torch.tensor, (np.exp(log_strike), days[row] / 365, zero, zero)))

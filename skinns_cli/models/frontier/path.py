@@ -33,12 +33,12 @@ from skinns_cli.models.base import (
     for_side,
 )
 from skinns_cli.models.calibrate import calibration_sample
-from skinns_cli.models.carry import carried, with_last_errors
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import daily_states, feature_values
 from skinns_cli.models.guidance import Problem
 from skinns_cli.models.loss import WINDOW_ERROR, PriceLoss, quote_scales
 from skinns_cli.models.neural import Neural
+from skinns_cli.models.recent_errors import carried, with_last_errors
 from skinns_cli.pricing.black_scholes import black_scholes_vega, implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, FINE, fourier_call

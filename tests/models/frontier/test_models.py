@@ -10,7 +10,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.models.base import Context, contracts_of
 from skinns_cli.models.frontier.catalogue import FRONTIER
 from skinns_cli.models.hedging import scaled_gains
-from skinns_cli.pricing import heston_call
+from skinns_cli.pricing.heston import heston_call
 from tests.command import skinns
 from tests.models.frontier.markets import (
     RATE,

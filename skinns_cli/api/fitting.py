@@ -1,0 +1,87 @@
+"""Fitting one model to a table of quotes, and loading a saved fit."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from skinns_cli.api.option_fit import OptionFit
+from skinns_cli.api.quote_frame import write_panel
+from skinns_cli.common.config import overridden, validated, with_absolute_paths
+from skinns_cli.common.errors import UserError
+from skinns_cli.common.manifest import write_manifest
+from skinns_cli.common.saved import SavedFit
+from skinns_cli.estimation.threads import one_thread
+from skinns_cli.execution.device import workers_for
+from skinns_cli.market.panel import Panel
+from skinns_cli.market.settings import TrainingFilters
+from skinns_cli.models.settings import ModelSettings
+from skinns_cli.pipeline.progress import ConsoleProgress
+from skinns_cli.regression.results import Skinn
+from skinns_cli.study.batches import option_batches
+from skinns_cli.study.folder import EXPERIMENT
+from skinns_cli.study.plan import plan, requested_specs
+from skinns_cli.study.pretrain import pretrain
+from skinns_cli.study.settings import StudySettings
+from skinns_cli.study.span import Span
+from skinns_cli.study.stored import stored_fit
+from skinns_cli.study.worker import fit_here
+
+_KINDS: dict[str, Callable[[SavedFit], Any]] = {k.KIND: k.restored for k in (OptionFit, Skinn)}
+_USED = {*ModelSettings.model_fields, "knowledge", "device", "data.side", "data.date_order"}
+
+
+@one_thread()
+def fit_options(
+    quotes: pd.DataFrame | Path | str, model: str, *, settings: Mapping[str, Any] | None = None
+) -> OptionFit:
+    """Fit `model` to all of `quotes`. `settings` are a config's, by dotted key.
+
+    The columns are date, strike, maturity or expiry, mid, spot, rate, dividend_yield and
+    optionally side. Quotes that cannot be right are left out, with a warning.
+    """
+    config = _validated(settings or {})
+    workers_for(config.device, None)
+    pretrain(requested_specs(config, [model]), None, ConsoleProgress())
+    scratch = TemporaryDirectory(prefix="skinns-")
+    root, source = Path(scratch.name), quotes if isinstance(quotes, pd.DataFrame) else Path(quotes)
+    notes, left_out = write_panel(source, config.data, root / "panel")
+    for note in left_out:
+        warnings.warn(note, stacklevel=3)
+    summary = Panel(root / "panel").summary
+    span = Span(summary.first_date, summary.last_date)
+    planned = plan(config, [model], span, lambda _: (root / "panel", summary))
+    fit_here(option_batches(config, root, planned))
+    if (status := planned[-1].listing.fits(root).statuses()[1]) and status.failure:
+        raise UserError(f"{model} could not be fitted: {status.failure}.")
+    content = {"settings": config.model_dump(mode="json"), "data": {"panel": summary.hash}}
+    write_manifest(
+        root, EXPERIMENT, content | {"models": [p.listing.model_dump() for p in planned]}
+    )
+    fit = OptionFit.of(stored_fit(root, model))
+    fit.notes, fit._scratch = [*notes, *left_out], scratch
+    return fit
+
+
+def load_fit(path: Path | str) -> OptionFit | Skinn:
+    """The fit that `save` wrote to `path`, of whichever kind."""
+    saved = SavedFit.read(path)
+    if saved.kind not in _KINDS:
+        raise UserError(f"{path} holds a fit of kind '{saved.kind}'. Upgrade skinns.")
+    return _KINDS[saved.kind](saved)
+
+
+def _validated(settings: Mapping[str, Any]) -> StudySettings:
+    tree = overridden({"data": {}}, settings)
+    config = with_absolute_paths(validated(StudySettings, tree, "settings"))
+    keys = [*tree.keys() - {"data"}, *(f"data.{key}" for key in config.data.model_fields_set)]
+    keys += ["training.filters"] * (config.training.filters != TrainingFilters())
+    if ignored := sorted(set(keys) - _USED):
+        raise UserError(
+            f"fit_options would ignore the setting '{ignored[0]}', as it fits all the quotes that "
+            "it is given. Remove it, or use run_study."
+        )
+    return config

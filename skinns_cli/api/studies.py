@@ -1,0 +1,106 @@
+"""Running an option study from Python, and reading its folder as DataFrames."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skinns_cli.api.option_fit import OptionFit
+from skinns_cli.common.errors import suggestion
+from skinns_cli.evaluation.results import read_frame
+from skinns_cli.execution.progress import Progress
+from skinns_cli.market.panel import Panel
+from skinns_cli.pipeline import runner
+from skinns_cli.pipeline.configuration import changes_from, open_study
+from skinns_cli.pipeline.options import OptionStudy
+from skinns_cli.pipeline.progress import ConsoleProgress
+from skinns_cli.pipeline.study import Request
+from skinns_cli.study.folder import StudyFolder
+from skinns_cli.study.stored import LATEST, stored_fit
+
+
+class StudyOutput:
+    """An output folder. Each table in its results/ is an attribute, such as `losses`."""
+
+    def __init__(self, output: Path | str) -> None:
+        self.output = Path(output).expanduser().absolute()
+        StudyFolder.open(self.output)
+
+    @property
+    def panel(self) -> pd.DataFrame:
+        """The clean quotes."""
+        panel = Panel(self.output / "panel")
+        months = [panel.folder / f"{month}.parquet" for month in panel.summary.month_quotes]
+        return _with_dates(pd.read_parquet(months))
+
+    @property
+    def report(self) -> Path:
+        """The report's page, which is written first if it is out of date."""
+        runner.report(open_study(OptionStudy, None, self.output, {}), Progress())
+        return self.output / "report" / "index.html"
+
+    def model(self, name: str, window: int | str = LATEST) -> OptionFit:
+        """The model's fit on a window, by default its latest."""
+        return OptionFit.of(stored_fit(self.output, name, window))
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name.startswith("_") or name == "output":
+            raise AttributeError(name)
+        runner.evaluate(open_study(OptionStudy, None, self.output, {}), Progress(), if_stale=True)
+        if (path := self._tables().get(name)) is None:
+            raise AttributeError(f"There is no table '{name}'. {suggestion(name, self._tables())}")
+        return read_frame(path) if path.suffix == ".csv" else _with_dates(pd.read_parquet(path))
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._tables()]
+
+    def __repr__(self) -> str:
+        summary = Panel(self.output / "panel").summary
+        about = f"{summary.quotes:,} {'simulated ' * summary.simulated}quotes"
+        return "\n".join(
+            [
+                f"Study in {self.output}: {about}, {summary.first_date} to {summary.last_date}",
+                *runner.status(open_study(OptionStudy, None, self.output, {})).lines(),
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+    def _tables(self) -> dict[str, Path]:
+        paths = sorted((self.output / "results").glob("[!._]*"))
+        return {path.stem: path for path in paths if path.suffix in (".csv", ".parquet")}
+
+
+def run_study(
+    config: str | Path | None = None,
+    *,
+    data: str | Path | None = None,
+    output: str | Path | None = None,
+    models: str | Sequence[str] | None = None,
+    windows: str | int | Iterable[int] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    overwrite: bool = False,
+) -> StudyOutput:
+    """What `skinns run` does, with the same arguments. `settings` are by dotted key."""
+    root = None if output is None else Path(output).expanduser()
+    changes = changes_from(data, settings or {})
+    study = open_study(OptionStudy, None if config is None else str(config), root, changes)
+    if isinstance(windows, Iterable) and not isinstance(windows, str):
+        windows = ",".join(map(str, windows))
+    chosen = None if windows is None else str(windows)
+    request = Request(study.model_names(models), chosen, jobs=jobs, overwrite=overwrite)
+    runner.run(study, request, ConsoleProgress())
+    return StudyOutput(study.root)
+
+
+def load_study(output: Path | str) -> StudyOutput:
+    """The study that `skinns run`, `skinns fit` or `run_study` left in `output`."""
+    return StudyOutput(output)
+
+
+def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(dict.fromkeys(("date", "expiry"), "datetime64[s]"))

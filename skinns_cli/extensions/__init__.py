@@ -1,0 +1,1 @@
+"""Users' own theories, rivals and files of predictions, as models."""

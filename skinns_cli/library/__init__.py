@@ -1,1 +1,0 @@
-"""The option study for scripts and notebooks: studies and fits as Python objects."""

@@ -1,0 +1,1 @@
+"""The rules for what is dropped, set aside or refused."""

@@ -1,0 +1,67 @@
+"""The filters on usable quotes. Each sees one row's own day only."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from skinns_cli.market.cleaning.outliers import REASONS
+from skinns_cli.market.reading.layouts import Origin
+from skinns_cli.market.rows import Rows
+from skinns_cli.market.settings import DataSettings, Filters, Side
+
+NEEDS = {
+    "min_bid": "bid",
+    "max_relative_spread": "bid",
+    "min_volume": "volume",
+    "min_open_interest": "open_interest",
+}
+
+
+def rejections(rows: Rows, settings: DataSettings, side: Side) -> Iterator[tuple[str, np.ndarray]]:
+    """Each reason for dropping, with the rows that it applies to. An unknown value passes."""
+    filters, is_put = settings.filters, side == "put"
+    yield "crossed", rows["bid"] > rows["ask"]
+    for number, reason in enumerate(REASONS, start=1):
+        yield reason, rows["outlier"] == number
+    if settings.weekdays:
+        yield "weekday", ~np.is_busday(rows["date"], weekmask=" ".join(settings.weekdays))
+    yield "maturity", (rows["days"] <= filters.min_days) | (rows["days"] >= filters.max_days)
+    yield "no implied yield", np.isnan(rows["dividend_yield"])
+    if settings.side == "otm":
+        forward = rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
+        yield "in the money", (rows["strike"] < forward) != is_put
+    tests: dict[str, tuple[str, Callable[[float], np.ndarray]]] = {
+        "min_bid": ("low bid", lambda limit: rows["bid"] < limit),
+        "min_price": ("low price", lambda limit: rows["mid"] < limit),
+        "max_relative_spread": (
+            "wide spread",
+            lambda limit: (rows["ask"] - rows["bid"] - limit * rows["mid"]) > 1e-9,
+        ),
+        "min_volume": ("volume", lambda limit: rows["volume"] < limit),
+        "min_open_interest": ("open interest", lambda limit: rows["open_interest"] < limit),
+        "min_moneyness": ("moneyness", lambda limit: rows["strike"] / rows["spot"] < limit),
+        "max_moneyness": ("moneyness", lambda limit: rows["strike"] / rows["spot"] > limit),
+        "within_bounds": ("arbitrage", lambda _: _outside_bounds(rows, is_put)),
+    }
+    limits = filters.in_force()
+    for name, (reason, test) in tests.items():
+        if name in limits:
+            yield reason, test(limits[name])
+
+
+def _outside_bounds(rows: Rows, is_put: bool) -> np.ndarray:
+    index = rows["spot"] * np.exp(-rows["dividend_yield"] * rows["maturity"])
+    cash = rows["strike"] * np.exp(-rows["rate"] * rows["maturity"])
+    received, paid = (cash, index) if is_put else (index, cash)
+    return (rows["mid"] < received - paid) | (rows["mid"] > received)
+
+
+def skipped(filters: Filters, origins: list[Origin]) -> Iterator[str]:
+    """Sentences on a preset's filters that lack their column. One set by name is refused."""
+    for name in filter(NEEDS.__contains__, filters.in_force()):
+        for origin in origins:
+            if not {NEEDS[name], f"c_{NEEDS[name]}"} & origin.used:
+                if name in filters.chosen():
+                    remedy = f"Download that column too, or unset data.filters.{name}."
+                    raise origin.table.lacking(NEEDS[name], remedy)
+                yield f"Filter {name} is skipped where there is no {NEEDS[name]} column."

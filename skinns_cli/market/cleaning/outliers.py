@@ -1,0 +1,244 @@
+"""Quotes that cannot be right. Each is judged by the quotes of its own day and side alone.
+
+Three rules apply in turn: the no-arbitrage bounds, the volatility of the nearest quotes at any
+expiry, and the shape of the quote's own expiry. The last two look only at the quotes that do not
+lie on a line with the strikes beside them, which on a whole chain are very few.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skinns_cli.market.cleaning.implied import (
+    CHAIN_SHIFT,
+    logistic_price,
+    logistic_scale,
+    present_values,
+    years_of,
+)
+from skinns_cli.market.daily import DayIndex, places
+from skinns_cli.market.quotes import Floats
+from skinns_cli.market.rows import Rows
+
+REASONS = BEYOND_BOUNDS, OUT_OF_LINE = "beyond bounds", "out of line"
+
+# Allowances are shares of the spot, or multiples of the deviation of a day's return.
+BOUND_SHARE, BOUND_DEVIATIONS = 0.01, 2.0  # for a close taken at another time than the quotes
+BOUND_CARRY = 0.08  # a year, for a wrong rate or a dividend yield left at zero
+NOISE_SHARE, NOISE_DEVIATIONS = 0.002, 0.2  # by which a mid may stray from its neighbours
+FORWARD_DEVIATIONS, FORWARD_CARRY = 0.5, 0.03  # by which the forward may be misplaced
+VOLATILITY_RATIO = 1.15  # either way, beyond the range of the nearest quotes
+RATIO_WITH_DISTANCE = 0.15  # more for each unit of log maturity or of standardised moneyness
+STRETCH = 1.15  # of intrinsic values, so that prices which are all too dear blame no one quote
+SPREAD_RATIO = 4.0
+NEAREST, FEWEST_NEAREST = 7, 5
+_MOST_ROUNDS = 100  # each takes one quote from an expiry
+_REACH = np.arange(-3, 4)
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Row numbers that fail one rule, and the price that the rule would have put on each."""
+
+    reason: str
+    rows: np.ndarray
+    expected: Floats
+
+
+@dataclass(frozen=True)
+class QuoteScreen:
+    """A month of one side's ordered rows, with their `rate` and perhaps `dividend_yield`."""
+
+    rows: Rows
+    index: DayIndex
+    sign: int  # 1 for calls and -1 for puts
+    deviation: Floats  # [days]: of a day's return
+
+    def outliers(self) -> Iterator[Outliers]:
+        """No row is given twice."""
+        yield (beyond := self._beyond_bounds())
+        sound = np.ones(len(self._chain), bool)
+        sound[beyond.rows] = False
+        suspects = np.flatnonzero(self._off_their_line() & sound)
+        if not len(suspects):
+            return
+        lowest, expected, highest = self._prices_of_nearest(suspects)
+        mid, noise = self.rows["mid"][suspects], self._noise[suspects]
+        far = (mid > highest + noise) | self._has_lone_spread(suspects)
+        far |= (mid < np.maximum(lowest - noise, lowest / 2)) & (mid < expected - noise)
+        yield Outliers(OUT_OF_LINE, suspects[far], expected[far])
+        sound[suspects[far]] = False
+        usual = self.rows["mid"].copy()
+        usual[suspects] = np.where(np.isnan(expected), mid, expected)
+        yield from self._misshapen(suspects, sound, usual)
+
+    @cached_property
+    def _chain(self) -> np.ndarray:
+        """[rows]: ascending, and equal for the rows of one date and expiry."""
+        return self.rows["key"] >> CHAIN_SHIFT
+
+    @cached_property
+    def _spot(self) -> Floats:
+        return self.rows["spot"][self.index.starts]
+
+    @cached_property
+    def _noise(self) -> Floats:
+        share = np.maximum(NOISE_SHARE, NOISE_DEVIATIONS * self.deviation)
+        return np.repeat(share * self._spot, self.index.counts)
+
+    def _beyond_bounds(self) -> Outliers:
+        strike, spot, mid = (self.rows[name] for name in ("strike", "spot", "mid"))
+        timing = (BOUND_SHARE + BOUND_DEVIATIONS * self.deviation) * self._spot
+        received, paid = (spot, strike)[:: self.sign]
+        # Discounting moves a bound by less than the allowance for carry, so most rows need none.
+        at = np.flatnonzero((mid < received - paid - timing.min(initial=np.inf)) | (mid > received))
+        asset, cash = present_values(self.rows, at)
+        received, paid = (spot[at] * asset, strike[at] * cash)[:: self.sign]
+        bound = np.clip(mid[at], received - paid, received)
+        carry = BOUND_CARRY * years_of(self.rows["days"][at]) * np.maximum(spot[at], strike[at])
+        beyond = np.abs(mid[at] - bound) > timing[self.index.day_of(at)] + carry
+        return Outliers(BEYOND_BOUNDS, at[beyond], bound[beyond])
+
+    def _has_lone_spread(self, at: np.ndarray) -> NDArray[np.bool_]:
+        """Whether bid and ask lie far further apart, or across, than at the strikes beside."""
+        around = (at[:, None] + _REACH[1:-1]).clip(0, len(self._chain) - 1)
+        spread = np.abs(self.rows["ask"][around] - self.rows["bid"][around])
+        beside = self._chain[around] == self._chain[at, None]
+        beside &= self.rows["strike"][around] != self.rows["strike"][at, None]
+        limit = np.maximum(SPREAD_RATIO * (spread * beside).max(1), 2 * self._noise[at])
+        return beside.any(1) & (spread[:, 2] > limit)
+
+    def _off_their_line(self) -> NDArray[np.bool_]:
+        """[rows]: far from the line through the two nearest strikes, or without two such."""
+        strike, chain = self.rows["strike"], self._chain
+        interior = chain[2:] == chain[:-2]
+        bend = np.abs(_bends(strike, self.rows["mid"]))
+        off = np.ones(len(chain), bool)
+        off[1:-1] = ~(interior & (bend <= self._noise[1:-1]))
+        edges = np.flatnonzero(np.diff(interior, prepend=False, append=False))
+        for end, step in ((edges[::2], 1), (edges[1::2] + 1, -1)):
+            near, far = end + step, end + 2 * step
+            span, base = np.abs(strike[far] - strike[end]), np.abs(strike[far] - strike[near])
+            off[end] = ~(bend[near - 1] * span <= self._noise[end] * base)
+        return off
+
+    def _placed(self, at: np.ndarray, day: np.ndarray) -> tuple[Floats, Floats, Floats]:
+        """The forward contract's value, the root of maturity, and [2, rows] of coordinates."""
+        asset, cash = present_values(self.rows, at)
+        value = self.sign * (self._spot[day] * asset - self.rows["strike"][at] * cash)
+        root = np.sqrt(years_of(self.rows["days"][at]))
+        deviations = value / (self._spot[day] * self.deviation[day] * 16 * root)
+        return value, root, np.array([np.arcsinh(deviations), 2 * np.log(root)], np.float32)
+
+    def _prices_of_nearest(self, suspects: np.ndarray) -> Floats:
+        """[3, suspects]: prices at the lowest, the usual and the highest volatility nearby.
+
+        The extreme neighbour on each side is ignored, as it may be the suspect or another fault.
+        They are NaN on a day with too few quotes near the money.
+        """
+        day = self.index.day_of(suspects)
+        volatilities, coordinates = self._references(np.unique(day))
+        value, root, place = self._placed(suspects, day)
+        distance = (coordinates[0, day] - place[0, :, None]) ** 2
+        distance += (coordinates[1, day] - place[1, :, None]) ** 2
+        nearest = np.argpartition(distance, NEAREST - 1)[:, :NEAREST]
+        nearby = np.sort(volatilities[day[:, None], nearest])
+        count = np.count_nonzero(nearby > 0, axis=1)
+        low, usual, high = nearby[np.arange(len(day)), [count * 0 + 1, count // 2, count - 2]]
+        root[count < FEWEST_NEAREST] = np.nan
+        # Near the money the neighbours' volatilities absorb most of a wrong rate or yield.
+        carry = np.where(value > 0, BOUND_CARRY, FORWARD_CARRY) * root**2
+        shift = self._spot[day] * (FORWARD_DEVIATIONS * self.deviation[day] + carry)
+        dearest = np.maximum(value, STRETCH * value) + shift
+        apart = np.sqrt(np.sort(np.take_along_axis(distance, nearest, 1))[:, NEAREST // 2])
+        ratio = VOLATILITY_RATIO + RATIO_WITH_DISTANCE * apart
+        scales = np.array([low / ratio, usual, high * ratio]) * root
+        with np.errstate(invalid="ignore"):
+            return logistic_price(np.array([value - shift, value, dearest]), scales)
+
+    def _references(self, days: np.ndarray) -> tuple[Floats, Floats]:
+        """[days, quotes] of annual scales and [2, days, quotes] of coordinates, padded."""
+        at, day = self.index.sample
+        wanted = np.isin(day, days)
+        at, day = at[wanted], day[wanted]
+        value, root, place = self._placed(at, day)
+        mid = self.rows["mid"][at]
+        # Far from the money a price says little of volatility, and deep in it the close decides.
+        telling = np.flatnonzero((mid > 1.15 * value) & (mid > -0.02 * value))
+        day, column = day[telling], places(day[telling])
+        shape = (len(self.index.dates), max(column.max(initial=0) + 1, NEAREST))
+        volatilities, coordinates = np.full(shape, np.nan), np.full((2, *shape), 1e9, np.float32)
+        volatilities[day, column] = logistic_scale(value[telling], mid[telling]) / root[telling]
+        coordinates[:, day, column] = place[:, telling]
+        return volatilities, coordinates
+
+    def _misshapen(
+        self, suspects: np.ndarray, sound: NDArray[np.bool_], expected: Floats
+    ) -> Iterator[Outliers]:
+        """Takes from each expiry in turn the quote that best explains its worst arbitrage."""
+        near = np.unique((suspects[:, None] + _REACH).clip(0, len(sound) - 1))
+        at = near[sound[near]]
+        for _ in range(_MOST_ROUNDS):
+            excess = self._arbitrage(at, self._chain[at])
+            faults = np.flatnonzero(excess > 0)
+            if not len(faults):
+                return
+            faults = faults[np.lexsort((-excess[faults], self._chain[at[faults]]))]
+            worst = faults[places(self._chain[at[faults]]) == 0]
+            window = worst[:, None] + _REACH
+            around = at[window.clip(0, len(at) - 1)]
+            inside = (window >= 0) & (window < len(at))
+            inside &= self._chain[around] == self._chain[at[worst], None]
+            chain = np.where(inside, 0, 10 + _REACH)
+            left = [
+                self._arbitrage(np.delete(around, k, 1), np.delete(chain, k, 1)).sum(1)
+                for k in (2, 3, 4)
+            ]
+            misfit = np.abs(self.rows["mid"][around[:, 2:5]] - expected[around[:, 2:5]])
+            blame = np.where(inside[:, 2:5], misfit / 4 - np.transpose(left), -np.inf)
+            culprits = worst + blame.argmax(1) - 1
+            yield Outliers(
+                OUT_OF_LINE, at[culprits], self._beside(at, culprits, expected[at[culprits]])
+            )
+            still = np.isin(self._chain[at], self._chain[at[worst]])
+            still[culprits] = False
+            at = at[still]
+
+    def _beside(self, at: np.ndarray, chosen: np.ndarray, otherwise: Floats | float) -> Floats:
+        """The chord between the rows of `at` on either side of each chosen one, if it has both."""
+        triples = at[(chosen[:, None] + _REACH[2:5]) % len(at)]
+        mid, chain = self.rows["mid"][triples], self._chain[triples]
+        chord = mid[:, 1] - _bends(self.rows["strike"][triples], mid)[:, 0]
+        inner = (chain[:, 0] == chain[:, 2]) & (triples[:, 0] < triples[:, 2])
+        return np.where(inner, chord, otherwise)
+
+    def _arbitrage(self, at: np.ndarray, chain: np.ndarray) -> Floats:
+        """What a butterfly centred on each row, or a spread from it, earns beyond the noise.
+
+        Rows are ordered along the last axis, and those of one expiry are equal in `chain`.
+        """
+        strike, mid = self.rows["strike"][at], self.rows["mid"][at]
+        spread = np.nan_to_num(self.rows["ask"][at] - self.rows["bid"][at]).clip(0)
+        # A typo widens its own spread, so the narrower of two counts.
+        slack = self._noise[at[..., 1:]] + np.minimum(spread[..., 1:], spread[..., :-1]) / 2
+        fall, width = -self.sign * np.diff(mid), np.diff(strike)
+        vertical = (np.maximum(-fall, fall - STRETCH * width) - slack) * (width > 0)
+        butterfly = _bends(strike, mid) - np.maximum(slack[..., 1:], slack[..., :-1])
+        excess = np.zeros(at.shape)
+        excess[..., :-1] += np.where(
+            (chain[..., 1:] == chain[..., :-1]) & (vertical > 0), vertical, 0
+        )
+        whole = (chain[..., 2:] == chain[..., :-2]) & (butterfly > 0)
+        excess[..., 1:-1] += np.where(whole, butterfly, 0)
+        return excess
+
+
+def _bends(strike: Floats, mid: Floats) -> Floats:
+    """Each inner price less the chord between its two neighbours, along the last axis."""
+    width, rise = np.diff(strike), np.diff(mid)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        above = rise[..., :-1] * width[..., 1:] - rise[..., 1:] * width[..., :-1]
+        return above / (width[..., :-1] + width[..., 1:])
