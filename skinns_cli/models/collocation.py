@@ -11,7 +11,7 @@ from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
 # Steps take the sets in turn. A sample of quotes is noisier than a grid, so it needs more.
-_SETS = {"grid": 4, "data": 20}
+_SETS = {"grid": 4, "standard": 4, "data": 20}
 _QUANTILE_ROWS, _STRAY_SHARE = 4096, 0.005
 _SHORTEST, _LOWEST_MONEYNESS = 5 / 365, 0.02
 _STREAM = 1
@@ -33,7 +33,7 @@ def collocate(
     rows = len(maturities) if maturities is not None else settings.collocation_maturities
     columns = len(moneyness) if moneyness is not None else settings.collocation_strikes
     shape = (sets, rows, columns)
-    place = _on_grid if settings.collocation == "grid" else _at_quotes
+    place = _at_quotes if settings.collocation == "data" else _on_grid
     windows = []
     for history in histories:
         random = np.random.default_rng([settings.seed, history.window, _STREAM])

@@ -1,7 +1,7 @@
 """The settings that a model, or a named variant of one, can have."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
@@ -21,6 +21,7 @@ ADAM_SETTINGS = tuple(
 
 _LowerCase = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 _S = TypeVar("_S", bound=Settings)
+_ONE_DAY = {"loss": "vega", "collocation": "standard"}
 
 
 class OptionTraining(RecipeSettings):
@@ -71,8 +72,10 @@ class OptionTraining(RecipeSettings):
     phi: Literal["learned", "calibrated"] = paper(
         "learned", "Learn phi with the network, or freeze it at its calibrated value."
     )
-    collocation: Literal["grid", "data"] = choice(
-        "grid", "Collocate on a grid over the quotes' range and beyond, or at the quotes."
+    collocation: Literal["grid", "data", "standard"] = choice(
+        "grid",
+        "Collocate on a grid over the quotes' range and beyond, at the quotes, or over a standard "
+        "region of deltas and maturities, which is the default for one day.",
     )
     collocation_maturities: int = choice(12, "Maturities in a set of points.", ge=2, le=365)
     collocation_strikes: int = choice(24, "Strikes for each of them.", ge=2, le=1024)
@@ -92,6 +95,14 @@ class ModelSettings(Settings):
     frontier: FrontierSettings = FrontierSettings()
     inference: bool = choice(False, "Add standard errors for the structural parameters.")
     standard_errors: StandardErrorSettings = StandardErrorSettings()
+
+    def for_one_day(self) -> Self:
+        """These settings, with what suits a single day's quotes wherever the user set nothing.
+
+        Settings that were dumped and read again count as set, so call this before storing them.
+        """
+        unset = {k: v for k, v in _ONE_DAY.items() if k not in self.training.model_fields_set}
+        return self.model_copy(update={"training": self.training.model_copy(update=unset)})
 
     @property
     def inference_needs(self) -> tuple[str, ...]:
