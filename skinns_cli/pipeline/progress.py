@@ -16,35 +16,18 @@ class ConsoleProgress(Progress):
 
     @contextmanager
     def track(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
-        started, show = time.monotonic(), self._bar if sys.stdout.isatty() else self._lines
-        with (self._cell if "ipykernel" in sys.modules else show)(title, total) as advance:
+        started, is_watched = time.monotonic(), sys.stdout.isatty() or "ipykernel" in sys.modules
+        with (self._bar if is_watched else self._lines)(title, total) as advance:
             yield advance
         self.say(f"{title}: finished in {clock(time.monotonic() - started)}")
 
     @contextmanager
     def _bar(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
-        import rich.progress
+        from tqdm import tqdm
 
-        with rich.progress.Progress(transient=True, speed_estimate_period=120) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda cost: bar.advance(task, cost)
-
-    @contextmanager
-    def _cell(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
-        """A plain HTML bar, which every notebook front end shows without widgets."""
-        from IPython.display import HTML, display
-
-        handle, done = display(HTML(""), display_id=True), 0.0
-
-        def advance(cost: float) -> None:
-            nonlocal done
-            done += cost
-            bar = f'<progress value="{done}" max="{total}"></progress>'
-            handle.update(HTML(f"{title} {bar} {done / total:.0%}"))
-
-        advance(0)
-        yield advance
-        handle.update(HTML(""))
+        layout = "{l_bar}{bar}| about {remaining} left"
+        with tqdm(desc=title, total=total, file=sys.stdout, leave=False, bar_format=layout) as bar:
+            yield lambda cost: bar.update(min(cost, total - bar.n))
 
     @contextmanager
     def _lines(self, title: str, total: float) -> Iterator[Callable[[float], None]]:
