@@ -1,5 +1,6 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
+import errno
 import hashlib
 import os
 import uuid
@@ -9,7 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from skinns_cli.common.errors import UserError
+
 PARTIAL_SUFFIX = ".partial"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 @contextmanager
@@ -31,10 +35,22 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def lock(path: Path) -> FileLock:
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
     """A lock between processes, which the system frees if its holder is killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path)
+    try:
+        # The fallback is a marker file, which a job killed on another node would never remove.
+        held = FileLock(path, fallback_to_soft=False).acquire()
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        raise UserError(
+            f"{path.parent} is on a file system without locks (flock: {error.strerror}). Choose "
+            "another one for --output and SKINNS_CACHE, or ask for it to be mounted with `flock`."
+        ) from None
+    with held:
+        yield
 
 
 def file_hash(path: Path) -> str:

@@ -13,6 +13,7 @@ Name = Annotated[str, Field(pattern=r"^[\w.,:+@&|-]+$", coerce_numbers_to_str=Tr
 Options = dict[str, bool | int | str | None]
 
 _RESERVED = ("array", "chdir", "dependency", "wrap")
+_WITHOUT_JOB_ID = ("quiet", "test-only", "wait")  # or with one only after the job has ended
 
 
 def asks_for_gpu(option: tuple[str, object]) -> bool:
@@ -35,6 +36,12 @@ class SlurmSettings(Settings):
         {}, "Further sbatch options by their long names, such as `{gres: gpu:1, exclusive: true}`."
     )
 
+    @property
+    def workers(self) -> int:
+        """The CPUs of a job, however they were asked for."""
+        given = self.options.get("cpus-per-gpu") or self.options.get("cpus-per-task")
+        return int(str(given)) if str(given).isdecimal() else self.cpus
+
     @field_validator("options", mode="before")
     @classmethod
     def _by_long_name(cls, given: Any) -> Any:
@@ -50,8 +57,12 @@ class SlurmSettings(Settings):
         for key, value in options.items():
             if key in _RESERVED:
                 raise ValueError(f"skinns sets --{key} itself. Remove it")
+            if key in _WITHOUT_JOB_ID:
+                raise ValueError(f"skinns needs each job's id at once. Remove --{key}")
             if not re.fullmatch(r'[a-z][a-z-]+ [^"\\\x00-\x1f]*', f"{key} {value}") or " " in key:
                 raise ValueError(
                     f"Give --{key} by its long name, with no quote, backslash or line break"
                 )
+        if options.get("cpus-per-gpu") and options.get("cpus-per-task"):
+            raise ValueError("sbatch takes --cpus-per-gpu or --cpus-per-task. Remove one")
         return options

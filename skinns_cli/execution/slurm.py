@@ -1,10 +1,11 @@
 """Submitting a study to Slurm: preparation, an array of shards, and a closing job."""
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skinns_cli.common.errors import UserError
@@ -33,11 +34,16 @@ def submit(
 ) -> dict[str, str]:
     """Queue the jobs and return their ids. `shard` is run with `--shard K/N` appended."""
     ids: dict[str, str] = {}
+    cluster: Options = {}  # the first job's, since a job can wait only for one on its own cluster
     pattern = str(logs).replace("%", "%%")  # sbatch would expand %j and the like
 
     def queue(name: str, line: str, options: Options) -> None:
-        options = {"job-name": f"skinns-{name}", "output": f"{pattern}/{name}-%j.log"} | options
-        ids[name] = _sbatch(logs, name, line, options, earlier=list(ids.values()))
+        named: Options = {"job-name": f"skinns-{name}", "output": f"{pattern}/{name}-%j.log"}
+        try:
+            ids[name], chosen = _sbatch(logs, name, line, named | options | cluster)
+        except UserError as error:
+            raise UserError(f"{error}\n{_cancelled(list(ids.values()), cluster)}") from None
+        cluster["clusters"] = chosen
 
     without_gpu, count = resources(settings, gpu=False), settings.shards
     queue("prepare", shlex.join(prepare), without_gpu)
@@ -54,42 +60,56 @@ def resources(settings: SlurmSettings, gpu: bool) -> Options:
     """The sbatch options of a job that trains on a GPU, or of one that does not."""
     given = dict(settings.options)
     options: Options = settings.model_dump(include={"partition", "account", "qos", "constraint"})
-    options |= {"time": settings.minutes, "nodes": 1, "ntasks": 1, "cpus-per-task": settings.cpus}
+    names_gpu = any(map(asks_for_gpu, given.items()))
+    if not gpu and (settings.cpu_partition or not names_gpu):
+        given = {k: v for k, v in given.items() if "gpu" not in k and not asks_for_gpu((k, v))}
+    if not gpu and settings.cpu_partition:
+        given["partition"] = settings.cpu_partition
+        if settings.gpus:
+            given["constraint"] = None  # it describes the GPU nodes
+    if gpu and not names_gpu:
+        options["gpus-per-node"] = 1
+    options |= {"time": settings.minutes, "nodes": 1, "ntasks": 1}
     # Without the last, the dependents of a failed job stay in the queue for ever.
     options |= {"open-mode": "append", "kill-on-invalid-dep": "yes"}
-    if given.keys().isdisjoint({"mem-per-cpu", "mem-per-gpu"}):  # sbatch allows one of the three
+    # sbatch takes only one way to ask for CPUs, and one to ask for memory.
+    if not given.get("cpus-per-gpu"):
+        options["cpus-per-task"] = settings.workers
+    if not (given.get("mem-per-cpu") or given.get("mem-per-gpu")):
         options["mem"] = f"{settings.memory_gb}G"
-    if gpu and not any(map(asks_for_gpu, given.items())):
-        options["gpus-per-node"] = 1
-    options |= given
-    if settings.cpu_partition and not gpu:
-        options = {k: v for k, v in options.items() if "gpu" not in k and not asks_for_gpu((k, v))}
-        options["partition"] = settings.cpu_partition
-        options.setdefault("mem", None if "mem-per-cpu" in options else f"{settings.memory_gb}G")
-        if settings.gpus:
-            options["constraint"] = None  # it describes the GPU nodes
-    return options
+    return options | given
 
 
-def _sbatch(logs: Path, name: str, line: str, options: Options, earlier: list[str]) -> str:
-    """Write the job's file and submit it. If Slurm refuses it, the `earlier` jobs are cancelled."""
-    directives = [
-        f"#SBATCH --{key}" + ("" if value is True else f"={_quoted(str(value))}")
-        for key, value in options.items()
-        if value is not None and value is not False
-    ]
+def _sbatch(logs: Path, name: str, line: str, options: Options) -> tuple[str, str | None]:
+    """Write the job's file and submit it. Return its id, and its cluster if sbatch chose one."""
+    directives = [f"#SBATCH {flag}" for flag in _flags(options, _quoted)]
     lines = ["#!/bin/sh", *directives, f"exec {line}", ""]
     script = logs / f"{name}-{fingerprint(lines)}.sh"
     write_text(script, "\n".join(lines))
-    ended = subprocess.run(["sbatch", script], capture_output=True, text=True)
-    if ended.returncode or not (found := re.search(r"Submitted batch job (\d+)", ended.stdout)):
-        if earlier:
-            subprocess.run(["scancel", *earlier], capture_output=True)
-        raise UserError(
-            f"Slurm refused {script}, so nothing is queued. Check the `slurm` settings.\n"
-            + (ended.stderr or ended.stdout).strip()
-        )
-    return found[1]
+    # Variables such as SBATCH_PARTITION outrank the file, and only the command line outranks them.
+    command = ["sbatch", "--parsable", *_flags(options), str(script)]
+    environment = {key: value for key, value in os.environ.items() if key != "SBATCH_WAIT"}
+    ended = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if ended.returncode or not (found := re.search(r"^(\d+)(?:;(.+))?$", ended.stdout, re.M)):
+        said = (ended.stderr or ended.stdout).strip()
+        raise UserError(f"Slurm refused {script}. Check the `slurm` settings.\n{said}")
+    return found[1], found[2]
+
+
+def _cancelled(ids: list[str], cluster: Options) -> str:
+    """Cancel the jobs, and say what is left."""
+    command = ["scancel", *_flags(cluster), *ids]
+    if ids and subprocess.run(command, capture_output=True).returncode:
+        return f"The earlier jobs could not be cancelled. Run `{shlex.join(command)}`."
+    return "So nothing is queued."
+
+
+def _flags(options: Options, spelled: Callable[[str], str] = str) -> list[str]:
+    return [
+        f"--{key}" + ("" if value is True else f"={spelled(str(value))}")
+        for key, value in options.items()
+        if value is not None and value is not False
+    ]
 
 
 def _quoted(value: str) -> str:

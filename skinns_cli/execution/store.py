@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import safetensors.numpy
-from filelock import FileLock
 
 from skinns_cli.common.files import PARTIAL_SUFFIX, atomic, file_hash, lock
 
@@ -53,7 +53,7 @@ class StoredBlock:
         self._folder, self._stem = folder, f"block_{block:02}"
         self._index = folder / f"{self._stem}.parquet"
 
-    def lock(self) -> FileLock:
+    def lock(self) -> AbstractContextManager[None]:
         """Hold this around `add`, and around the work, so that two runs do it once."""
         return lock(self._folder / f".{self._stem}.lock")
 

@@ -39,7 +39,7 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
         folder = ["--config", str(config), "--output", str(logs.parent)]
         return [sys.executable, "-m", "skinns_cli", *words, *folder]
 
-    selection = ["--jobs", str(request.jobs or resources.cpus)]
+    selection = ["--jobs", str(request.jobs or resources.workers)]
     selection += [f"--models={','.join(request.models)}"] if request.models else []
     selection += ["--windows", request.windows] if isinstance(request.windows, str) else []
     return slurm.submit(

@@ -1,6 +1,7 @@
 """After any interruption, running again gives what an undisturbed run gives."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -118,6 +119,18 @@ def wait_for(jobs):
         return time.sleep(0.5) or set(jobs).isdisjoint(queue.split())
 
     wait_until(is_over, seconds=400)
+
+
+def test_the_config_beats_the_users_profile(cluster, options, tmp_path, monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "nowhere")
+    monkeypatch.setenv("SBATCH_TIMELIMIT", "1")
+    slurm = "slurm={partition: main, minutes: 7, options: {hold: true, parsable: true}}"
+    said = skinns("roll", *options, "--output", tmp_path, "--slurm", "--set", slurm)
+    jobs = re.findall(r"as job (\d+)", said)
+    shown = ["squeue", "--noheader", "--format=%P %l", f"--jobs={','.join(jobs)}"]
+    queued = subprocess.check_output(shown, text=True).splitlines()
+    subprocess.run(["scancel", *jobs], check=True)
+    assert queued == ["main 7:00"] * 2
 
 
 def test_slurm_finishes_after_a_cancelled_task(cluster, options, undisturbed, tmp_path):

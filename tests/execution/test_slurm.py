@@ -12,7 +12,9 @@ from tests.command import skinns
 @pytest.fixture
 def submit(tmp_path, short_market, monkeypatch):
     for name, line in {
-        "sbatch": 'grep -q "$REFUSED" "$1" && echo no >&2 && exit 1; echo Submitted batch job 7',
+        "sbatch": f'echo "$@" >> {tmp_path}/submitted\n'
+        'case "$*" in *"$REFUSED"*) echo no >&2; exit 1;; '
+        '*--clusters*) echo "7;west";; *) echo 7;; esac',
         "scancel": f'echo "$@" > {tmp_path}/cancelled',
     }.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
@@ -52,10 +54,35 @@ def test_only_the_shards_go_to_the_gpu_partition(submit, tmp_path):
 
 
 def test_a_refused_job_leaves_nothing_queued(submit, tmp_path, monkeypatch):
-    monkeypatch.setenv("REFUSED", "array")
+    monkeypatch.setenv("REFUSED", "--array")
     with pytest.raises(UserError, match="nothing is queued"):
         submit()
     assert (tmp_path / "cancelled").read_text() == "7\n"
+
+
+def test_the_config_is_on_the_command_line_which_outranks_the_profile(submit, tmp_path):
+    submit("{partition: main, minutes: 7, options: {parsable: true}}")
+    lines = (tmp_path / "submitted").read_text().splitlines()
+    assert len(lines) == 3
+    assert all({"--partition=main", "--time=7"} <= set(line.split()) for line in lines)
+
+
+def test_every_job_follows_the_first_to_its_cluster(submit, tmp_path, monkeypatch):
+    jobs = submit("{options: {clusters: 'east,west'}}")
+    assert "--clusters=east,west\n" in jobs["prepare"]
+    assert all("--clusters=west\n" in jobs[name] for name in ("fit", "finish"))
+    monkeypatch.setenv("REFUSED", "--array")
+    with pytest.raises(UserError, match="nothing is queued"):
+        submit("{options: {clusters: 'east,west'}}")
+    assert (tmp_path / "cancelled").read_text() == "--clusters=west 7\n"
+
+
+def test_cpus_are_asked_for_in_one_way(submit):
+    jobs = submit("{gpus: 1, options: {cpus-per-gpu: 6, mem-per-gpu: 9G}}")
+    assert "--cpus-per-gpu=6" in jobs["fit"] and "--jobs 6" in jobs["fit"]
+    assert "--cpus-per-task" not in jobs["fit"] and "--mem=" not in jobs["fit"]
+    assert "--cpus-per-task=6" in jobs["prepare"] and "--mem=8G" in jobs["prepare"]
+    assert "per-gpu" not in jobs["prepare"]
 
 
 @pytest.mark.parametrize(
@@ -65,6 +92,8 @@ def test_a_refused_job_leaves_nothing_queued(submit, tmp_path, monkeypatch):
         (["{}", "--models", "SKIN+HSV"], "Did you mean"),
         (['{options: {comment: "a\\n#SBATCH --x"}}'], "line break"),
         (["{options: {array: 1-3}}"], "sets --array itself"),
+        (["{options: {quiet: true}}"], "needs each job's id"),
+        (["{options: {cpus-per-gpu: 2, cpus-per-task: 2}}"], "Remove one"),
         (["{options: -p gpu}"], "long name"),
     ],
 )
