@@ -9,9 +9,10 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market import contracts
 from skinns_cli.market.cleaning.screening import is_outlier
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
-from skinns_cli.market.panel import COLUMNS, SUMMARY, MonthWriter, write_market
 from skinns_cli.market.reading.series import RATE_AGE
 from skinns_cli.market.settings import DataSettings, Side, Sides
+from skinns_cli.market.storage import COLUMNS
+from skinns_cli.market.writing import PanelWriter
 from skinns_cli.valuation.contract_list import read_contracts
 
 _DAY = np.timedelta64(1, "D")
@@ -97,8 +98,10 @@ def _with_next_day(table: pd.DataFrame) -> pd.DataFrame:
 
 def _write(table: pd.DataFrame, side: Sides, folder: Path) -> None:
     folder.mkdir(parents=True)
-    writer = MonthWriter(folder, side)
-    columns = {name: table[name].to_numpy() for name in COLUMNS}
+    writer = PanelWriter(folder)
+    columns = {name: table[name].to_numpy() for name in COLUMNS if name in table}
+    columns |= {"bid": np.full(len(table), np.nan), "ask": np.full(len(table), np.nan)}
+    columns["am"] = np.zeros(len(table))
     columns |= {name: table[name].to_numpy("M8[D]") for name in ("date", "expiry")}
     columns["put"] = (table["side"] == "put").to_numpy()
     writer.write(columns)
@@ -107,11 +110,10 @@ def _write(table: pd.DataFrame, side: Sides, folder: Path) -> None:
     dates = points.index.get_level_values("date").to_numpy("M8[D]")
     days = points.index.get_level_values("days").to_numpy(float)
     closes = table.groupby("date")["spot"].median().to_numpy()
-    write_market(
-        folder,
-        spot=Curves(np.unique(dates), np.zeros(len(closes)), closes, 0),
-        rates=Curves(dates, days, points["rate"].to_numpy(), RATE_AGE),
-        dividends=Curves(dates, days, points["dividend_yield"].to_numpy(), RATE_AGE),
-        vix=Curves(dates[:0], days[:0], days[:0], 0),
-    )
-    (folder / SUMMARY).write_text(writer.summary(simulated=False).model_dump_json())
+    curves = {
+        "spot": Curves(np.unique(dates), np.zeros(len(closes)), closes, 0),
+        "rates": Curves(dates, days, points["rate"].to_numpy(), RATE_AGE),
+        "dividends": Curves(dates, days, points["dividend_yield"].to_numpy(), RATE_AGE),
+        "vix": Curves(dates[:0], days[:0], days[:0], 0),
+    }
+    writer.finish(side, curves, simulated=False)

@@ -17,7 +17,7 @@ from skinns_cli.market.cleaning.spikes import sound_closes, sound_vix
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
-from skinns_cli.market.panel import COLUMNS, MonthWriter, PanelSummary, write_market
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.periods import Period, gathered, merged
 from skinns_cli.market.rates_and_yields import Carry
 from skinns_cli.market.reading.chains import Chains, is_other_side, year_of
@@ -26,6 +26,8 @@ from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.settlement import SP500
 from skinns_cli.market.sources import Sources, named
+from skinns_cli.market.storage import COLUMNS
+from skinns_cli.market.writing import PanelWriter
 
 UNLABELLED_TWINS = (
     "Twins: third-Friday options quoted twice are kept as AM and PM contracts. Nothing tells them "
@@ -33,7 +35,7 @@ UNLABELLED_TWINS = (
 )
 
 
-def build_panel(settings: DataSettings, sources: Sources, folder: Path) -> PanelSummary:
+def build_panel(settings: DataSettings, sources: Sources, folder: Path) -> Panel:
     """Write the months and the market into an empty folder. `sources` is left to the caller."""
     return _Builder(settings, sources, folder).run()
 
@@ -54,9 +56,9 @@ class _Builder:
         self.dates = QuoteDates(settings, sources, spot, self.chains.tally, self.record)
         self.carry.read_dividends(self.chains.secid)
         self.screening = Screening(settings, self.record)
-        self.writer = MonthWriter(folder, settings.side or "call")
+        self.writer = PanelWriter(folder)
 
-    def run(self) -> PanelSummary:
+    def run(self) -> Panel:
         periods = map(self._screened, gathered(self._months()))
         with ThreadPoolExecutor(1) as pool:  # a period is stored while the next is cleaned
             storing = pool.submit(lambda: None)
@@ -76,13 +78,8 @@ class _Builder:
         self.vix = sound_vix(
             self.dates.on_trading_days(self.vix), self.screening.volatility, self.record
         )
-        rates, dividends = self.carry.rates, self.carry.yields
-        features = {f"features.{name}": series for name, series in self.features.items()}
-        write_market(
-            self.folder, spot=self.spot, rates=rates, dividends=dividends, vix=self.vix, **features
-        )
         self.record.write(self.folder)
-        return self._summary()
+        return self._finish()
 
     def _months(self) -> Iterator[Period]:
         """The priced contracts of each month's trading days."""
@@ -169,12 +166,16 @@ class _Builder:
         kept["next_spot"] = by_date(dates, self.dates.spot.at(after), kept["date"])
         kept["next_days"] = by_date(dates, waits, kept["date"])
 
-    def _summary(self) -> PanelSummary:
+    def _finish(self) -> Panel:
         tally = sorted(self.chains.tally.items(), key=lambda item: item[0][0])
         counts = [{"year": year, "reason": why, "rows": n} for (year, why), n in tally if n]
         self._refuse_if_lacking(counts)
         has_vix = bool(len(self.vix.dates))
-        return self.writer.summary(
+        curves = {"spot": self.spot, "rates": self.carry.rates, "dividends": self.carry.yields}
+        features = {f"features.{name}": series for name, series in self.features.items()}
+        return self.writer.finish(
+            self.settings.side or "call",
+            curves | {"vix": self.vix} | features,
             simulated=self.sources.simulated,
             has_vix=has_vix,
             vix_hash=self.vix.hash() if has_vix else None,
@@ -193,7 +194,7 @@ class _Builder:
     def _refuse_if_lacking(self, counts: list[dict[str, Any]]) -> None:
         files = named(self.sources.quotes)
         for side in self.settings.studied:
-            if not self.writer.side_quotes[side]:
+            if not self.writer.count(side):
                 fates = ", ".join(
                     f"{c['rows']:,} {c['reason']} in {c['year']}" for c in counts[:12]
                 )

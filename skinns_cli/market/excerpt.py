@@ -1,14 +1,15 @@
-"""A part of a panel as bytes, which a saved fit carries with it."""
+"""A part of a panel as bytes, which a saved fit carries and `Panel.from_files` opens."""
 
 import io
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from skinns_cli.market.panel import MARKET, SUMMARY, Panel
+from skinns_cli.market import storage
+from skinns_cli.market.panel import Panel
+from skinns_cli.market.summary import SUMMARY
 
-_PRICES = ("mid", "next_mid")
+_PRICES = ("mid", "bid", "ask", "premium")
+_NEXT_PRICES = ("next_mid", "next_premium")
 
 
 def excerpt(
@@ -21,30 +22,26 @@ def excerpt(
     summary = panel.summary
     months = {m: n for m, n in summary.month_quotes.items() if first <= np.datetime64(m) <= last}
     files, dates = {}, []
-    for name in (f"{month}.parquet" for month in months):
-        table, sink = pq.read_table(panel.folder / name), io.BytesIO()
-        dates.append(table["date"].to_numpy())
-        for column in _PRICES if priced_day is not None else ():
-            is_kept = (dates[-1] == priced_day) & (column == "mid")
-            kept = pa.array(np.where(is_kept, table[column].to_numpy(), np.nan))
-            table = table.set_column(table.column_names.index(column), column, kept)
-        pq.write_table(table, sink, compression="zstd")
-        files[name] = sink.getvalue()
+    for month in months:
+        rows = dict(panel.rows(month))
+        dates.append(rows["date"])
+        for name in rows.keys() & {*_PRICES, *_NEXT_PRICES} if priced_day is not None else ():
+            is_kept = (rows["date"] == priced_day) & (name in _PRICES)
+            rows[name] = np.where(is_kept, rows[name], np.nan)
+        storage.write_month(rows, sink := io.BytesIO(), "zstd")
+        files[f"{month}.parquet"] = sink.getvalue()
     changes = {"first_date": str(dates[0][0]), "last_date": str(dates[-1][-1])}
     summary = summary.model_copy(
         update=changes | {"month_quotes": months, "sources": {}, "set_aside": []}
     )
-    return files | {SUMMARY: summary.model_dump_json().encode(), MARKET: _curves(panel, last)}
+    files[SUMMARY] = summary.model_dump_json().encode()
+    return files | {storage.MARKET: _curves(panel, last)}
 
 
 def _curves(panel: Panel, last: np.datetime64) -> bytes:
     """Without the dates after month `last`, unless the panel itself ends by then."""
-    is_cut = np.datetime64(panel.summary.last_date, "M") > last
-    with np.load(panel.folder / MARKET) as stored:
-        arrays = dict(stored)
-    for key, values in list(arrays.items()) if is_cut else ():
-        if values.ndim:
-            dates = arrays[f"{key.rpartition('.')[0]}.dates"]
-            arrays[key] = values[: np.searchsorted(dates, (last + 1).astype("M8[D]"))]
-    np.savez_compressed(sink := io.BytesIO(), **arrays)
+    curves = panel.curves
+    if np.datetime64(panel.summary.last_date, "M") > last:
+        curves = {name: one.where(one.dates < last + 1) for name, one in curves.items()}
+    np.savez_compressed(sink := io.BytesIO(), **storage.curve_arrays(curves))
     return sink.getvalue()

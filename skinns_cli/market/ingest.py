@@ -10,11 +10,12 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_hash, file_stamps, write_text
 from skinns_cli.common.ownership import rewriting
 from skinns_cli.common.settings import fingerprint
-from skinns_cli.market.panel import SUMMARY, Panel, PanelSummary
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Sources, locate
+from skinns_cli.market.summary import SUMMARY, PanelSummary
 
-VERSION = 2  # of the cleaning; raise it when the same files would give another panel
+VERSION = 3  # of the cleaning; raise it when the same files would give another panel
 STATE = "_state.json"
 
 
@@ -55,7 +56,7 @@ def ingest(
     with rewriting(folder, SUMMARY, [*state.files, STATE] if state.files else []) as fresh:
         with ThreadPoolExecutor(1) as pool:
             hashes = pool.map(file_hash, sources.files())
-            summary = build_panel(settings, sources, fresh)
+            summary = build_panel(settings, sources, fresh).summary
             summary.sources = dict(zip(map(str, sources.files()), hashes, strict=True))
         if fitted not in (None, summary.hash):
             raise PanelChanged(f"{folder} was fitted as panel {fitted}, and is now {summary.hash}.")

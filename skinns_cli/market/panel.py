@@ -1,157 +1,140 @@
-"""The stored panel: one Parquet file a month, the market behind it, and its summary."""
+"""The panel: clean quotes by month, the market behind them, and their summary."""
 
-import hashlib
-import json
-from collections import defaultdict
-from dataclasses import fields
+import io
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ValidationError
 
 from skinns_cli.common.errors import UserError, suggestion
-from skinns_cli.market.cleaning.set_aside import SET_ASIDE
+from skinns_cli.market import day_hashes, storage
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Days, Floats, Quotes
-from skinns_cli.market.rows import Rows, take
-from skinns_cli.market.settings import STUDIED, Forward, Side, Sides
+from skinns_cli.market.rows import Rows, joined, take
+from skinns_cli.market.storage import DAYS, MARKET
+from skinns_cli.market.summary import SUMMARY, PanelSummary
 
-SUMMARY = "_summary.json"
-MARKET = "_market.npz"
-COLUMNS = [field.name for field in fields(Quotes)]
-SIDE_NAMES = {"call": "call", "put": "put", "both": "call and put", "otm": "out-of-the-money"}
-LINES_SHOWN = 10
+if TYPE_CHECKING:
+    import pandas as pd
+
 VIX_WEEKS = 3
+_MONTHS_CACHED = 2
 
-
-class PanelSummary(BaseModel):
-    """What went into a panel and what was left out. Dates are ISO text."""
-
-    hash: str
-    simulated: bool
-    side: Sides
-    first_date: str
-    last_date: str
-    quotes: int
-    month_quotes: dict[str, int]
-    has_vix: bool = False
-    vix_hash: str | None = None
-    sources: dict[str, str] = {}
-    filter_counts: list[dict[str, Any]] = []
-    gaps: list[str] = []
-    next_day_share: float
-    units: list[str] = []
-    underlying: str = ""  # as the files name it, if they do
-    forward: Forward = "carry"
-    holding_days: int = 1  # the trading days for which a hedge is usually held
-    closes_hash: str | None = None
-    feature_hashes: dict[str, str] = {}  # by column of `data.features`
-    set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what
-    set_aside_count: int = 0
-
-    @property
-    def has_both_sides(self) -> bool:
-        return len(STUDIED[self.side]) == 2
-
-    @property
-    def fitted_side(self) -> Side:
-        """The side that models are given. A panel of both is turned into calls for them."""
-        return "put" if self.side == "put" else "call"
-
-    def missing_months(self) -> list[str]:
-        """The months without a quote between the first and the last, such as '2005-04'."""
-        months = np.arange(np.datetime64(self.first_date, "M"), np.datetime64(self.last_date, "M"))
-        return [month for month in map(str, months) if month not in self.month_quotes]
-
-    def series_hash(self, name: str) -> str | None:
-        """The hash of what `Panel.series` gives under this name."""
-        hashes = {"vix": self.vix_hash, "closes": self.closes_hash}
-        if name in hashes:
-            return hashes[name]
-        column = name.removeprefix("features.")
-        if column not in self.feature_hashes:
-            built_in = ["trend", "realised", "slow_trend", "slow_realised", "previous_vix"]
-            hint = suggestion(column, [*built_in, *self.feature_hashes])
-            raise UserError(
-                f"training.features has '{column}', which is neither built in nor a column of "
-                f"numbers in the file data.features. {hint}"
-            )
-        return self.feature_hashes[column]
-
-    def describe(self) -> str:
-        origin = "SIMULATED " if self.simulated else ""
-        gaps = self.gaps[:LINES_SHOWN] or ["none"]
-        if len(self.gaps) > LINES_SHOWN:
-            gaps.append(f"and {len(self.gaps) - LINES_SHOWN} more, listed in {SUMMARY}")
-        return "\n".join(
-            [
-                f"Panel {self.hash}: {self.quotes:,} {origin}{SIDE_NAMES[self.side]} quotes, "
-                f"{self.first_date} to {self.last_date}.",
-                f"{self.next_day_share:.1%} have a next-day price.",
-                "\nRows read, dropped by reason, and kept:",
-                *self._count_lines(),
-                "\nSet aside:",
-                *(f"  {line}" for line in self._set_aside_lines()),
-                "\nGaps in the calendar:",
-                *(f"  {gap}" for gap in gaps),
-                "\nUnderstood:",
-                *(f"  {sentence}" for sentence in self.units),
-            ]
-        )
-
-    def _set_aside_lines(self) -> list[str]:
-        lines = ["{date}, {reason}: {what}".format(**one) for one in self.set_aside[:LINES_SHOWN]]
-        if (more := self.set_aside_count - len(lines)) > 0:
-            lines.append(f"and {more:,} more, listed in {SET_ASIDE}")
-        return lines or ["nothing"]
-
-    def _count_lines(self) -> list[str]:
-        totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-        for count in self.filter_counts:
-            for year in (str(count["year"]), "all"):
-                totals[count["reason"]][year] += count["rows"]
-        years = sorted(totals["read"])
-        reasons = sorted(totals, key=lambda reason: (reason != "read", reason == "kept"))
-        columns = [["year", *years]]
-        columns += [[name, *(f"{totals[name][year]:,}" for year in years)] for name in reasons]
-        padded = [[cell.rjust(max(map(len, column)) + 2) for cell in column] for column in columns]
-        return ["".join(line) for line in zip(*padded, strict=True)]
+Day = np.datetime64 | str
 
 
 class Panel:
-    """Reads a folder that `ingest` wrote."""
+    """Reads a folder that `ingest` wrote. `in_memory` and `from_files` make one without a folder.
+
+    A pickle of the first kind holds its path, and of the second its content.
+    """
+
+    folder: Path | None
+    summary: PanelSummary
+    _months: dict[str, Rows]  # as quoted; all of them, unless there is a folder
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self._months = folder, {}
         try:
-            self.summary = PanelSummary.model_validate(json.loads((folder / SUMMARY).read_bytes()))
-        except (OSError, ValueError, ValidationError) as error:
+            self.summary = PanelSummary.model_validate_json((folder / SUMMARY).read_bytes())
+        except (OSError, ValueError) as error:
             raise UserError(f"{folder} holds no whole panel. Run `skinns ingest`.") from error
+
+    @staticmethod
+    def in_memory(
+        summary: PanelSummary, months: dict[str, Rows], curves: dict[str, Curves]
+    ) -> "Panel":
+        panel = Panel.__new__(Panel)
+        panel.folder, panel.summary, panel._months, panel.curves = None, summary, months, curves
+        return panel
+
+    @staticmethod
+    def from_files(files: Mapping[str, bytes]) -> "Panel":
+        """From the content of a folder's files by name, as `excerpt` gives it."""
+        summary = PanelSummary.model_validate_json(files[SUMMARY])
+        months = {
+            month: storage.read_month(pa.BufferReader(files[f"{month}.parquet"]), summary.side)
+            for month in summary.month_quotes
+        }
+        return Panel.in_memory(summary, months, storage.read_curves(io.BytesIO(files[MARKET])))
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.folder is None:
+            return vars(self)
+        return {"folder": self.folder, "summary": self.summary, "_months": {}}
 
     def month(self, month: np.datetime64) -> Quotes:
         """The quotes of one calendar month, perhaps none, each at its own side's price."""
         if str(month) not in self.summary.month_quotes:
-            return Quotes(np.empty(0, "M8[D]"), np.empty(0, "M8[D]"), *np.empty((9, 0)))
-        with pq.ParquetFile(self.folder / f"{month}.parquet") as file:
-            table = file.read(COLUMNS, use_threads=False)
-        # Copied, since Arrow's buffers are read-only and torch warns of that.
-        return Quotes(*(np.array(column.to_numpy()) for column in table.columns))
+            return Quotes.empty()
+        return _european(self.rows(str(month)))
+
+    def between(self, first: Day, last: Day) -> Quotes:
+        """As `month`, for the days from `first` to `last`."""
+        start, end = np.datetime64(first, "D"), np.datetime64(last, "D") + 1
+        parts = []
+        for month in map(str, np.arange(start.astype("M8[M]"), (end - 1).astype("M8[M]") + 1)):
+            if month in self.summary.month_quotes:
+                rows = self._months[month] = self.rows(month)
+                parts.append(take(rows, slice(*np.searchsorted(rows["date"], [start, end]))))
+                if self.folder and len(self._months) > _MONTHS_CACHED:
+                    del self._months[next(iter(self._months))]
+        return Quotes.join([*map(_european, parts)]) if parts else Quotes.empty()
 
     def is_put(self, month: np.datetime64) -> np.ndarray:
         """[rows]: the side of each of the month's quotes."""
-        count = self.summary.month_quotes.get(str(month), 0)
-        if not self.summary.has_both_sides or not count:
-            return np.full(count, self.summary.side == "put")
-        with pq.ParquetFile(self.folder / f"{month}.parquet") as file:
-            return pc.equal(file.read(["side"], use_threads=False)["side"], "put").to_numpy()
+        if not self.summary.has_both_sides:
+            return np.full(self.summary.month_quotes.get(str(month), 0), self.summary.side == "put")
+        return self.month(month).is_put
+
+    def rows(self, month: str) -> Rows:
+        """A month that has quotes, as it is stored: with the prices as quoted."""
+        if month in self._months or self.folder is None:
+            return self._months[month]
+        return storage.read_month(self.folder / f"{month}.parquet", self.summary.side)
+
+    def frame(self) -> "pd.DataFrame":
+        """Every quote, with the columns of the stored files."""
+        tables = [storage.month_table(self.rows(month)) for month in self.summary.month_quotes]
+        return pa.concat_tables(tables, promote_options="default").to_pandas(date_as_object=False)
+
+    @property
+    def dates(self) -> Days:
+        """The days that have quotes."""
+        return self.days["date"]
+
+    @property
+    def day_counts(self) -> np.ndarray:
+        """The quotes on each of `dates`."""
+        return self.days["quotes"]
+
+    @cached_property
+    def days(self) -> Rows:
+        """A row for each day, with its `date`, its number of `quotes` and their hashes."""
+        if self.folder and (self.folder / DAYS).exists():
+            with np.load(self.folder / DAYS) as stored:
+                return dict(stored)
+        return joined([day_hashes.of(self.rows(month)) for month in self.summary.month_quotes])
+
+    def hash_of(self, first: Day, last: Day, *, hedges: bool = False, spreads: bool = True) -> str:
+        """Changes only if the quotes from `first` to `last` do.
+
+        Next-day prices that fall after `last` count only with `hedges`. Without `spreads`, bids and
+        asks count only through the mid, as they did in the panels that held none.
+        """
+        start, end = np.datetime64(first, "D"), np.datetime64(last, "D") + 1
+        days = take(self.days, slice(*np.searchsorted(self.dates, [start, end])))
+        return day_hashes.combined(days, self.summary.fitted_side, None if hedges else end, spreads)
+
+    def series_hash(self, name: str, through: Day) -> str:
+        """Changes only if `series(name)` does on or before that day."""
+        curves = self._series(name)
+        return curves.where(curves.dates <= np.datetime64(through, "D")).hash()
 
     def mean_vix(self, first: np.datetime64, last: np.datetime64) -> tuple[float, float]:
         """The mean and the last VIX close from month `first` to month `last`.
@@ -173,91 +156,37 @@ class Panel:
 
         The closes begin before the first quote if the data does. VIX is empty if there is none.
         """
-        curves = self._curves["spot" if name == "closes" else name]
+        curves = self._series(name)
         return curves.dates, curves.values
 
     def market(self, dates: ArrayLike, days_to_expiry: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """Spot, rate and dividend yield as known on each date; NaN where unknown."""
         on, days = np.asarray(dates, "M8[D]"), np.asarray(days_to_expiry, float)
         spot, rate, dividend_yield = (
-            self._curves[name].at(on, days) for name in ("spot", "rates", "dividends")
+            self.curves[name].at(on, days) for name in ("spot", "rates", "dividends")
         )
         return spot, rate, dividend_yield
 
     @cached_property
-    def _curves(self) -> dict[str, Curves]:
-        with np.load(self.folder / MARKET) as stored:
-            return {
-                name: Curves(
-                    stored[f"{name}.dates"],
-                    stored[f"{name}.days"],
-                    stored[f"{name}.values"],
-                    int(stored[f"{name}.max_age"]),
-                )
-                for name in {key.rpartition(".")[0] for key in stored}
-            }
+    def curves(self) -> dict[str, Curves]:
+        """`spot`, `rates`, `dividends`, `vix` and the user's features."""
+        assert self.folder
+        return storage.read_curves(self.folder / MARKET)
+
+    def _series(self, name: str) -> Curves:
+        if (key := "spot" if name == "closes" else name) not in self.curves:
+            column = name.removeprefix("features.")
+            built_in = ["trend", "realised", "slow_trend", "slow_realised", "previous_vix"]
+            own = [key.partition(".")[2] for key in self.curves if key.startswith("features.")]
+            raise UserError(
+                f"training.features has '{column}', which is neither built in nor a column of "
+                f"numbers in the file data.features. {suggestion(column, [*built_in, *own])}"
+            )
+        return self.curves[key]
 
 
-class MonthWriter:
-    """Stores months in order, and keeps what the summary says of them."""
-
-    def __init__(self, folder: Path, side: Sides) -> None:
-        self.folder, self.side = folder, side
-        self.digest = hashlib.sha256(side.encode())
-        self.month_quotes: dict[str, int] = {}
-        self.dates: list[np.datetime64] = []  # each month's first and last
-        self.side_quotes = {"call": 0, "put": 0}
-        self.hedged = 0
-
-    def write(self, rows: Rows) -> None:
-        """`rows` are in order, and have the columns of `Quotes`, `put` and perhaps `am`."""
-        for month in np.unique(DayIndex.of(rows["date"]).dates.astype("M8[M]")):
-            start, end = np.searchsorted(rows["date"], np.array([month, month + 1], "M8[D]"))
-            self._write_month(month, take(rows, slice(start, end)))
-
-    def summary(self, **about: Any) -> PanelSummary:
-        """The summary of what was written, with the further fields in `about`."""
-        quotes = sum(self.month_quotes.values())
-        return PanelSummary(
-            hash=self.digest.hexdigest()[:16],
-            side=self.side,
-            first_date=str(self.dates[0]),
-            last_date=str(self.dates[-1]),
-            quotes=quotes,
-            month_quotes=self.month_quotes,
-            next_day_share=self.hedged / quotes,
-            **about,
-        )
-
-    def _write_month(self, month: np.datetime64, columns: Rows) -> None:
-        dates, is_put = columns["date"], columns["put"].astype(bool)
-        is_am = columns.get("am", np.zeros(len(dates))).astype(bool)
-        for name in COLUMNS:
-            self.digest.update(columns[name].view(np.uint8).data)
-        if len(STUDIED[self.side]) == 2:
-            self.digest.update(is_put.data)
-        flags = {"am_settlement": is_am, "side": side_column(is_put)}
-        pq.write_table(
-            pa.table({name: columns[name] for name in COLUMNS} | flags),
-            self.folder / f"{month}.parquet",
-            compression="lz4",
-            use_dictionary=["side"],
-            write_statistics=["date"],
-        )
-        self.month_quotes[str(month)] = len(dates)
-        self.side_quotes["put"] += (puts := int(np.count_nonzero(is_put)))
-        self.side_quotes["call"] += len(dates) - puts
-        self.dates += [dates[0], dates[-1]]
-        self.hedged += int(np.count_nonzero(~np.isnan(columns["next_mid"])))
-
-
-def side_column(is_put: np.ndarray) -> pa.Array:
-    """`call` or `put` for each row, at a byte a row."""
-    return pa.DictionaryArray.from_arrays(is_put.astype(np.int8), ["call", "put"])
-
-
-def write_market(folder: Path, **curves: Curves) -> None:
-    arrays = {
-        f"{name}.{key}": value for name in curves for key, value in vars(curves[name]).items()
-    }
-    np.savez(folder / MARKET, **arrays)
+def _european(rows: Rows) -> Quotes:
+    quotes = Quotes(
+        **{name: rows[name] for name in storage.COLUMNS if name in rows}, is_put=rows["put"]
+    )
+    return quotes.shifted(-quotes.premium, -quotes.next_premium) if "premium" in rows else quotes

@@ -16,7 +16,9 @@ from pandas import DataFrame
 from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.store import labelled
-from skinns_cli.market.panel import Panel, PanelSummary, side_column
+from skinns_cli.market.panel import Panel
+from skinns_cli.market.storage import side_column
+from skinns_cli.market.summary import PanelSummary
 from skinns_cli.study import buckets
 from skinns_cli.study.folder import StudyFolder, StudyModel, gradient_fits
 from skinns_cli.study.schedule import first_test_month, rolling_windows

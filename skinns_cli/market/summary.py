@@ -1,0 +1,109 @@
+"""What went into a panel and what was left out."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.market.cleaning.set_aside import SET_ASIDE
+from skinns_cli.market.settings import STUDIED, Forward, Side, Sides
+
+SUMMARY = "_summary.json"
+SIDE_NAMES = {"call": "call", "put": "put", "both": "call and put", "otm": "out-of-the-money"}
+LINES_SHOWN = 10
+
+
+class PanelSummary(BaseModel):
+    """Dates are ISO text."""
+
+    hash: str
+    simulated: bool
+    side: Sides
+    first_date: str
+    last_date: str
+    quotes: int
+    month_quotes: dict[str, int]
+    has_vix: bool = False
+    vix_hash: str | None = None
+    sources: dict[str, str] = {}
+    filter_counts: list[dict[str, Any]] = []
+    gaps: list[str] = []
+    next_day_share: float
+    units: list[str] = []
+    underlying: str = ""  # as the files name it, if they do
+    forward: Forward = "carry"
+    holding_days: int = 1  # the trading days for which a hedge is usually held
+    closes_hash: str | None = None
+    feature_hashes: dict[str, str] = {}  # by column of `data.features`
+    set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what
+    set_aside_count: int = 0
+
+    @property
+    def has_both_sides(self) -> bool:
+        return len(STUDIED[self.side]) == 2
+
+    @property
+    def fitted_side(self) -> Side:
+        """The side that models are given. A panel of both is turned into calls for them."""
+        return "put" if self.side == "put" else "call"
+
+    def missing_months(self) -> list[str]:
+        """The months without a quote between the first and the last, such as '2005-04'."""
+        months = np.arange(np.datetime64(self.first_date, "M"), np.datetime64(self.last_date, "M"))
+        return [month for month in map(str, months) if month not in self.month_quotes]
+
+    def series_hash(self, name: str) -> str | None:
+        """The hash of what `Panel.series` gives under this name."""
+        hashes = {"vix": self.vix_hash, "closes": self.closes_hash}
+        if name in hashes:
+            return hashes[name]
+        column = name.removeprefix("features.")
+        if column not in self.feature_hashes:
+            built_in = ["trend", "realised", "slow_trend", "slow_realised", "previous_vix"]
+            hint = suggestion(column, [*built_in, *self.feature_hashes])
+            raise UserError(
+                f"training.features has '{column}', which is neither built in nor a column of "
+                f"numbers in the file data.features. {hint}"
+            )
+        return self.feature_hashes[column]
+
+    def describe(self) -> str:
+        origin = "SIMULATED " if self.simulated else ""
+        gaps = self.gaps[:LINES_SHOWN] or ["none"]
+        if len(self.gaps) > LINES_SHOWN:
+            gaps.append(f"and {len(self.gaps) - LINES_SHOWN} more, listed in {SUMMARY}")
+        return "\n".join(
+            [
+                f"Panel {self.hash}: {self.quotes:,} {origin}{SIDE_NAMES[self.side]} quotes, "
+                f"{self.first_date} to {self.last_date}.",
+                f"{self.next_day_share:.1%} have a next-day price.",
+                "\nRows read, dropped by reason, and kept:",
+                *self._count_lines(),
+                "\nSet aside:",
+                *(f"  {line}" for line in self._set_aside_lines()),
+                "\nGaps in the calendar:",
+                *(f"  {gap}" for gap in gaps),
+                "\nUnderstood:",
+                *(f"  {sentence}" for sentence in self.units),
+            ]
+        )
+
+    def _set_aside_lines(self) -> list[str]:
+        lines = ["{date}, {reason}: {what}".format(**one) for one in self.set_aside[:LINES_SHOWN]]
+        if (more := self.set_aside_count - len(lines)) > 0:
+            lines.append(f"and {more:,} more, listed in {SET_ASIDE}")
+        return lines or ["nothing"]
+
+    def _count_lines(self) -> list[str]:
+        totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for count in self.filter_counts:
+            for year in (str(count["year"]), "all"):
+                totals[count["reason"]][year] += count["rows"]
+        years = sorted(totals["read"])
+        reasons = sorted(totals, key=lambda reason: (reason != "read", reason == "kept"))
+        columns = [["year", *years]]
+        columns += [[name, *(f"{totals[name][year]:,}" for year in years)] for name in reasons]
+        padded = [[cell.rjust(max(map(len, column)) + 2) for cell in column] for column in columns]
+        return ["".join(line) for line in zip(*padded, strict=True)]
