@@ -16,7 +16,15 @@ from skinns_cli.extensions.settings import ExternalSettings
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.reading.predictions import PredictionTable, read_predictions
 from skinns_cli.market.settings import DateOrder
-from skinns_cli.models.base import Context, Fit, History, Model, Needs, Prediction, Snapshot
+from skinns_cli.models.base import (
+    Context,
+    Fit,
+    History,
+    MarketDays,
+    Model,
+    Needs,
+    Prediction,
+)
 from skinns_cli.pricing.contracts import Contracts
 
 _WRONG_UNIT = 20  # times the market's total price, or its inverse
@@ -75,7 +83,7 @@ class External(Model):
         return [Fit() for _ in histories]
 
     def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         raise UserError(
             f"{self.name} is a file of predictions, so it cannot price other contracts. "

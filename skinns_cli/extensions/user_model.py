@@ -18,6 +18,7 @@ from skinns_cli.models.base import (
     Context,
     Fit,
     History,
+    MarketDays,
     Model,
     Needs,
     Prediction,
@@ -93,7 +94,15 @@ class UserModel(Model):
         return ObjectFit(fitted=fitted)
 
     def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
+    ) -> Prediction:
+        return Prediction.join(
+            self._on_day(fit, contracts.at(rows), context, today)
+            for rows, today in days or [(slice(None), None)]
+        )
+
+    def _on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None
     ) -> Prediction:
         assert isinstance(fit, ObjectFit)
         snapshot = None if self.information == "training" else snapshot

@@ -1,7 +1,7 @@
 """The model interface: what a model is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -16,9 +16,12 @@ from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings, restricted
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities
+from skinns_cli.pricing.greeks import Sensitivities, price_and_delta
 
 Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline"]
+
+_ROWS_AT_ONCE = 1 << 14  # so that what autograd keeps stays in the cache
+_SPOT_STEP = 1e-5  # of spot, for each root year to expiry
 
 
 class DailySeries(NamedTuple):
@@ -43,6 +46,7 @@ class Needs:
     information: Information = "training"  # the latest news that a prediction may use
     history_months: int | None = None  # thinned months to fit on, if not the training months
     lookback_days: int = 0  # earlier days of quotes that a prediction reads
+    several_days: bool = False  # whether it learns from how its training days differ
 
 
 @dataclass(frozen=True)
@@ -95,24 +99,45 @@ class Snapshot:
     mid: Tensor | None  # the contracts' own prices over spot, under "today" only
 
 
+MarketDays = Sequence[tuple[slice, Snapshot]]
+"""Each day's rows of some contracts, in order, and its market. Empty for a frozen model."""
+
+
+def all_on(today: Snapshot | None) -> MarketDays:
+    """For contracts that are all of one day."""
+    return () if today is None else [(slice(None), today)]
+
+
 class Prediction(NamedTuple):
     price: Tensor | None  # over spot
     delta: Tensor | None
 
+    @staticmethod
+    def join(parts: Iterable["Prediction"]) -> "Prediction":
+        columns = zip(*parts, strict=True)
+        return Prediction(*(None if column[0] is None else torch.cat(column) for column in columns))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
-    """A declaration of what to fit. It holds no data, weights or device."""
+    """A declaration of what to fit. It holds no data, weights or device.
+
+    A subclass defines `fit` and `calls`. Deltas, the other Greeks and the density follow from its
+    prices. One with a hedge of its own defines `predict` instead, and `calls` follows from that.
+    """
 
     name: str
     summary: str
-    family: Family
+    family: Family  # a label for the report, which changes no number
     knowledge: Knowledge | None = None
     cost: float = 1.0  # of a fit, relative to NN's; it balances shards
     settings: ModelSettings = field(default_factory=ModelSettings)
 
     prices: ClassVar[bool] = True
     hedges: ClassVar[bool] = True
+    is_differentiable: ClassVar[bool] = True  # by autograd; if not, deltas are differences
+    infers_forward: ClassVar[bool] = False  # from the quotes, whatever the rate and yield say
+    fits_last_day: ClassVar[bool] = False  # whether it ignores all the earlier days of a history
     version: ClassVar[int] = 1  # raise it when the same settings would give another fit
     first_readable_version: ClassVar[int] = 1  # of the stored fits that `predict` can use
 
@@ -158,50 +183,74 @@ class Model(ABC):
         """The fits with standard errors, if the model has any and `settings.inference` is on."""
         return fits
 
-    @abstractmethod
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
-    ) -> Prediction:
-        """Prices and deltas [rows] of flat float64 contracts on the CPU.
-
-        There is no `snapshot` if the model's information is "training".
-        """
-
-    def predict_days(
-        self,
-        fit: Fit,
-        contracts: Contracts,
-        context: Context,
-        days: Iterable[tuple[slice, Snapshot]],
-    ) -> Prediction:
-        """`predict` for each day's rows in turn. A model may override it with a faster way."""
-        parts = (self.predict(fit, contracts.at(rows), context, today) for rows, today in days)
-        columns = zip(*parts, strict=True)
-        return Prediction(*(None if column[0] is None else torch.cat(column) for column in columns))
-
-    def predict_prices(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def calls(
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Tensor:
-        """`predict`'s prices alone. A model may override it where its deltas are costly."""
-        price = self.predict(fit, contracts, context, snapshot).price
+        """Call prices over spot [rows] of flat float64 contracts."""
+        if type(self).predict is Model.predict:
+            raise NotImplementedError(f"{self.name} defines neither `calls` nor `predict`.")
+        price = self.predict(fit, contracts, context, days).price
         assert price is not None
-        return price
+        return price - parity_gap(contracts, context.side)
+
+    def predict(
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
+    ) -> Prediction:
+        """Prices and deltas [rows] of the side that was fitted. Delta is the slope of `calls`."""
+
+        def on_day(rows: slice, today: Snapshot | None) -> Prediction:
+            return with_slopes(
+                lambda points, _: self.calls(fit, points, context, all_on(today)),
+                contracts.at(rows),
+                self.is_differentiable,
+            )
+
+        price, delta = Prediction.join(on_day(*day) for day in days or [(slice(None), None)])
+        return for_side(Prediction(price, delta if self.hedges else None), contracts, context.side)
 
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
     ) -> Tensor:
-        """The fit's call prices over spot [rows], for quotes of the days that `history` covers.
+        """`calls` for quotes of the days that `history` covers, with its series as their market.
 
         A model that reads `past` quotes or `mid` has none.
         """
-        contracts = contracts_of(quotes)
-        return self.predict_prices(fit, contracts, context) - parity_gap(contracts, context.side)
+        return self.calls(fit, contracts_of(quotes), context)
+
+    def volatility_band(self, fit: Fit, contracts: Contracts) -> tuple[Tensor, Tensor] | None:
+        """The lower and upper ends [rows] of a 95% band on implied volatility, if there is one."""
+        return None
 
     def sensitivities(
         self, fit: Fit, contracts: Contracts, context: Context
     ) -> Sensitivities | None:
         """A faster way to what differences of `predict` give, if the model has one."""
         return None
+
+
+def with_slopes(
+    calls: Callable[[Contracts, slice], Tensor], contracts: Contracts, by_autograd: bool = True
+) -> Prediction:
+    """Calls' prices and deltas. `calls` is given a few contracts at a time, and their rows."""
+
+    def part(rows: slice) -> Prediction:
+        points = contracts.at(rows)
+        if by_autograd:
+            return Prediction(*price_and_delta(lambda moved: calls(moved, rows), points))
+        step = _SPOT_STEP * points.maturity.sqrt().clamp(min=0.01)
+        up, down = (
+            spot * calls(points._replace(moneyness=points.moneyness / spot), rows)
+            for spot in (1 + step, 1 - step)
+        )
+        return Prediction(calls(points, rows), (up - down) / (2 * step))
+
+    return Prediction.join(map(part, row_parts(contracts)))
+
+
+def row_parts(contracts: Contracts) -> list[slice]:
+    """Runs of rows that are small enough to price at once."""
+    starts = range(0, max(len(contracts.moneyness), 1), _ROWS_AT_ONCE)
+    return [slice(start, start + _ROWS_AT_ONCE) for start in starts]
 
 
 def contracts_of(quotes: Quotes) -> Contracts:

@@ -1,6 +1,6 @@
 """The daily inputs of `training.features`: their values, their scaling and what they reveal."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.knowledge.path import PathVolatility
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.models import index_path
-from skinns_cli.models.base import DailySeries, History, Needs, Snapshot
+from skinns_cli.models.base import DailySeries, History, MarketDays, Needs
 from skinns_cli.models.information import INFORMATION, Information
 
 GROUPS = 4  # of days with like features; the solved recipe pools quotes within each
@@ -103,14 +103,18 @@ class DailyStates(NamedTuple):
     def at(self, rows: slice) -> "DailyStates":
         return self if self.values.shape[1] == 1 else DailyStates(*(part[:, rows] for part in self))
 
+    def following(self, moneyness: Tensor) -> Tensor:
+        """The values, which autograd sees move with the spot that divides these strikes."""
+        if not moneyness.requires_grad:
+            return self.values
+        return self.values + self.slopes * (moneyness.detach() / moneyness).log()
+
     def moved(self) -> Tensor:
         """The values [3, features, rows] after each of the `BUMPS`."""
         return self.values + self.slopes * BUMPS[:, None, None]
 
 
-def daily_states(
-    names: Sequence[str], days: Iterable[tuple[slice, Snapshot]], rows: int
-) -> tuple[DailyStates, Days]:
+def daily_states(names: Sequence[str], days: MarketDays, rows: int) -> tuple[DailyStates, Days]:
     """The states and the dates of `rows` contracts, from the `days` that hold them in order.
 
     A feature reads nothing after its date, so the last day's series serve all the days.

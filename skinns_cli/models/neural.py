@@ -1,6 +1,6 @@
 """A network fitted to the quotes and, for all but the plain one, to a second loss."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,12 +18,14 @@ from skinns_cli.models.base import (
     Context,
     Fit,
     History,
+    MarketDays,
     Model,
     Needs,
     Prediction,
-    Snapshot,
     contracts_of,
+    for_side,
     parity_gap,
+    with_slopes,
 )
 from skinns_cli.models.features import (
     DailyStates,
@@ -38,7 +40,7 @@ from skinns_cli.models.recent_errors import carried, carried_calls, with_last_er
 from skinns_cli.models.settings import ADAM_SETTINGS, ModelSettings, OptionTraining
 from skinns_cli.models.solved import fitting as solved_recipe
 from skinns_cli.models.solved.sensitivities import solved_sensitivities
-from skinns_cli.models.solved.surface import predict_solved, solved_calls
+from skinns_cli.models.solved.surface import solved_calls
 from skinns_cli.models.weighting import forward_validation, with_weights
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import Sensitivities
@@ -65,6 +67,7 @@ _GUIDANCE_SETTINGS = _training(
 class Neural(Model):
     guidance: Guidance | None = None
     activation: Activation = "relu"  # under the paper's recipe; a solved network is always SiLU
+    is_skinn: bool = False  # if so, the solved recipe keeps it free of arbitrage
     is_trial: bool = False  # whether it is fitted only to choose lambda
     features: tuple[str, ...] = ()  # daily inputs that it has whatever `training.features` says
     is_always_solved: bool = False  # for a model that has no counterpart in the paper
@@ -76,10 +79,6 @@ class Neural(Model):
     def feature_names(self) -> tuple[str, ...]:
         read = self.knowledge.features if self.knowledge else ()
         return tuple(dict.fromkeys((*read, *self.features, *self.settings.training.features)))
-
-    @property
-    def is_skinn(self) -> bool:
-        return self.family in ("skinn", "frontier")
 
     @property
     def is_solved(self) -> bool:
@@ -150,22 +149,22 @@ class Neural(Model):
             self.settings, context.side, knowledge, histories, fits, learned, has_profile
         )
 
+    def calls(
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
+    ) -> Tensor:
+        if not self.feature_names:
+            return self._calls(fit, contracts, context, None)
+        states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
+        return carried_calls(self._calls(fit, contracts, context, states), fit, contracts, dates)
+
     def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         if not self.feature_names:
             return self._predicted(fit, contracts, context, None)
-        assert snapshot is not None
-        return self.predict_days(fit, contracts, context, [(slice(None), snapshot)])
-
-    def predict_prices(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
-    ) -> Tensor:
-        if snapshot is None or not (self.is_solved and self.feature_names):
-            return super().predict_prices(fit, contracts, context, snapshot)
-        states, dates = daily_states(self.feature_names, [(slice(None), snapshot)], 1)
-        calls = solved_calls(fit.tensors, contracts, states, self.knowledge)
-        return carried_calls(calls, fit, contracts, dates) + parity_gap(contracts, context.side)
+        states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
+        prediction = self._predicted(fit, contracts, context, states)
+        return carried(prediction, fit, contracts, dates, context.side)
 
     def sensitivities(
         self, fit: Fit, contracts: Contracts, context: Context
@@ -174,24 +173,19 @@ class Neural(Model):
             return None
         return solved_sensitivities(fit.tensors, contracts, context.side)
 
-    def predict_days(
-        self,
-        fit: Fit,
-        contracts: Contracts,
-        context: Context,
-        days: Iterable[tuple[slice, Snapshot]],
-    ) -> Prediction:
-        states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
-        prediction = self._predicted(fit, contracts, context, states)
-        return carried(prediction, fit, contracts, dates, context.side)
-
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
     ) -> Tensor:
         if not self.feature_names:
             return super().training_calls(fit, quotes, history, context)
         values = feature_values(self.feature_names, history.series, quotes.date)
-        contracts, states = contracts_of(quotes), DailyStates(values, torch.zeros_like(values))
+        states = DailyStates(values, torch.zeros_like(values))
+        return self._calls(fit, contracts_of(quotes), context, states)
+
+    def _calls(
+        self, fit: Fit, contracts: Contracts, context: Context, states: DailyStates | None
+    ) -> Tensor:
+        """The network's own, before any error is carried."""
         if self.is_solved:
             return solved_calls(fit.tensors, contracts, states, self.knowledge)
         price = self._predicted(fit, contracts, context, states).price
@@ -201,9 +195,14 @@ class Neural(Model):
     def _predicted(
         self, fit: Fit, contracts: Contracts, context: Context, states: DailyStates | None
     ) -> Prediction:
-        if self.is_solved:
-            return predict_solved(fit.tensors, contracts, context.side, states, self.knowledge)
-        return paper_recipe.predict(fit, contracts, self.settings.training, self.activation, states)
+        if not self.is_solved:
+            training = self.settings.training
+            return paper_recipe.predict(fit, contracts, training, self.activation, states)
+        calls = with_slopes(
+            lambda points, rows: self._calls(fit, points, context, states and states.at(rows)),
+            contracts,
+        )
+        return for_side(calls, contracts, context.side)
 
     def _fitted(
         self, histories: Sequence[History], context: Context, weights: float | Tensor

@@ -33,6 +33,7 @@ def skinn(knowledge: Knowledge, title: str, cost: float = 3, kind: type[Neural] 
         name=f"SKINN+{knowledge.name}",
         summary=f"network informed by {title}",
         family="skinn",
+        is_skinn=True,
         guidance=agree_with_autoencoder if kind is WithAutoencoder else agree_with_knowledge,
         knowledge=knowledge,
         cost=cost,

@@ -10,10 +10,10 @@ from skinns_cli.models.base import (
     Family,
     Fit,
     History,
+    MarketDays,
     Model,
     Needs,
     Prediction,
-    Snapshot,
     for_side,
 )
 from skinns_cli.models.calibrate import calibrate
@@ -46,7 +46,7 @@ class Calibrated(Model):
         return with_inference(self.settings, context.side, self.knowledge, histories, fits)
 
     def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         calls = Prediction(*self.knowledge.quote(contracts, self._phi(fit)))
         return for_side(calls, contracts, context.side)

@@ -24,23 +24,20 @@ from skinns_cli.models.base import (
     Family,
     Fit,
     History,
+    MarketDays,
     Model,
     Needs,
-    Prediction,
-    Snapshot,
     as_calls,
-    for_side,
 )
 from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.paper_recipe import adam_convergence, row_sampler
+from skinns_cli.models.passes import tangent_outputs
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import price_and_delta
 from skinns_cli.surrogates.volatility import HIDDEN
 
 _SOURCE, _PARENT = "TL-HSV", "SKINN+HSV"
 _TUNING_SETTINGS = ("training.batch_size", "training.averaged_share", "training.seed")
-_QUOTES_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,25 +81,17 @@ class Transfer(Model):
             )
         return fits
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
-    ) -> Prediction:
+    def calls(
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
+    ) -> Tensor:
         network = Network([context.weights[_SOURCE] | fit.tensors], "relu")
         phi = ParameterSpace(HESTON_BOX).split(fit.tensors["phi"][None])
-
-        def price(points: Contracts) -> Tensor:
-            log_moneyness = points.log_moneyness().float()[None]
-            features, volatility = surrogate_inputs(log_moneyness, points.maturity.float(), phi)
-            outputs, slopes = network.value_and_slopes(features.detach())
-            # The network's tangent has its value and slope, and leaves autograd nothing to store.
-            moving = features[:, :STRIKE_FEATURES]
-            tangent = (moving - moving.detach()) * slopes[:, :STRIKE_FEATURES]
-            implied = implied_by(outputs + tangent.sum(1, keepdim=True), volatility)
-            return black_scholes_call(points, implied[0].double())
-
-        quoted = (price_and_delta(price, p.at(None)) for p in contracts.split(_QUOTES_AT_ONCE))
-        call = Prediction(*(torch.cat(column, 1)[0] for column in zip(*quoted, strict=True)))
-        return for_side(call, contracts, context.side)
+        log_moneyness, maturity = contracts.log_moneyness(), contracts.maturity
+        features, volatility = surrogate_inputs(
+            log_moneyness.float()[None, None], maturity.float()[None], phi
+        )
+        implied = implied_by(tangent_outputs(network, features, STRIKE_FEATURES), volatility)
+        return black_scholes_call(contracts, implied[0, 0].double())
 
     def _data_term(self, histories: Sequence[History], phi: Phi, context: Context) -> Squares:
         tables = []

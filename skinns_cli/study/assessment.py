@@ -1,7 +1,8 @@
 """Pricing and hedging a window's test months with one fit."""
 
+from functools import partial
+
 import numpy as np
-from torch import Tensor
 
 from skinns_cli.execution.store import Columns
 from skinns_cli.extensions.external import External
@@ -16,8 +17,8 @@ from skinns_cli.models.base import (
     Model,
     Prediction,
     Snapshot,
+    all_on,
     as_calls,
-    parity_gap,
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
@@ -63,13 +64,9 @@ def assess(
         statistics = fit.statistics
         tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
     if model.prices and not _reads_quotes(model) and not isinstance(model, External):
-        snapshot = _last_snapshot(model, history, window, market)
-
-        def call_prices(grid: Contracts) -> Tensor:
-            price = model.predict_prices(fit, grid, context, snapshot)
-            return price - parity_gap(grid, context.side)
-
-        tables["arbitrage"] = count_violations(call_prices, history.quotes)
+        days = all_on(_last_snapshot(model, history, window, market))
+        calls = partial(model.calls, fit, context=context, days=days)
+        tables["arbitrage"] = count_violations(calls, history.quotes)
     if fit.convergence or "arbitrage" in tables:
         tables["training"] = training_table(model, context, fit, history)
     every_prediction = tables.pop("predictions", None)
@@ -118,7 +115,7 @@ def predict_month(
     if model.needs.information == "training" and not isinstance(model, UserModel):
         prediction = model.predict(fit, contracts, context)
     else:
-        prediction = model.predict_days(fit, contracts, context, market.days(month, model.needs))
+        prediction = model.predict(fit, contracts, context, list(market.days(month, model.needs)))
     if not all(values is None or np.isfinite(values.numpy()).all() for values in prediction):
         raise ArithmeticError(f"a price or a delta in {month} is not finite")
     return prediction

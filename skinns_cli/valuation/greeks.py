@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from skinns_cli.models.base import Context, Fit, Model, Snapshot
+from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on, parity_gap
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import forward_sensitivities
 
@@ -31,11 +31,6 @@ class Valuation:
     fit: Fit
     context: Context
 
-    @property
-    def _infers_forward(self) -> bool:
-        """Whether the model reads the forward from quotes, and not from the rate and yield."""
-        return self.model.prices and self.model.family in ("frontier", "baseline")
-
     def of(self, contracts: Contracts, is_put: Tensor, snapshot: Snapshot | None = None) -> Tensor:
         """For each contract's own side."""
         return self.for_sides(self.fitted_side(contracts, snapshot), contracts, is_put, snapshot)
@@ -50,7 +45,7 @@ class Valuation:
         forward = self._forward(contracts, is_other, snapshot)
         values = values + forward * self.forwards_held(is_put)
         # The paper's networks may break the bound, and that is shown. Rounding is not.
-        is_zero = is_other & (values[0] < 0) & (self._infers_forward | (values[0] > -ROUNDING))
+        is_zero = is_other & (values[0] < 0) & (self.model.infers_forward | (values[0] > -ROUNDING))
         return values.where(~is_zero | values.isnan(), 0)
 
     def forwards_held(self, is_put: Tensor) -> Tensor:
@@ -60,7 +55,7 @@ class Valuation:
     def _forward(self, contracts: Contracts, rows: Tensor, snapshot: Snapshot | None) -> Tensor:
         """A long forward at each strike. In `rows` it is the model's own, if it has one."""
         forward = torch.stack(forward_sensitivities(contracts))
-        if self._infers_forward:
+        if self.model.infers_forward:
             deep = contracts.at(rows)
             deepest = torch.full_like(deep.moneyness, _DEEPEST[self.context.side])
             deep = deep._replace(moneyness=deepest)
@@ -93,7 +88,7 @@ class Valuation:
     def _gamma(self, contracts: Contracts, snapshot: Snapshot | None, price: Tensor) -> Tensor:
         step: Tensor | float = _DAYS_SPOT_STEP
         if snapshot is None:
-            width = _WIDE_SPOT_STEP if self._infers_forward else _SPOT_STEP
+            width = _WIDE_SPOT_STEP if self.model.infers_forward else _SPOT_STEP
             step = (width * contracts.maturity.sqrt()).clamp(min=_LEAST_SPOT_STEP)
         moved = [
             (
@@ -102,17 +97,19 @@ class Valuation:
             )
             for factor in (1 + step, 1 - step)
         ]
-        if self._infers_forward:  # such a model's delta is a hedge ratio, not its price's slope
+        # Such a model's delta is a hedge for the next move, and not always its price's slope.
+        if self.model.infers_forward or "closes" in self.model.needs.series:
             up, down = (self._prices(*market) for market in moved)
             return (up * (1 + step) - 2 * price + down * (1 - step)) / step**2
         up, down = (self._predicted(*market)[1] for market in moved)
         return (up - down) / (2 * step)
 
     def _prices(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
-        return self.model.predict_prices(self.fit, contracts, self.context, snapshot).detach()
+        calls = self.model.calls(self.fit, contracts, self.context, all_on(snapshot))
+        return calls.detach() + parity_gap(contracts, self.context.side)
 
     def _predicted(self, contracts: Contracts, snapshot: Snapshot | None) -> list[Tensor]:
         return [
             torch.full_like(contracts.moneyness, torch.nan) if part is None else part.detach()
-            for part in self.model.predict(self.fit, contracts, self.context, snapshot)
+            for part in self.model.predict(self.fit, contracts, self.context, all_on(snapshot))
         ]

@@ -17,7 +17,6 @@ from skinns_cli.models.base import (
     Family,
     Fit,
     History,
-    Model,
     Needs,
     Prediction,
     Snapshot,
@@ -26,6 +25,7 @@ from skinns_cli.models.base import (
     prices_of,
 )
 from skinns_cli.models.calibrate import calibrate
+from skinns_cli.models.day_by_day import DayByDay
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain, bounded_delta, hull_white_terms
@@ -44,7 +44,7 @@ _LEAST_VARIANCE_SHARE = 0.25  # of v0, that is left after a rally
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline(Model):
+class Baseline(DayByDay):
     """A baseline that has nothing to fit, unless a subclass says otherwise."""
 
     family: Family = "baseline"
@@ -61,6 +61,10 @@ class HestonLatest(Calibrated):
     knowledge: Knowledge = _HESTON
     family: Family = "baseline"
 
+    @property
+    def needs(self) -> Needs:
+        return replace(super().needs, several_days=True)
+
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         recent = [replace(h, quotes=last_days(h.quotes, _HESTON_DAYS)) for h in histories]
         return super().fit(recent, context)
@@ -69,16 +73,16 @@ class HestonLatest(Calibrated):
 @dataclass(frozen=True, kw_only=True)
 class PriorSurface(Baseline):
     hedges = False
+    infers_forward = True
     needs = Needs(
         series=("vix",), information="previous_close", history_months=1, lookback_days=LOOKBACK_DAYS
     )
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None
-        surface, chain = SurfaceFilter.of(context).latest(snapshot, contracts)
-        log_volatility = surface.sticky_strike(chain, snapshot.spot)
+        surface, chain = SurfaceFilter.of(context).latest(today, contracts)
+        log_volatility = surface.sticky_strike(chain, today.spot)
         price = chain.greeks(log_volatility, surface.lasting_gap(chain)).price
         return Prediction(torch.from_numpy(price).clamp(min=0), None)
 
@@ -104,15 +108,14 @@ class HestonDaily(PriorSurface):
         settings = self.settings.calibration
         return calibrate(_HESTON, recent, context.side, settings, history.window)[0]
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None
-        surface, chain = SurfaceFilter.of(context).latest(snapshot, contracts)
+        surface, chain = SurfaceFilter.of(context).latest(today, contracts)
         phi = dict(zip(ParameterSpace(_HESTON.parameters).labels, fit.tensors["phi"], strict=True))
         v0 = _refitted_variance(surface, phi)
         # This is the model's own expectation of the variance, given the index's return.
-        expected = v0 + float(phi["rho"] * phi["sigma"]) * surface.log_return(snapshot.spot)
+        expected = v0 + float(phi["rho"] * phi["sigma"]) * surface.log_return(today.spot)
         v0 = max(expected, v0 * _LEAST_VARIANCE_SHARE)
         price = _heston_prices(chain, surface.lasting_gap(chain), phi, v0)
         return Prediction(price.clamp(min=0), None)
@@ -145,11 +148,11 @@ class ImpliedDelta(Baseline):
     prices = False
     needs = Needs(information="today", history_months=1)
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None and snapshot.mid is not None
-        delta, _ = hull_white_terms(contracts, snapshot.mid, context.side)
+        assert today.mid is not None
+        delta, _ = hull_white_terms(contracts, today.mid, context.side)
         return Prediction(None, self.share * delta)
 
 
@@ -170,10 +173,10 @@ class HullWhite(Baseline):
         regressors = terms.numpy() * gains.index[:, None]
         return torch.from_numpy(np.linalg.lstsq(regressors, -gains.error(delta.numpy()))[0])
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None and snapshot.mid is not None
-        delta, terms = hull_white_terms(contracts, snapshot.mid, context.side)
+        assert today.mid is not None
+        delta, terms = hull_white_terms(contracts, today.mid, context.side)
         corrected = delta + terms @ fit.tensors["coefficients"]
         return Prediction(None, bounded_delta(corrected.numpy(), context.side))

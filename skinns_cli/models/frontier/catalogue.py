@@ -33,6 +33,7 @@ FRONTIER: list[Model] = [
         name="SKINN+Path",
         summary="network informed by path-dependent volatility",
         family="frontier",
+        is_skinn=True,
         guidance=agree_with_knowledge,
         knowledge=PathVolatility(),
         is_always_solved=True,

@@ -10,6 +10,7 @@ from torch import Tensor
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.thinning import day_rows
 from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
+from skinns_cli.models.day_by_day import DayByDay
 from skinns_cli.models.frontier.filter import grid
 from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain
@@ -25,10 +26,11 @@ _PRIOR_DAYS = 10  # phi is drawn to zero as by this many days of data
 
 
 @dataclass(frozen=True, kw_only=True)
-class Daily(Corrected):
+class Daily(Corrected, DayByDay):
     """The theory: volatility answers the index's return, and reverts to its mean."""
 
     hedges = False
+    infers_forward = True
     terms = (
         *("drift", "reversion", "term_slope", "floating_smile", "shock", "shock_size"),
         *("shock_by_strike", "shock_by_maturity", "shock_by_slope", "shock_by_response"),
@@ -54,12 +56,11 @@ class Daily(Corrected):
         )
         return self.trained(samples, histories, context.device)
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None
-        surface, chain = SurfaceFilter.of(context).latest(snapshot, contracts)
-        design, log_volatility, _ = _design(surface, chain, snapshot.spot)
+        surface, chain = SurfaceFilter.of(context).latest(today, contracts)
+        design, log_volatility, _ = _design(surface, chain, today.spot)
         move, direct = self.correction(fit, design)
         price = chain.greeks(log_volatility + move, surface.lasting_gap(chain)).price + direct
         return Prediction(torch.from_numpy(price).clamp(min=0), None)

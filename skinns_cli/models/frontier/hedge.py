@@ -10,6 +10,7 @@ from torch import Tensor
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.thinning import thinned
 from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
+from skinns_cli.models.day_by_day import DayByDay
 from skinns_cli.models.frontier.filter import grid
 from skinns_cli.models.frontier.filter.cache import LOOKBACK_DAYS, SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain, Greeks, bounded_delta, hull_white_terms
@@ -23,7 +24,7 @@ _SMILE_SLOPE_SCALE = 20  # brings that input of the network to order one
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hedge(Corrected):
+class Hedge(Corrected, DayByDay):
     """The theory is Hull and White's: delta + vega / (S sqrt(T)) (a + b delta + c delta^2).
 
     Their terms give volatility's average response to the index. The response drifts within weeks,
@@ -47,13 +48,13 @@ class Hedge(Corrected):
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         return self.trained((_gain_rows(h, context) for h in histories), histories, context.device)
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None and snapshot.mid is not None
-        surface, chain = SurfaceFilter.of(context).latest(snapshot, contracts)
+        assert today.mid is not None
+        surface, chain = SurfaceFilter.of(context).latest(today, contracts)
         greeks = surface.greeks(chain)
-        design = _design(surface, chain, greeks, snapshot.mid)
+        design = _design(surface, chain, greeks, today.mid)
         move, direct = self.correction(fit, design)
         delta = greeks.delta + design.exposure * move + direct
         delta += _recent_response(surface, chain, greeks)

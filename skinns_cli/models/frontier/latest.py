@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.market.quotes import Floats
-from skinns_cli.models.base import Context, Fit, History, Needs, Prediction, Snapshot
+from skinns_cli.models.base import Context, Fit, History, MarketDays, Needs, Prediction
 from skinns_cli.models.frontier.filter import grid
 from skinns_cli.models.frontier.filter.cache import SurfaceFilter
 from skinns_cli.models.frontier.filter.chain import Chain, Greeks, bounded_delta
@@ -39,13 +39,15 @@ class Latest(Corrected):
     """The theory: each day has its own term structure, and all share a smile that it shapes."""
 
     version = 3
+    infers_forward = True
     weight_setting = "latest_knowledge_weight"
     terms = tuple(_PRIOR_DEVIATIONS)
 
     @property
     def needs(self) -> Needs:
         needs = super().needs
-        return replace(needs, settings=(*needs.settings, "frontier.reversion", "frontier.drift"))
+        settings = (*needs.settings, "frontier.reversion", "frontier.drift")
+        return replace(needs, settings=settings, several_days=True)
 
     def ridge(self, history: History, units: Tensor) -> Tensor:
         return (units / torch.tensor([*_PRIOR_DEVIATIONS.values()])).square() / _INDEPENDENT_ERRORS
@@ -66,7 +68,7 @@ class Latest(Corrected):
         return True
 
     def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         chain, (curve, mean) = Chain(contracts, context.side), fit.tensors["curves"].numpy()
         log_volatility, unmoved = _usual(chain, curve), np.zeros_like(chain.maturity)

@@ -1,7 +1,7 @@
 """The theories that price from the index's path, `Path` and `GARCH`, and `SKINN+Path`."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -24,6 +24,7 @@ from skinns_cli.models.base import (
     Family,
     Fit,
     History,
+    MarketDays,
     Model,
     Needs,
     Prediction,
@@ -31,8 +32,10 @@ from skinns_cli.models.base import (
     as_calls,
     contracts_of,
     for_side,
+    with_slopes,
 )
 from skinns_cli.models.calibrate import calibration_sample
+from skinns_cli.models.day_by_day import DayByDay
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import daily_states, feature_values
 from skinns_cli.models.guidance import Problem
@@ -119,29 +122,16 @@ class Path(PathTheory):
         return lambda natural: price(self._split(natural) | state)[:, 0]
 
     def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
-    ) -> Prediction:
-        assert snapshot is not None
-        return self.predict_days(fit, contracts, context, [(slice(None), snapshot)])
-
-    def predict_days(
-        self,
-        fit: Fit,
-        contracts: Contracts,
-        context: Context,
-        days: Iterable[tuple[slice, Snapshot]],
+        self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         names, phi = self.knowledge.features, self._split(fit.tensors["phi"])
-        (values, slopes), dates = daily_states(names, days, len(contracts.moneyness))
+        states, dates = daily_states(names, days, len(contracts.moneyness))
 
-        def calls(points: Contracts) -> Tensor:
-            move = (contracts.moneyness / points.moneyness).log()
-            state = dict(zip(names, values + slopes * move, strict=True))
-            return self.knowledge.price(points, phi | state)[0]
+        def calls(points: Contracts, rows: slice) -> Tensor:
+            state = dict(zip(names, states.at(rows).following(points.moneyness), strict=True))
+            return self.knowledge.price(points, phi | state).flatten()
 
-        prediction = for_side(
-            Prediction(*price_and_delta(calls, contracts)), contracts, context.side
-        )
+        prediction = for_side(with_slopes(calls, contracts), contracts, context.side)
         return carried(prediction, fit, contracts, dates, context.side)
 
 
@@ -178,7 +168,7 @@ class GarchParameters(Knowledge):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Garch(PathTheory):
+class Garch(PathTheory, DayByDay):
     """Heston-Nandi, calibrated to the quotes, with the variance filtered from the returns."""
 
     knowledge: Knowledge = field(default_factory=GarchParameters)
@@ -198,12 +188,11 @@ class Garch(PathTheory):
 
         return lambda candidates: torch.stack([price(natural) for natural in candidates])
 
-    def predict(
-        self, fit: Fit, contracts: Contracts, context: Context, snapshot: Snapshot | None = None
+    def on_day(
+        self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot
     ) -> Prediction:
-        assert snapshot is not None
-        phi, (closes, move) = fit.tensors["phi"], index_path.up_to_today(snapshot)
-        process, variances = _filtered(phi, _since(closes, snapshot.date - _FILTERED_DAYS))
+        phi, (closes, move) = fit.tensors["phi"], index_path.up_to_today(today)
+        process, variances = _filtered(phi, _since(closes, today.date - _FILTERED_DAYS))
         table = process.coefficients(float(contracts.maturity.max()))
 
         def calls(points: Contracts, bump: float = 0) -> Tensor:
@@ -214,7 +203,7 @@ class Garch(PathTheory):
         price, delta = price_and_delta(calls, contracts)
         call = Prediction(price, delta + (calls(contracts, _BUMP) - price) / _BUMP)
         prediction = for_side(call, contracts, context.side)
-        return carried(prediction, fit, contracts, snapshot.date, context.side)
+        return carried(prediction, fit, contracts, today.date, context.side)
 
 
 def _since(closes: DailySeries, start: np.datetime64) -> DailySeries:

@@ -10,7 +10,6 @@ surface at a calibrated phi and not from a flat one, and `level` is that surface
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,13 +17,11 @@ from torch.nn.functional import pad
 
 from skinns_cli.estimation.network import Network
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.models.base import Prediction, Side, for_side
-from skinns_cli.models.features import BUMPS, DailyStates, FeatureScaling, spot_slope
+from skinns_cli.models.features import DailyStates, FeatureScaling
+from skinns_cli.models.passes import tangent_outputs
 from skinns_cli.models.solved.clock import clock_time
 from skinns_cli.pricing.black_scholes import (
-    black_scholes_delta,
     black_scholes_pricer,
-    black_scholes_vega,
     floored_call,
 )
 from skinns_cli.pricing.contracts import Contracts
@@ -38,7 +35,7 @@ MIDDLE_MATURITY = 0.25
 _REACH = 3.0
 _DISTANCE_SCALE, _TERM_SCALE = 1.5, 0.2
 _SHORTEST = 1e-6
-_ROWS_AT_ONCE, _ROWS_IN_CACHE = 1 << 13, 1024
+_ROWS_IN_CACHE = 1024
 
 
 @dataclass(frozen=True)
@@ -158,97 +155,19 @@ def outputs_at(network: Network, inputs: Tensor) -> Tensor:
     return torch.cat([network(rows) for rows in inputs.split(_ROWS_IN_CACHE, 2)], 2)
 
 
-@torch.no_grad()
-def predict_solved(
+def solved_calls(
     state: Mapping[str, Tensor],
     contracts: Contracts,
-    side: Side,
     states: DailyStates | None = None,
     theory: Knowledge | None = None,
-) -> Prediction:
-    """Prices and deltas [rows] of flat contracts, from one window's weights and `level`."""
-    network, encoding = Network([state], "silu"), VolatilityEncoding.restored(state, theory)
-
-    def calls(rows: slice) -> tuple[Tensor, Tensor]:
-        points = Contracts(*(field[None, None, rows] for field in contracts))
-        if states is None:
-            inputs, moves, start, start_move = _frozen_inputs(encoding, points)
-        else:
-            inputs, moves, start, start_move = _following_inputs(encoding, points, states.at(rows))
-        pieces = inputs.split(_ROWS_IN_CACHE, 2)
-        parts = zip(*(_outputs_and_slopes(network, piece) for piece in pieces), strict=True)
-        outputs, slopes = (torch.cat(part, 2) for part in parts)
-        volatility = volatility_of(outputs, start)
-        response = OUTPUT_SCALE * (slopes[:, : moves.shape[1]] * moves).sum(1) + start_move
-        price = floored_call(points, volatility)
-        exposure = volatility * black_scholes_vega(points, volatility)
-        delta = black_scholes_delta(points, volatility) + exposure * response
-        return price.flatten(), delta.flatten()
-
-    columns = zip(*map(calls, _parts(contracts)), strict=True)
-    return for_side(Prediction(*map(torch.cat, columns)), contracts, side)
-
-
-@torch.no_grad()
-def solved_calls(
-    state: Mapping[str, Tensor], contracts: Contracts, states: DailyStates, theory: Knowledge | None
 ) -> Tensor:
-    """`predict_solved`'s prices for calls, without the larger cost of their deltas."""
-    network, encoding = Network([state], "silu"), VolatilityEncoding.restored(state, theory)
-
-    def calls(rows: slice) -> Tensor:
-        points = Contracts(*(field[None, None, rows] for field in contracts))
-        placed = encoding.at(states.at(rows).values[None])
-        outputs = outputs_at(network, placed.features(points))
-        return floored_call(points, volatility_of(outputs, placed.start(points))).flatten()
-
-    return torch.cat(list(map(calls, _parts(contracts))))
-
-
-def _parts(contracts: Contracts) -> list[slice]:
-    starts = range(0, max(len(contracts.moneyness), 1), _ROWS_AT_ONCE)
-    return [slice(start, start + _ROWS_AT_ONCE) for start in starts]
-
-
-def _outputs_and_slopes(network: Network, inputs: Tensor) -> tuple[Tensor, Tensor]:
-    """`Network.value_and_slopes` for SiLU with one exponential a unit, not two."""
-    slopes, one = [], inputs.new_ones(())
-    for weight, bias in network.layers[:-1]:
-        linear = torch.baddbmm(bias, weight, inputs)
-        gate = linear.sigmoid()
-        inputs = linear.mul_(gate)
-        slopes.append(torch.lerp(inputs, one, gate, out=gate))
-    weight, bias = network.layers[-1]
-    signal = weight.mT
-    for slope, (below, _) in zip(slopes[::-1], network.layers[-2::-1], strict=True):
-        signal = torch.bmm(below.mT, slope.mul_(signal))
-    return torch.baddbmm(bias, weight, inputs), signal
-
-
-class _Moving(NamedTuple):
-    """What gives volatility at some rows, each with its slope in the log of the spot."""
-
-    inputs: Tensor
-    input_slopes: Tensor  # of the first inputs; the others do not move
-    start: Tensor
-    log_start_slope: Tensor | float
-
-
-def _frozen_inputs(encoding: VolatilityEncoding, points: Contracts) -> _Moving:
-    distance, term = encoding.coordinates(points)
-    spread = encoding.level * encoding.time(points).sqrt() * distance.cosh()
-    input_slope = -_DISTANCE_SCALE / (spread * (distance / _REACH).cosh().square())
-    return _Moving(network_inputs(distance, term), input_slope, encoding.start(points), 0.0)
-
-
-def _following_inputs(
-    encoding: VolatilityEncoding, points: Contracts, states: DailyStates
-) -> _Moving:
-    """The spot moves the strike's distance and the states together."""
-    moved = points._replace(moneyness=points.moneyness / BUMPS.exp()[:, None, None])
-    encoding = encoding.at(states.moved())
-    inputs, start = encoding.features(moved), encoding.start(moved).expand_as(moved.moneyness)
-    return _Moving(inputs[:1], spot_slope(inputs)[None], start[:1], spot_slope(start.log()))
+    """Call prices [rows] of flat contracts, from one window's weights and `level`."""
+    encoding = VolatilityEncoding.restored(state, theory)
+    if states is not None:
+        encoding = encoding.at(states.following(contracts.moneyness)[None])
+    points = contracts.at((None, None))
+    outputs = tangent_outputs(Network([state], "silu"), encoding.features(points))
+    return floored_call(points, volatility_of(outputs, encoding.start(points))).flatten()
 
 
 def _flattened(points: Contracts) -> Contracts:

@@ -8,7 +8,15 @@ from scipy.special import ndtr
 
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import day_rows
-from skinns_cli.models.base import Context, DailySeries, History, Snapshot, contracts_of, prices_of
+from skinns_cli.models.base import (
+    Context,
+    DailySeries,
+    History,
+    Snapshot,
+    all_on,
+    contracts_of,
+    prices_of,
+)
 from skinns_cli.models.frontier.filter.chain import variance_years
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
@@ -83,6 +91,6 @@ def predicted(model, fitted, past, today):
     mid = prices_of(today) if information == "today" else None
     snapshot = Snapshot(today.date[0], today.spot[0], past[-20:], series_of([*past, today]), mid)
     parts = model.predict(
-        fit, contracts_of(today), context, None if information == "training" else snapshot
+        fit, contracts_of(today), context, () if information == "training" else all_on(snapshot)
     )
     return [part.numpy() if torch.is_tensor(part) else None for part in parts]

@@ -9,7 +9,7 @@ import torch
 
 from skinns_cli.estimation.network import Network
 from skinns_cli.knowledge.path import PathVolatility
-from skinns_cli.models.base import Snapshot, contracts_of, parity_gap
+from skinns_cli.models.base import Snapshot, all_on, contracts_of, parity_gap
 from skinns_cli.models.features import feature_values
 from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
 from skinns_cli.models.solved.surface import VolatilityEncoding
@@ -80,7 +80,7 @@ def test_delta_is_the_slope_of_the_price_as_the_index_moves_on(name, known):
 
     def at(move):
         moved = contracts._replace(moneyness=contracts.moneyness * np.exp(-move))
-        return model.predict(fit, moved, context, snapshot_of(days, move))
+        return model.predict(fit, moved, context, all_on(snapshot_of(days, move)))
 
     slope = (at(1e-4).price * np.exp(1e-4) - at(-1e-4).price * np.exp(-1e-4)) / 2e-4
     torch.testing.assert_close(
@@ -92,7 +92,7 @@ def test_delta_is_the_slope_of_the_price_as_the_index_moves_on(name, known):
 def test_volatility_rises_when_the_index_falls(name):
     (model, (fit, context)), days = calm_fit(name), market()[: CALM - 1]
     fallen, risen = (
-        model.predict(fit, contracts_of(days[-1]), context, snapshot_of(days, move)).price
+        model.predict(fit, contracts_of(days[-1]), context, all_on(snapshot_of(days, move))).price
         for move in (-0.01, 0.01)
     )
     assert (fallen > risen)[5::11].all()  # at the money
@@ -103,7 +103,7 @@ def test_the_skinn_is_free_of_arbitrage_in_a_crash(known):
     (model, (fit, context)), days = calm_fit("SKINN+Path"), market()[:known]
     wide = day("2005-01-03", 1000, 0.2, moneyness=np.linspace(0.4, 1.8, 30))
     counts = count_violations(
-        lambda grid: model.predict(fit, grid, context, snapshot_of(days)).price, wide
+        lambda grid: model.predict(fit, grid, context, all_on(snapshot_of(days))).price, wide
     )
     assert counts["violations"] == [0, 0, 0, 0]
 
@@ -138,18 +138,20 @@ def test_days_priced_together_get_the_prices_of_each_day_alone(name):
     (model, (fit, context)), days = calm_fit(name), market()
     snapshots = [snapshot_of(days[:known], move) for known, move in [(62, 0), (65, 0.02), (70, 0)]]
     contracts, rows = contracts_of(days[-1]), len(days[-1])
-    alone = [model.predict(fit, contracts, context, today) for today in snapshots]
+    alone = [model.predict(fit, contracts, context, all_on(today)) for today in snapshots]
     places = [slice(start, start + rows) for start in range(0, 3 * rows, rows)]
     repeated = contracts.at(np.tile(np.arange(rows), 3))
-    together = model.predict_days(fit, repeated, context, zip(places, snapshots, strict=True))
+    together = model.predict(fit, repeated, context, list(zip(places, snapshots, strict=True)))
     torch.testing.assert_close(tuple(together), tuple(map(torch.cat, zip(*alone, strict=True))))
 
 
 @pytest.mark.parametrize("side", ["call", "put"])
 def test_prices_without_deltas_are_the_same_prices(side):
     (model, (fit, context)), days = calm_fit("SKINN+Path", side), market(side)
-    asked = (fit, contracts_of(days[-1]), context, snapshot_of(days, 0.01))
-    torch.testing.assert_close(model.predict_prices(*asked), model.predict(*asked).price)
+    asked = (fit, contracts_of(days[-1]), context, all_on(snapshot_of(days, 0.01)))
+    torch.testing.assert_close(
+        model.calls(*asked) + parity_gap(asked[1], side), model.predict(*asked).price
+    )
 
 
 def test_the_path_networks_are_the_ordinary_ones_with_features():
@@ -169,10 +171,10 @@ def test_the_last_days_error_is_carried_and_fades():
     model, (fit, context) = fitted("Path", days)
     assert fit.statistics["last_error"] == pytest.approx(np.log(1.2), abs=0.04)
     contracts, snapshot = contracts_of(days[-1]), snapshot_of(days)
-    today = model.predict(fit, contracts, context, snapshot).price
+    today = model.predict(fit, contracts, context, all_on(snapshot)).price
     np.testing.assert_allclose(today, days[-1].mid / days[-1].spot, rtol=0.02)
     long_ago = replace(fit, tensors=fit.tensors | {"last_day": fit.tensors["last_day"] - 2000})
-    faded = model.predict(long_ago, contracts, context, snapshot).price
+    faded = model.predict(long_ago, contracts, context, all_on(snapshot)).price
     torch.testing.assert_close(
         faded, model.training_calls(fit, days[-1], history_of(days), context)
     )

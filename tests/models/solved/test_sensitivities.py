@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from skinns_cli.models.base import for_side, with_slopes
 from skinns_cli.models.solved.sensitivities import solved_sensitivities
-from skinns_cli.models.solved.surface import predict_solved
+from skinns_cli.models.solved.surface import solved_calls
 from skinns_cli.pricing.contracts import Contracts
 
 CLOCK = torch.tensor([[[0.05, 0.06, 0.5], [0.04, 0.07, 0.6]]], dtype=torch.float64)
@@ -21,7 +22,7 @@ def test_they_are_differences_of_the_networks_own_prices(side, clock):
 
     def predicted(spot=1.0, longer=1.0):
         moved = Contracts(contracts.moneyness / spot, maturity * longer, *contracts[2:])
-        return predict_solved(state, moved, side)
+        return for_side(with_slopes(lambda c, _: solved_calls(state, c), moved), moved, side)
 
     step = 1e-6
     gamma = (predicted(1 + step).delta - predicted(1 - step).delta) / (2 * step)
