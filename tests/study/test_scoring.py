@@ -1,6 +1,6 @@
 import math
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -10,9 +10,15 @@ from skinns_cli.market.ingest import ingest
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Prediction, contracts_of, prices_of
-from skinns_cli.pricing.black_scholes import black_scholes_call, implied_volatility
+from skinns_cli.pricing.black_scholes import (
+    black_scholes_call,
+    black_scholes_delta,
+    implied_volatility,
+)
 from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.scoring import ScoredMonth
+from skinns_cli.study.buckets import DAILY_GROUPS
+from skinns_cli.study.scoring import ScoredDay, ScoredMonth
+from skinns_cli.study.smiles import day_smiles
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +58,69 @@ def test_a_point_of_volatility_is_scored_as_one(quotes):
     losses = ScoredMonth(quotes, "call").score(prediction)["losses"]
     assert losses["rmse_volatility"][0] == pytest.approx(0.01, rel=1e-3)
     assert np.isnan(losses["mshe"][0])
+
+
+def at_volatility(quotes, volatility):
+    return black_scholes_call(contracts_of(quotes), torch.tensor(np.float64(volatility)))
+
+
+@pytest.fixture(scope="module")
+def flat(quotes):
+    """Quotes at a volatility of 20%, with bids at 19% and asks at 21%."""
+    bid, mid, ask = (at_volatility(quotes, v).numpy() * quotes.spot for v in (0.19, 0.2, 0.21))
+    return replace(quotes, bid=bid, mid=mid, ask=ask)[ask - bid > 0.01]
+
+
+def test_inside_is_the_share_between_bid_and_ask_of_the_quotes_that_have_both(flat):
+    def inside(quotes, volatility):
+        prediction = Prediction(at_volatility(quotes, volatility), None)
+        return ScoredMonth(quotes, "call").score(prediction)["losses"]["inside"][0]
+
+    volatility = np.resize([0.18, 0.19, 0.205, 0.21, 0.22], len(flat))
+    assert inside(flat, volatility) == pytest.approx(0.6, abs=5 / len(flat))
+    assert inside(
+        replace(flat, bid=np.where(volatility > 0.185, flat.bid, np.nan)), volatility
+    ) == (pytest.approx(0.75, abs=5 / len(flat)))
+    assert np.isnan(inside(replace(flat, bid=flat.bid * np.nan), volatility))
+
+
+def test_a_days_shift_of_volatility_is_level_and_a_zigzag_is_shape(flat):
+    shift = np.where(flat.date.astype(int) % 2, 0.03, -0.03)
+    zigzag = np.random.default_rng(0).choice([-0.01, 0.01], len(flat))
+    scored = ScoredMonth(flat, "call")
+    for error, level, shape in ((shift, 0.03, 0), (shift + zigzag, 0.03, 0.01)):
+        losses = scored.score(Prediction(at_volatility(flat, 0.2 + error), None))["losses"]
+        parts = [losses["rmse_level"][0], losses["rmse_shape"][0]]
+        assert parts == pytest.approx([level, shape], abs=5e-4)
+        assert np.hypot(*parts) == pytest.approx(losses["rmse_volatility"][0])
+
+
+def test_a_days_errors_fall_in_their_own_groups_of_delta_and_maturity(flat):
+    day = flat[flat.date == flat.date[0]]
+    delta = black_scholes_delta(contracts_of(day), 0.2).numpy()
+    delta *= np.exp(day.dividend_yield * day.maturity)
+    wrong = {("delta", "0.10-0.25"): (delta > 0.1) & (delta < 0.25)}
+    wrong["maturity", "92-182"] = (day.maturity > 91.5 / 365) & (day.maturity < 182.5 / 365)
+    for group, rows in wrong.items():
+        prediction = Prediction(at_volatility(day, 0.2 + 0.02 * rows), None)
+        tables = ScoredDay(day, "call").score(prediction)
+        sums = tables["buckets"]
+        errors = np.sqrt(sums["squared_volatility"] / sums["volatility_quotes"])
+        found = {DAILY_GROUPS[n]: e for n, e in zip(sums["bucket"], errors, strict=True)}
+        assert found.pop(group) == pytest.approx(0.02)
+        assert max(error for other, error in found.items() if other[0] == group[0]) < 1e-6
+        assert list(tables["losses"]["date"]) == [day.date[0]]
+
+
+def test_a_days_smiles_mark_the_hidden_quotes(flat):
+    day = flat[flat.date == flat.date[0]]
+    is_hidden = day.strike > day.spot
+    smiles = day_smiles(
+        day[~is_hidden], day[is_hidden], "call", lambda at: black_scholes_call(at, 0.25)
+    )
+    assert list(smiles["hidden"]) == list(smiles["moneyness"] > 1)
+    assert len(set(smiles["days"])) == 3
+    assert smiles["model_volatility"] - smiles["market_volatility"] == pytest.approx(0.05)
 
 
 def test_black_scholes_has_no_arbitrage_and_a_rippled_surface_has_every_kind(quotes):
