@@ -5,9 +5,9 @@ from dataclasses import fields, replace
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.study.results import StudyResults
-from skinns_cli.study.schedule import HORIZONS
 
 
 def within_period(study: StudyResults, settings: EvaluationSettings) -> StudyResults:

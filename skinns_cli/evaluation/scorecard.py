@@ -10,6 +10,7 @@ from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix
 from skinns_cli.evaluation.settings import EvaluationSettings
 
 HOLDS, PARTLY, FAILS, NOT_TESTED = "holds", "partly", "fails", "not tested"
+NOT_BEYOND_VIX = "not beyond VIX"
 CLAIMED_GAIN = 0.10
 NEARLY_ALL, MOST, SOME = 0.75, 0.5, 0.25
 SHARE_RULE = "Holds if at least 3/4 of them do, partly if at least 1/4."
@@ -85,7 +86,12 @@ class Scorecard:
             if len(gains)
         )
         median = float(found[2][1].median())
-        return Finding(ours, _verdict(median >= CLAIMED_GAIN, median > 0), median)
+        # A gain that chance could explain is no support, however it is signed.
+        tests = self.wins("rmse", [2], [found[2][0]], paper.MAIN_SKINNS)
+        is_gain = median > 0 and tests.measure >= SOME
+        if median > 0 and not is_gain:
+            ours += " Under a quarter of the gains at horizon 2 are significant."
+        return Finding(ours, _verdict(is_gain and median >= CLAIMED_GAIN, is_gain), median)
 
     def wins(
         self, metric: str, horizons: Sequence[int], rows: Sequence[str], columns: Sequence[str]
@@ -187,7 +193,10 @@ class Scorecard:
         converged = self._slopes(81, paper.PARAMETRIC, converged=True).query("not controlled")
         if len(converged):
             ours += f" Converged: {_count(converged['robust'])} parameters."
-        return Finding(ours, _verdict(share > MOST, share >= SOME), share)
+        verdict = _verdict(share > MOST, share >= SOME)
+        if verdict != FAILS and controlled["robust"].sum() < SOME * len(alone):
+            verdict = NOT_BEYOND_VIX
+        return Finding(ours, verdict, share)
 
 
 def scorecard(study: Scorecard) -> pd.DataFrame:
@@ -201,7 +210,8 @@ def scorecard(study: Scorecard) -> pd.DataFrame:
             "RMSE roughly 10-15% lower.",
             study.lower_errors(),
             "Takes the median over SKINNs of the fall in mean RMSE from the better of NN and "
-            "NN+Bnd, at horizon 2. Holds at 10% or more, partly above zero.",
+            "NN+Bnd, at horizon 2. Holds at 10% or more, partly above zero; either needs at least "
+            f"1/4 of the gains to be significant at {level}.",
         ),
         (
             "The gain is significant at horizon 2",
@@ -243,7 +253,8 @@ def scorecard(study: Scorecard) -> pd.DataFrame:
             "13 of 21 parameters at 5%; best adjusted R² 49.1% (Table 14).",
             study.predict_vix(),
             f"Counts slopes of equation 81 that are significant at {level}, two-sided, by "
-            "ordinary and Newey-West errors. Holds if more than half are, partly if at least 1/4.",
+            "ordinary and Newey-West errors. Holds if more than half are, partly if at least 1/4. "
+            "Not beyond VIX if under 1/4 stay so once current VIX is controlled for.",
         ),
     ]
     return pd.DataFrame(

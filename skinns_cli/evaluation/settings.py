@@ -31,7 +31,7 @@ class EvaluationSettings(Settings):
     )
     significance: Share = paper(0.05, "The level at which the scorecard counts a test as passed.")
     verdict_windows: int = choice(
-        12, "The fewest windows on which a verdict or a confidence set is given.", ge=3
+        12, "The fewest windows on which stars, a verdict or a confidence set are given.", ge=3
     )
     confidence: Share = choice(0.9, "Coverage of the model confidence set.")
     replications: int = choice(

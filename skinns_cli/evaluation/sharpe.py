@@ -11,6 +11,7 @@ from statsmodels.stats.sandwich_covariance import S_hac_simple
 from skinns_cli.evaluation.significance import bartlett_lags
 
 TRADING_DAYS = 252
+FEWEST_DAYS = 20  # for a test, which leans on the normal approximation
 
 
 def annualised(returns: np.ndarray) -> dict[str, float]:
@@ -34,7 +35,7 @@ def sharpe_difference(returns: np.ndarray, rival: np.ndarray | None) -> dict[str
     days = len(influence)
     lags = bartlett_lags(days, None)
     error = (TRADING_DAYS * S_hac_simple(influence, lags).item()) ** 0.5 / days
-    statistic = difference / error if error > 0 else np.nan
+    statistic = difference / error if error > 0 and days >= FEWEST_DAYS else np.nan
     return {
         "difference": difference,
         "std_error": error,

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.evaluation.comparisons import compare
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.sample import TESTED_METRICS, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.significance import diebold_mariano
-from skinns_cli.study.schedule import HORIZONS
 
 COLUMNS = (
     "setting choice model metric horizon mean windows change statistic p_value lags "

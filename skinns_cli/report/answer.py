@@ -1,4 +1,4 @@
-"""The page's headline results: the best model, its margin, and the significance of that."""
+"""The page's headline results: which model is best, if any is, and by how much."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,6 @@ QUESTIONS = {
     ("mshe", 2): "Hedging, horizon 2",
     ("mshe", 1): "Hedging, horizon 1",
 }
-MOST_NAMED = 4
 MOST_BARS = 6
 
 
@@ -31,6 +30,7 @@ class Answer:
     margins: list[str]
     confidence: str
     bars: list[Row]
+    verdict: str
     headline: str
 
 
@@ -52,29 +52,44 @@ def _answer(results: Results, ranking: pd.DataFrame) -> Answer:
     rivals = ranked[1:2] + [one for one in ranked[2:] if one["model"] == baseline]
     shown = ranked[: MOST_BARS - 1] + [o for o in ranked[MOST_BARS - 1 :] if o["model"] == baseline]
     shown = ranked[:MOST_BARS] if len(shown) < MOST_BARS else shown
-    margins = [_margin(results, best, rival) for rival in rivals]
-    verb = "hedges" if metric == "mshe" else "prices"
-    if rivals:
-        headline = f"{best['model']} {verb} best at horizon {horizon}: error {margins[-1]}"
-    else:
-        headline = f"{best['model']} has no rival in this study, so nothing is compared."
-    confidence = _confidence(results, ranking)
-    question = QUESTIONS[metric, horizon]
-    return Answer(question, UNITS[metric], margins, confidence, shown, headline)
-
-
-def _margin(results: Results, best: Row, rival: Row) -> str:
-    if rival["mean"] == best["mean"]:
-        return f"level with {rival['model']}."
-    margin = f"{1 - best['mean'] / rival['mean']:.1%} below {rival['model']}"
     tests = results.comparisons
-    test = tests[
+    tests = tests[
         (tests["test"] == "dm")
-        & (tests["metric"] == best["metric"])
-        & (tests["horizon"] == best["horizon"])
-        & (tests["row"] == rival["model"])
+        & (tests["metric"] == metric)
+        & (tests["horizon"] == horizon)
         & (tests["column"] == best["model"])
-    ].iloc[0]
+    ].set_index("row")
+    margins = [_margin(results, best, rival, tests.loc[rival["model"]]) for rival in rivals]
+    verdict, headline = _verdict(results, ranked, tests)
+    headline += f" Its error is {margins[-1]}" if margins else ""
+    question, confidence = QUESTIONS[metric, horizon], _confidence(results, ranking)
+    return Answer(question, UNITS[metric], margins, confidence, shown, verdict, headline)
+
+
+def _verdict(results: Results, ranked: list[Row], tests: pd.DataFrame) -> tuple[str, str]:
+    """In brief and in full. A model is called best only if it significantly beats every rival."""
+    settings, best, names = results.evaluation, ranked[0], [one["model"] for one in ranked]
+    name = best["model"]
+    if len(ranked) == 1:
+        return name, f"{name} has no rival in this study, so nothing is compared."
+    verb, task = ("hedges", "hedging") if best["metric"] == "mshe" else ("prices", "pricing")
+    when, ahead = f"at horizon {best['horizon']}", f"{name} is ahead on average."
+    if best["windows"] < settings.verdict_windows:
+        return "Too few windows", f"There are too few windows to rank {task} {when}. {ahead}"
+    wins = tests[(tests["favours"] == "column") & (tests["p_two_sided"] < settings.significance)]
+    level = [other for other in names if other not in wins.index]
+    if level == [name]:
+        return name, f"{name} {verb} best {when}."
+    if level == names:
+        return "No difference", f"The models do not differ in {task} {when}. {ahead}"
+    leaders = wording.listed(level, len(names))
+    return "No clear best", f"{leaders} lead in {task} {when}, and do not differ. {ahead}"
+
+
+def _margin(results: Results, best: Row, rival: Row, test: Row) -> str:
+    if rival["mean"] == best["mean"]:
+        return f"level with {rival['model']}'s."
+    margin = f"{1 - best['mean'] / rival['mean']:.1%} below {rival['model']}'s"
     p_value = test["p_two_sided"]
     if pd.isna(p_value) or test["windows"] < results.evaluation.verdict_windows:
         return f"{margin}."
@@ -96,12 +111,8 @@ def _confidence(results: Results, ranking: pd.DataFrame) -> str:
             f"of the {settings.verdict_windows} needed."
         )
     members = list(ranking.loc[ranking["in_confidence_set"], "model"])
-    if members == [best["model"]]:
-        holds = "this model alone"
-    elif len(members) <= MOST_NAMED:
-        holds = ", ".join(members)
-    else:
-        holds = f"{len(members)} of the {len(ranking)} models"
+    alone = members == [best["model"]]
+    holds = f"{best['model']} alone" if alone else wording.listed(members, len(ranking))
     doubt = ", too few to rely on" if best["windows"] < wording.SMALL_SAMPLE else ""
     sample = f"{best['windows']} windows{doubt}"
     return f"The {settings.confidence:.0%} confidence set holds {holds} ({sample})."

@@ -9,7 +9,8 @@ import pandas as pd
 
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import HEDGING_METRICS
-from skinns_cli.report.table import STAR_RULE
+from skinns_cli.report.lookup import Row
+from skinns_cli.report.table import STAR_RULE, stars
 
 SIDES = {
     "call": "calls",
@@ -32,6 +33,7 @@ CONVERGED = (
     "objective fully."
 )
 SMALL_SAMPLE = 30
+MOST_NAMED = 4
 
 
 def caption(results: Results, months: pd.Series | None = None) -> str:
@@ -42,9 +44,9 @@ def caption(results: Results, months: pd.Series | None = None) -> str:
     ends = [f"{month:%B %Y}" for month in months.agg(["min", "max"])] if len(months) else []
     dates = f"test months {' to '.join(dict.fromkeys(ends)) or 'none'}"
     options = f"{underlying(results)} {SIDES[results.panel['side']]}"
-    if results.panel.get("forward") == "parity":
+    if results.panel["forward"] == "parity":
         options += " at forwards from the same day's put-call parity"
-    return f"{options}, {dates}, {recipe(results)}"
+    return ", ".join(filter(None, [options, dates, recipe(results)]))
 
 
 def underlying(results: Results) -> str:
@@ -55,27 +57,25 @@ def underlying(results: Results) -> str:
     if results.simulated:
         return "Simulated index"
     folders = [PurePath(source).parent.name for source in panel["sources"]]
-    return panel.get("underlying") or next(filter(None, folders), "Index")
+    return panel["underlying"] or next(filter(None, folders), "Index")
 
 
 def recipe(results: Results) -> str:
-    """The recipe of most networks, and then the models that were trained by the other."""
-    trained = results.models[results.models["recipe"] != ""]
-    if trained.empty:
-        configured = results.settings.set_index("key")["choice"]
-        return f"{configured.get('training.recipe', 'paper')} recipe"
-    usual, *others = trained["recipe"].value_counts().index
-    exceptions = "".join(
-        f" ({other} recipe for {', '.join(trained.loc[trained['recipe'] == other, 'model'])})"
-        for other in others
-    )
-    return f"{usual} recipe{exceptions}"
+    """The networks' recipe. Where they differ, each recipe's models are named, unless many."""
+    trained = results.models[results.models["recipe"] != ""].groupby("recipe")["model"].agg(list)
+    if len(trained) < 2:
+        return "".join(f"{name} recipe" for name in trained.index)
+    usual, *others = sorted(trained.index, key=lambda name: -len(trained[name]))
+    named = [f"{name} recipe for {', '.join(trained[name])}" for name in (usual, *others)]
+    if len(trained[usual]) > MOST_NAMED:
+        return f"{usual} recipe ({'; '.join(named[1:])})"
+    return "; ".join(named)
 
 
 def definitions(results: Results, *metrics: str) -> str:
     sentences = [DEFINITIONS[metric] for metric in metrics]
     if set(metrics) & set(HEDGING_METRICS):
-        days = results.panel.get("holding_days", 1)
+        days = results.panel["holding_days"]
         sentences.append(f"A hedge is held for {days} trading day{'s' * (days > 1)}.")
     return " ".join([*sentences, HORIZON])
 
@@ -85,10 +85,17 @@ def starred(results: Results) -> str:
     return "p_value" if results.evaluation.stars == "paper" else "p_two_sided"
 
 
-def star_rule(results: Results) -> str:
-    if results.evaluation.stars == "paper":
-        return f"{STAR_RULE}, one-sided in the direction of the data; two-sided ones are double."
-    return f"{STAR_RULE}, two-sided."
+def stars_of(results: Results, test: Row, p_value: str = "") -> str:
+    """The stars of a test or a coefficient, by the column `p_value`. A short sample earns none."""
+    is_enough = test["windows"] >= results.evaluation.verdict_windows
+    return stars(test[p_value or starred(results)]) if is_enough else ""
+
+
+def star_rule(results: Results, two_sided: bool = False) -> str:
+    rule = f"{STAR_RULE} on at least {results.evaluation.verdict_windows} windows"
+    if results.evaluation.stars == "paper" and not two_sided:
+        return f"{rule}, one-sided in the direction of the data; two-sided ones are double."
+    return f"{rule}, two-sided."
 
 
 def variation(setting: str, choice: str) -> str:
@@ -120,6 +127,13 @@ def span(values: Iterable[float]) -> str:
     """The range of some counts as text: '317', or '315 to 317'."""
     numbers = sorted({int(value) for value in values}) or [0]
     return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
+
+
+def listed(names: Sequence[str], among: int) -> str:
+    """'A, B and C', or if there are many, '9 of the 23 models'."""
+    if len(names) > MOST_NAMED:
+        return f"{len(names)} of the {among} models"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def absent(results: Results, names: Sequence[str]) -> str:

@@ -112,7 +112,7 @@ def _buckets(losses):
 
 def _parameters(models, windows, random):
     parts = [product(model=[], window=[], parameter=[]).assign(value=0.0)]
-    level = windows["vix_last"].to_numpy()[:, None] / 100
+    level = windows["vix_1"].to_numpy()[:, None] / 100
     for model in models[models["knowledge"].ne("") & models["family"].ne("transfer")].itertuples():
         names = PARAMETERS[model.knowledge]
         noise = 0.01 if model.family == "skinn" else 0.1

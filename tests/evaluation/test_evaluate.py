@@ -238,6 +238,17 @@ def test_claims_that_are_false_by_construction_fail(tmp_path):
     assert list(results.scorecard["verdict"]) == ["fails"] * 7
 
 
+def test_a_gain_within_chance_and_parameters_that_only_echo_vix_are_no_support(tmp_path):
+    study = synthetic_study(["NN", "SKINN+HSV"], 40)
+    means = study.losses.query("horizon == 2").groupby("model")["rmse"].mean()
+    study.losses.loc[study.losses["model"] == "NN", "rmse"] *= 1.002 * means.iloc[1] / means["NN"]
+    today = study.parameters["window"].map(study.windows.set_index("window")["vix_last"])
+    study.parameters["value"] = today + np.random.default_rng(0).normal(size=len(today))
+    claims = evaluated(study, tmp_path).scorecard
+    assert claims["measure"].iloc[0] > 0 and claims["measure"].iloc[6] == 1
+    assert list(claims["verdict"].iloc[[0, 6]]) == ["fails", "not beyond VIX"]
+
+
 def test_a_small_gain_and_parameters_that_barely_move_hold_only_partly(tmp_path):
     study = synthetic_study(count=40)
     losses, parameters = study.losses.copy(), study.parameters.copy()

@@ -20,6 +20,10 @@ def test_equal_ratios_are_rejected_at_the_nominal_rate_though_seeds_share_their_
     assert 0.03 < np.mean(rejected) < 0.075
 
 
+def test_a_few_days_have_no_test():
+    assert np.isnan(sharpe_difference(np.array([[1, 1.1, 0.9, 1, 1.2]]), None)["p_value"])
+
+
 def test_identical_returns_have_no_test():
     returns = np.random.default_rng(2).normal(size=(2, 50))
     assert np.isnan(sharpe_difference(returns, returns)["p_value"])

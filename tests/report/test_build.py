@@ -15,11 +15,12 @@ from skinns_cli.evaluation.evaluate import evaluate
 from skinns_cli.evaluation.results import read_results
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.report import wording
+from skinns_cli.report.answer import answers
 from skinns_cli.report.build import build_report
 from skinns_cli.report.drawing import DASHES
 from skinns_cli.report.figures import errors, parameters
 from skinns_cli.report.latex import escape
-from skinns_cli.report.tables import pairwise, sweep
+from skinns_cli.report.tables import pairwise, regressions, sweep
 from tests.evaluation.synthetic import (
     FRONTIER,
     OTHERS,
@@ -172,11 +173,51 @@ def test_figure_11_has_bands_that_break_at_a_bound(folder):
 
 def test_the_page_opens_on_a_like_for_like_answer(page):
     headline = re.search("<h1>(.*)</h1>", page)[1]
-    assert re.match(r"SKINN\+Latest prices best at horizon 2: error \d+\.\d% below NN", headline)
+    assert re.match(r"SKINN\+Latest prices best at horizon 2. Its error is \S+% below NN", headline)
     informed = page.partition("Information: up to the previous close")[2].partition("<h3>")[0]
     assert "below PriorSurface" in informed and "below NN" not in informed
     assert page.index("Information: training months and index") < page.index("Information: up to")
     assert "NN (unlike: training months only)" in page
+
+
+@pytest.mark.parametrize(
+    ("level", "says"),
+    [
+        (["NN"], "SKINN+Latest and NN lead in pricing at horizon 2, and do not differ."),
+        (paper.ALL_MODELS, "24 of the 29 models lead"),
+        ([*paper.ALL_MODELS, *OTHERS, *ODD_NAMES], "The models do not differ in pricing"),
+    ],
+)
+def test_no_model_is_called_best_that_is_within_chance_of_a_rival(folder, level, says):
+    results = read_results(folder / "results")
+    results.comparisons.loc[results.comparisons["row"].isin(level), "p_two_sided"] = 0.77
+    answer = next(iter(answers(results).values()))[0]
+    assert answer.headline.startswith(says) and "best" not in answer.headline
+    assert "not significant" in answer.headline and answer.verdict != "SKINN+Latest"
+
+
+def test_a_handful_of_windows_earns_no_stars(folder):
+    results = read_results(folder / "results")
+    tables = (
+        lambda study: regressions.gains(study, 2, "all"),
+        regressions.with_current_vix,
+        pairwise.p_values,
+        sweep.robustness,
+    )
+    frames = ("regressions", "converged_regressions", "comparisons", "sweep")
+    short = replace(results, **{name: getattr(results, name).assign(windows=5) for name in frames})
+    for table in tables:
+        assert any(cell.mark for panel in table(results).panels for cell in panel.cells)
+        assert not any(cell.mark for panel in table(short).panels for cell in panel.cells)
+
+
+def test_a_caption_claims_a_recipe_only_for_the_models_that_it_trained(folder):
+    results = read_results(folder / "results")
+    recipes = {"NN": "paper", "NN+Path": "solved", "SKINN+Path": "solved", "NN+Daily": ""}
+    models = pd.DataFrame(recipes.items(), columns=["model", "recipe"])
+    caption = wording.caption(replace(results, models=models))
+    assert caption.endswith("2009, solved recipe for NN+Path, SKINN+Path; paper recipe for NN")
+    assert wording.caption(replace(results, models=models.tail(1))).endswith("June 2009")
 
 
 def test_the_page_shows_failures_keeps_names_as_text_and_needs_no_network(page):
@@ -222,7 +263,10 @@ def _nothing_fitted():
     [
         (lambda: synthetic_study(count=2), "Too few windows to say how surely: 2 of the 12"),
         (lambda: synthetic_study(["BSM"], 1), "BSM has no rival"),
-        (lambda: synthetic_study(["SKINN+Hedge", "HullWhite"], 4), "SKINN+Hedge hedges best"),
+        (
+            lambda: synthetic_study(["SKINN+Hedge", "HullWhite"], 4),
+            "too few windows to rank hedging",
+        ),
         (lambda: with_failures(synthetic_study(count=4), "NN", range(5)), "4 fits failed"),
         (_without_vix, "Needs VIX, NN and another model"),
         (_nothing_fitted, "No model can be ranked"),

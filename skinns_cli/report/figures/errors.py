@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
 
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.models.information import INFORMATION
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.drawing import GREY, Drawing, grid, legend, line_style, time_axis, years
 from skinns_cli.report.table import Unavailable
-from skinns_cli.study.schedule import HORIZONS
 
 MOST_LINES = 5
 FEATURED = "the baseline and the best of each kind of model"

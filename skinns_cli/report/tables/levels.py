@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import TESTED_METRICS, WHOLE_SAMPLE
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
-from skinns_cli.study.schedule import HORIZONS
 
 DAGGER = "\N{DAGGER}"
 NEEDS = "a finished fit"

@@ -125,7 +125,7 @@ def training(results: Results) -> ReportTable:
         "squared pricing error on the training months, in basis points (bp) of spot. A model "
         "that takes a set number of steps has no test of convergence, and shows a dash."
     )
-    return table_of([Subtable("", headers, rows)], note, "fits made by a version after 0.1.0")
+    return table_of([Subtable("", headers, rows)], note, "fits with stored errors in sample")
 
 
 def arbitrage(results: Results) -> ReportTable:

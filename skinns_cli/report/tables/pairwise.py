@@ -6,13 +6,13 @@ from itertools import product
 import pandas as pd
 
 from skinns_cli.evaluation import paper
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import FEWEST_WINDOWS, TESTED_METRICS
 from skinns_cli.models.information import INFORMATION
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lookup import Row, keyed, shown
-from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, table_of
-from skinns_cli.study.schedule import HORIZONS
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
 LOSSES = {
     "rmse": "squared RMSE",
@@ -40,7 +40,7 @@ def _cell(results: Results, test: Row) -> Cell:
     if pd.isna(test.get("statistic")):
         return Cell()
     details = {name: test[name] for name in ("p_two_sided", "p_holm") if name in test}
-    mark = stars(test[wording.starred(results)])
+    mark = wording.stars_of(results, test)
     if test.get("test") != "wilcoxon":
         return Cell(test["statistic"], mark=mark, details=details, source=test)
     pattern = "{:.2f}" if test["windows"] > 150 else "{:.3f}"

@@ -10,7 +10,7 @@ from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lookup import Lookup, Row, keyed, shown
-from skinns_cli.report.table import STAR_RULE, Cell, Header, ReportTable, Subtable, stars, table_of
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
 COEFFICIENTS = {"slope": "β₁", "intercept": "β₀"}
 GROUP_TITLES = {
@@ -23,22 +23,22 @@ BENCHMARKS = (*paper.STRUCTURAL, "NN+Bnd")
 CONVERGED = ", converged"
 ENOUGH = "on enough windows for a regression"
 WHICH_ERROR = (
-    ": on a coefficient by its ordinary error, as in the paper, and on a bracket by that "
+    " On a coefficient they follow its ordinary error, as in the paper, and on a bracket that "
     "Newey-West error."
 )
 
 
-def _cell(term: Row, name: str, p_value: str = "", pattern: str = "") -> Cell:
+def _cell(results: Results, term: Row, name: str, p_value: str = "", pattern: str = "") -> Cell:
     """The value `name` of a coefficient's record. A % in `pattern` stands for fitting digits."""
     if not term:
         return Cell()
     size = max(abs(term["coefficient"]), term["std_error"])
     digits = "{:.6f}" if size < 1e-3 else "{:.4f}" if size < 100 else "{:.1f}"
-    mark = stars(term[p_value]) if p_value else ""
+    mark = wording.stars_of(results, term, p_value) if p_value else ""
     return Cell(term[name], (pattern or "%").replace("%", digits), mark, source=term)
 
 
-def _rows(find: Lookup, keys: Sequence[tuple]) -> dict[str, list[Cell]]:
+def _rows(results: Results, find: Lookup, keys: Sequence[tuple]) -> dict[str, list[Cell]]:
     """The paper's block of coefficients, errors, size and fit, with a column for each key."""
     lines = {}
     for term, name in COEFFICIENTS.items():
@@ -48,17 +48,18 @@ def _rows(find: Lookup, keys: Sequence[tuple]) -> dict[str, list[Cell]]:
     lines["Obs"] = "slope", "windows", "", "{:.0f}"
     lines["Adj. R²"] = "slope", "adjusted_r2", "", "{:.4f}"
     return {
-        label: [_cell(find(*key, term), *how) for key in keys]
+        label: [_cell(results, find(*key, term), *how) for key in keys]
         for label, (term, *how) in lines.items()
     }
 
 
-def _method(panels: Sequence[Subtable]) -> str:
+def _method(results: Results, panels: Sequence[Subtable]) -> str:
     windows, lags = ([term[key] for term in shown(panels)] for key in ("windows", "lags"))
     few = min(windows, default=wording.SMALL_SAMPLE) < wording.SMALL_SAMPLE
     return (
         f"{wording.span(windows)} windows; Newey-West (NW) errors use {wording.span(lags)} lags"
-        f"{', and are too small on so few windows' * few}. {STAR_RULE}, two-sided"
+        f"{', and are too small on so few windows' * few}. "
+        + wording.star_rule(results, two_sided=True)
     )
 
 
@@ -75,7 +76,8 @@ def _gain_note(
         f"Equation 80 at horizon {horizon}: the model's RMSE less {results.evaluation.baseline}'s, "
         "as a share of spot, on the test month's average VIX/100. A negative β₁ means that the "
         f"model gains as volatility rises. Low and high volatility lie below the {lower:.0%} and "
-        f"above the {upper:.0%} quantile of that average. {_method(panels)}{WHICH_ERROR}"
+        f"above the {upper:.0%} quantile of that average. {_method(results, panels)}"
+        + WHICH_ERROR
         + wording.failures(results, [term["model"] for term in shown(panels)])
         + wording.absent(results, expected)
     )
@@ -93,7 +95,7 @@ def gains(results: Results, horizon: int, group: str) -> ReportTable:
     panels = []
     for title, block in blocks.items():
         names = [name for name in block if name in pricing]
-        rows = _rows(find, [(group, name) for name in names])
+        rows = _rows(results, find, [(group, name) for name in names])
         panels.append(Subtable(title, [Header(name) for name in names], rows))
     note = _gain_note(results, panels, horizon, (*BENCHMARKS, *paper.MAIN_SKINNS))
     return table_of(panels, note, f"VIX, {baseline} and another model {ENOUGH}")
@@ -106,7 +108,7 @@ def appendix_gains(results: Results) -> ReportTable:
     for letter, groups in {"A": (WHOLE_SAMPLE, "low"), "B": ("medium", "high")}.items():
         keys = list(product(groups, names))
         headers = [Header(name, GROUP_TITLES[group]) for group, name in keys]
-        panels.append(Subtable(f"Panel ({letter})", headers, _rows(find, keys)))
+        panels.append(Subtable(f"Panel ({letter})", headers, _rows(results, find, keys)))
     needs = f"VIX, {results.evaluation.baseline} and SKINN+SABR or SKINN+AE-MIX {ENOUGH}"
     return table_of(panels, _gain_note(results, panels, 2, paper.APPENDIX_SKINNS), needs)
 
@@ -139,13 +141,15 @@ def _predictions(
     find, names = _parameter_terms(results)
     panels = []
     for model in _with_converged(models, names):
-        rows = _rows(find, [(model, name, False) for name in names[model]])
+        rows = _rows(results, find, [(model, name, False) for name in names[model]])
         headers = [Header(name, symbol=lineup.symbol(name)) for name in names[model]]
         panels.append(Subtable(model, headers, rows, ""))
     note = (
         f"The next month's average VIX/100 on {regressor}. A positive β₁ means that a higher "
-        f"value comes before higher volatility. {_method(panels)}{WHICH_ERROR} A dash is a "
-        "parameter that never varies." + _converged_note(panels) + wording.failures(results, models)
+        f"value comes before higher volatility. {_method(results, panels)}{WHICH_ERROR} "
+        "A dash is a parameter that never varies."
+        + _converged_note(panels)
+        + wording.failures(results, models)
     )
     return table_of(panels, note, f"VIX and {needs} {ENOUGH}")
 
@@ -184,7 +188,9 @@ def with_current_vix(results: Results) -> ReportTable:
         Header("Adj. R²", "With current VIX"): (True, "slope", fit),
     }
     rows = {
-        f"{model}: {name}": [_cell(find(model, name, *key), *how) for *key, how in columns.values()]
+        f"{model}: {name}": [
+            _cell(results, find(model, name, *key), *how) for *key, how in columns.values()
+        ]
         for model in _with_converged(models, names)
         for name in names[model]
         if find(model, name, True, "slope")
@@ -194,6 +200,6 @@ def with_current_vix(results: Results) -> ReportTable:
         "Regressions of the next month's average VIX/100 on one parameter at a time, whose slope "
         "is β₁: alone, and with the last VIX/100 of the training months added. A β₁ that "
         "loses its stars adds nothing detectable to what VIX already says. "
-        f"{_method(panels)}, by those errors.{_converged_note(panels)}"
+        f"{_method(results, panels)} They follow those errors.{_converged_note(panels)}"
     )
     return table_of(panels, note, f"VIX and a model with parameters {ENOUGH}")

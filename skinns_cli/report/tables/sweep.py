@@ -5,13 +5,13 @@ from itertools import product
 
 import pandas as pd
 
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.lookup import Row, keyed
-from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, stars, table_of
+from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 from skinns_cli.report.tables.levels import DAGGER, level_cell
-from skinns_cli.study.schedule import HORIZONS
 
 NEEDS = "a config with a sweep, such as robustness.yaml"
 KEYS = ("setting", "choice", "model", "metric", "horizon")
@@ -35,7 +35,7 @@ def _models(results: Results) -> pd.DataFrame:
 def _change(results: Results, run: Row) -> Cell:
     if not run:
         return Cell()
-    return Cell(100 * run["change"], "{:+.1f}", stars(run[wording.starred(results)]))
+    return Cell(100 * run["change"], "{:+.1f}", wording.stars_of(results, run))
 
 
 def _table(
