@@ -11,11 +11,11 @@ from skinns_cli.common.config import find_config, read_config
 from skinns_cli.market.ingest import ingest
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
-from skinns_cli.models.base import Context, contracts_of, prices_of
+from skinns_cli.models.base import Context, Prediction, contracts_of, for_side
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.pricing.black_scholes import black_scholes_delta
+from skinns_cli.pricing.black_scholes import black_scholes_call, black_scholes_delta
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.assessment import predict_month
 from skinns_cli.study.catalogue import ModelSpec
@@ -36,6 +36,10 @@ NETWORKS = [name for name, model in REGISTRY.items() if isinstance(model, Neural
 PAPER = {"recipe": "paper"}
 QUICK = {"steps": 200, "learning_rate": 0.005, "batch_size": 128}
 LONG = {"steps": 2500, "learning_rate": 0.01, "final_rate_share": 0}
+# Root mean squares, each about half of what a volatility of 25% gives on the market of 30%.
+PRICE_ERROR, DELTA_ERROR = 0.004, 0.013
+# These hedge for a volatility that follows the index, by a rule of thumb, or on a lattice.
+ROUGH_HEDGES = {"Path", "SKINN+Path", "GARCH", "BS-0.9", "SKINN+MOPA"}
 PHI_LENGTHS = {
     **{"BSM": 1, "ABSM": 6, "HSV": 5, "HSVJ": 9, "SABR": 722, "MOPA": 2000},
     **{"DSNN-HSV": 5, "DSNN-NASV": 6, "AE-BSM": 2, "AE-MIX": 50},
@@ -80,19 +84,36 @@ def phi_of(fit):
 def test_every_model_prices_and_hedges_a_black_scholes_market(name, training, side, market):
     view, window, _ = known = market(side, sigma=0.3)
     model, fit = fitted(name, known, **training)
-    quotes = view.month(window.test_month(1))
-    contracts = contracts_of(quotes)
+    contracts = contracts_of(view.month(window.test_month(1)))
     context = ModelSpec(name, ModelSettings(surrogates=SURROGATES), side).context()
-    price, delta = predict_month(model, context, fit, view, window.test_month(1), contracts)
-    assert (price is not None, delta is not None) == (model.prices, model.hedges)
-    if model.prices:
-        assert (price - prices_of(quotes)).square().mean().sqrt() < 0.012
-    if model.hedges:
-        exact = black_scholes_delta(contracts, torch.tensor(0.3))
-        exact -= (side == "put") * torch.exp(-contracts.dividend_yield * contracts.maturity)
-        assert (delta - exact).abs().mean() < 0.1
+    found = predict_month(model, context, fit, view, window.test_month(1), contracts)
+    assert (found.price is not None, found.delta is not None) == (model.prices, model.hedges)
+    is_rough = name in ROUGH_HEDGES or model.network.get("recipe") == "paper"
+    assert is_of_the_market(found, contracts, side, delta_error=0.08 if is_rough else DELTA_ERROR)
     learned = 0 if model.family == "transfer" else model.parameter_count
     assert len(fit.parameters.get("parameter", ())) == learned
+
+
+@pytest.mark.parametrize("volatility", [0.25, 0.35])
+def test_that_check_fails_a_volatility_five_points_off(volatility, market):
+    view, window, side = market("call", sigma=0.3)
+    contracts = contracts_of(view.month(window.test_month(1)))
+    wrong = black_scholes(contracts, volatility, side)
+    assert not is_of_the_market(wrong._replace(delta=None), contracts, side)
+    assert not is_of_the_market(wrong._replace(price=None), contracts, side)
+
+
+def is_of_the_market(found, contracts, side, delta_error=DELTA_ERROR):
+    exact, limits = black_scholes(contracts, 0.3, side), (PRICE_ERROR, delta_error)
+    return all(
+        ours is None or (ours - truth).square().mean().sqrt() < limit
+        for ours, truth, limit in zip(found, exact, limits, strict=True)
+    )
+
+
+def black_scholes(contracts, volatility, side):
+    calls = (f(contracts, volatility) for f in (black_scholes_call, black_scholes_delta))
+    return for_side(Prediction(*calls), contracts, side)
 
 
 def test_the_papers_models_have_its_parameter_counts():
