@@ -17,6 +17,7 @@ from skinns_cli.market.cleaning.spikes import sound_closes, sound_vix
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
+from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.periods import Period, gathered, merged
 from skinns_cli.market.rates_and_yields import Carry
@@ -46,7 +47,8 @@ class _Builder:
         self.units: list[str] = []
         self.record = SetAside()
         series = SeriesReader(settings, self.units)
-        self.carry = Carry(sources, series, self.record)
+        self.ledger = Ledger()
+        self.carry = Carry(sources, series, self.record, self.ledger)
         self.vix = series.vix(sources.vix)
         self.features = series.features(sources.features)
         self.chains = Chains(settings, folder, not sources.spot, self.carry.needs_every_pair)
@@ -72,7 +74,7 @@ class _Builder:
                 storing.result()
                 storing = pool.submit(self.writer.write, merged(kept))
             storing.result()
-        self.carry.check_rates(self.dates.observed)
+        self.carry.check(self.dates.observed)
         self.screening.closes.refuse_contradicted(self.dates.source)
         self.spot = sound_closes(self.dates.closes(), self.dates.observed, self.record)
         self.vix = sound_vix(
@@ -94,7 +96,8 @@ class _Builder:
     def _screened(self, period: Period) -> Period:
         """The studied sides with their rates, yields and outliers, before any filter."""
         sides, studied = period.sides, self.settings.studied
-        for side in sides if self.carry.uses_parity else studied:
+        self.carry.imply(*sides.values())
+        for side in sides if self.carry.implies_dividends else studied:
             self.carry.add_given(sides[side])
             self.screening.screen(sides, side)
         self.carry.learn(*(rows | {"mid": believed_mids(rows)} for rows in sides.values()))
@@ -203,11 +206,6 @@ class _Builder:
                     f"No {side} in {files} is left ({fates}). Check data.side, data.filters and "
                     f"the dates asked for.{hint * self.carry.implies_dividends}"
                 )
-        if self.carry.forwards and not self.carry.forwards.paired:
-            raise UserError(
-                f"data.forward is parity, but {files} has no call and put of one strike near the "
-                "money. Download both sides, or set data.forward to carry."
-            )
 
     def _conventions(self) -> Iterator[str]:
         for origin in self.chains.origins:

@@ -1,7 +1,7 @@
 """Rates, yields and levels through time, looked up without seeing the future."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -26,6 +26,7 @@ class Curves:
     days: Floats
     values: Floats
     max_age: int  # calendar days for which a curve stays in use
+    accrues: bool = False  # whether value times days is interpolated, as a forward's yield must be
 
     @staticmethod
     def constant(value: float) -> "Curves":
@@ -39,6 +40,7 @@ class Curves:
             np.append(self.days, days[known]),
             np.append(self.values, values[known]),
             self.max_age,
+            self.accrues,
         )
 
     def at(self, dates: Days, days: np.ndarray | None = None) -> Floats:
@@ -56,12 +58,16 @@ class Curves:
         if (ends - starts == 1)[fresh].all():
             return np.repeat(np.where(fresh, self.values[ends - 1], np.nan), np.diff(edges))
         for first, last, start, end in np.c_[edges[:-1], edges[1:], starts, ends][fresh].tolist():
-            curve = self.days[start:end], self.values[start:end]
-            found[first:last] = np.interp(days[first:last], *curve)
+            known, values = self.days[start:end], self.values[start:end]
+            if self.accrues:
+                inside = days[first:last].clip(known[0], known[-1])
+                found[first:last] = np.interp(inside, known, values * known) / inside
+            else:
+                found[first:last] = np.interp(days[first:last], known, values)
         return found
 
     def where(self, kept: np.ndarray) -> "Curves":
-        return Curves(self.dates[kept], self.days[kept], self.values[kept], self.max_age)
+        return replace(self, dates=self.dates[kept], days=self.days[kept], values=self.values[kept])
 
     def hash(self) -> str:
         """Of a series with one value a date."""

@@ -1,50 +1,102 @@
-"""Each day's forwards from its own calls and puts, held as the yields that give them."""
+"""Each expiry's forward and rate from its own day's calls and puts.
+
+By put-call parity the call less the put is exp(-rT) (F - K). Its slope in the strike gives the
+rate, and its level near the money the forward.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from skinns_cli.market.cleaning.checks import Parities
-from skinns_cli.market.cleaning.implied import CHAIN_SHIFT
-from skinns_cli.market.contracts import LAST_DAY
-from skinns_cli.market.curves import Curves
-from skinns_cli.market.reading.series import RATE_AGE
-from skinns_cli.market.rows import Rows
+from skinns_cli.market.curves import DAYS_A_YEAR, Curves
+from skinns_cli.market.daily import DayIndex, medians
+from skinns_cli.market.implied_rates import expiry_rates, smooth_rates
+from skinns_cli.market.pairs import PairedSides, Pairs, robust_weights, row_medians
+from skinns_cli.market.quotes import Days, Floats
+from skinns_cli.market.rows import Rows, take
+
+_ACROSS, _NEAR = 32, 8  # pairs of an expiry, for its rate and for its forward
+_SOONEST_DAYS, _YIELD_DAYS = 3, (20, 400)  # after the day's first expiry
+_USUAL_YIELDS = (-0.02, 0.1)
 
 
-class ParityForwards:
-    """Takes the months in order. `yields` has a point for each date and expiry."""
+@dataclass(frozen=True)
+class Forwards:
+    """A row for each date and expiry that has a call and a put near the money, in order."""
 
-    def __init__(self) -> None:
-        self.yields = Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), RATE_AGE)
-        self.paired = 0  # the points that come from their own expiry's pairs
+    id: np.ndarray
+    date: Days
+    days: Floats
+    spot: Floats
+    rate: Floats
+    forward: Floats
 
-    def learn(self, calls: Rows, puts: Rows, rates: Curves, dividends: Curves) -> None:
-        """An expiry without pairs departs from its forward by carry as its neighbours do."""
-        pairs = Parities(calls, puts, every_day=True, days=range(1, LAST_DAY))
-        own = pairs.dividend_yields(rates.at(pairs.dates, pairs.days))
-        # In log forward, since most of the gap is timing, which is the same at every maturity.
-        gaps = (own - np.nan_to_num(dividends.at(pairs.dates, pairs.days))) * pairs.days
-        gap_curves = Curves(pairs.dates, pairs.days.astype(float), gaps, 0).where(~np.isnan(gaps))
+    @property
+    def dividend_yield(self) -> Floats:
+        """The yield that gives the forward, which holds any error in the spot too."""
+        return self.rate - np.log(self.forward / self.spot) / self.years
 
-        dates, days = _expiries(calls, puts)
-        gap, given = gap_curves.at(dates, days), dividends.at(dates, days)
-        yields = np.where(np.isnan(gap), given, np.nan_to_num(given) + gap / days)
-        self.yields = self.yields.extended(dates, days, yields.round(11))
-        self.paired += len(gap_curves.dates)
+    @property
+    def years(self) -> Floats:
+        return self.days / DAYS_A_YEAR
 
-    def sentence(self) -> str:
-        return (
-            "Forwards: from put-call parity in the same day's quotes, on test days too, so they "
-            f"are not out of sample. {self.paired / len(self.yields.dates):.0%} of the expiries "
-            "have pairs of their own; the others follow the day's nearest, or else carry."
-        )
+    def __getitem__(self, rows: np.ndarray) -> "Forwards":
+        return Forwards(**take(vars(self), rows))
+
+    def timing(self) -> Floats:
+        """The log of the spot that the day's options imply over the one given.
+
+        A close taken at another time than the quotes moves every forward alike, whereas a yield
+        accrues. So this is what the first expiries' gaps leave once the later ones' yield is off.
+        """
+        index = DayIndex.of(self.date)
+        day, days = np.repeat(np.arange(len(index.dates)), index.counts), len(index.dates)
+        first, gap = index.starts[day], self.dividend_yield * self.years
+        beyond = self.days - self.days[first]
+        later = (beyond >= _YIELD_DAYS[0]) & (beyond <= _YIELD_DAYS[1])
+        slopes = (gap - gap[first])[later] * DAYS_A_YEAR / beyond[later]
+        usual = medians(day[later], days, slopes)
+        alone = self.dividend_yield[index.starts].clip(*_USUAL_YIELDS)
+        left = np.where(np.isnan(usual), alone, usual)[day] * self.years - gap
+        soonest = beyond <= _SOONEST_DAYS
+        return medians(day[soonest], days, left[soonest])[day]
 
 
-def _expiries(calls: Rows, puts: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """The date and the days to expiry of every chain on either side, in order."""
-    firsts = []
-    for rows in (calls, puts):
-        starts = np.diff(rows["key"] >> CHAIN_SHIFT, prepend=-1) != 0
-        at = np.flatnonzero(starts & (rows["days"] > 0))
-        firsts.append(rows["date"][at].view(np.int64) * LAST_DAY + rows["days"][at])
-    dates, days = np.divmod(np.union1d(*firsts), LAST_DAY)
-    return dates.view("M8[D]"), days.astype(float)
+def implied_forwards(calls: Rows, puts: Rows, rates: Curves | None = None) -> Forwards:
+    """From both sides' rows, each in order of key. Without `rates`, those are implied too."""
+    sides = PairedSides(calls, puts)
+    dates, days = sides.expiries["date"], sides.expiries["days"]
+    if not len(sides):
+        return Forwards(**sides.expiries, rate=np.empty(0), forward=np.empty(0))
+    years, across = days / DAYS_A_YEAR, sides.across(_ACROSS)
+    rate = (
+        rates.at(dates, days) if rates else smooth_rates(dates, years, *expiry_rates(across, years))
+    )
+    growth = np.exp(rate * years)
+    rough = row_medians(_forwards_of(across, growth), 1 / (across.noise * _straddles(across)))
+    near = sides.around(rough, _NEAR)
+    forward = _mean_forward(near, growth)
+    return Forwards(**sides.expiries, rate=rate, forward=forward)[_reaches(near, forward)]
+
+
+def _forwards_of(pairs: Pairs, growth: Floats) -> Floats:
+    return pairs.strike + (pairs.call - pairs.put) * growth[:, None]
+
+
+def _straddles(pairs: Pairs) -> Floats:
+    return pairs.call + pairs.put
+
+
+def _mean_forward(pairs: Pairs, growth: Floats) -> Floats:
+    forwards = _forwards_of(pairs, growth)
+    # The median is not weighted, as a stale quote may well be a tight one.
+    middle = row_medians(forwards, np.isfinite(pairs.noise))
+    weights, _ = robust_weights(forwards - middle[:, None], pairs.noise)
+    return (weights * forwards).sum(1) / weights.sum(1)
+
+
+def _reaches(pairs: Pairs, forward: Floats) -> np.ndarray:
+    """Whether strikes lie on both sides of the forward, or one within a straddle's price of it."""
+    distance = pairs.strike - forward[:, None]
+    is_near = (np.abs(distance) < 0.9 * _straddles(pairs)).any(1)
+    return (forward > 0) & (is_near | (distance[:, 0] * distance[:, -1] <= 0))

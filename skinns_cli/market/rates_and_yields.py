@@ -1,54 +1,176 @@
-"""Each quote's interest rate and dividend yield, checked against put-call parity."""
+"""Each quote's interest rate and dividend yield: given, or implied by calls and puts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.cleaning.checks import Parities
+from skinns_cli.market.cleaning.implied import CHAIN_SHIFT
+from skinns_cli.market.cleaning.rate_units import check_rates, note_parity_rates
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.cleaning.spikes import sound_curves
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.forwards import ParityForwards
+from skinns_cli.market.daily import medians
+from skinns_cli.market.forwards import Forwards, implied_forwards
+from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days, Floats
-from skinns_cli.market.reading.series import RATE_AGE, SeriesReader
-from skinns_cli.market.rows import Rows
+from skinns_cli.market.reading.series import RATE_AGE, YIELD_AGE, SeriesReader
+from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.sources import Sources, named
 
-RATE_MISMATCH = 0.08  # between the curve and put-call parity, far above any funding spread
-DOUBTFUL_RATE_MISMATCH = 0.01
+_REMEDIES = {
+    "rates": "a file of rates such as zerocd, a constant such as 0.03, or implied",
+    "dividends": "a file of yields such as idxdvd, a constant (the paper's is 0) or implied",
+}
 
 
 class Carry:
-    """Reads the rates at once, and the yields when the quotes have named their security."""
+    """Takes the periods in order, each through `imply`, `add_given`, `learn` and `add_implied`.
 
-    def __init__(self, sources: Sources, series: SeriesReader, record: SetAside) -> None:
-        self.forwards = ParityForwards() if series.settings.forward == "parity" else None
-        self._sources, self._series, self._record = sources, series, record
+    A setting or a file outranks the quotes' own columns `rate` and `dividend_yield`.
+    """
+
+    def __init__(
+        self, sources: Sources, series: SeriesReader, record: SetAside, ledger: Ledger
+    ) -> None:
+        self._sources, self._series, self._record, self._ledger = sources, series, record, ledger
+        self.by_parity = series.settings.forward == "parity"
         self.implies_dividends = sources.dividends == "implied"
-        self._parity_rates: list[tuple[Days, Floats, Floats]] = []  # implied, the curve's
-        if isinstance(files := sources.rates, list):
-            self.rates = sound_curves(series.rates(files), "rate", named(files), record)
-        else:
-            self.rates = self._constant("Rates", files)
+        self._given: dict[str, Curves] = {}
+        if isinstance(source := sources.rates, float):
+            self._given["rate"] = self._constant("Rates", source)
+        elif isinstance(source, list) and source:
+            self._given["rate"] = sound_curves(series.rates(source), "rate", named(source), record)
 
     def read_dividends(self, secid: str | None) -> None:
         if isinstance(source := self._sources.dividends, float):
-            self.dividends = self._constant("Dividend yield", source)
-        else:
-            files = source if isinstance(source, list) else []
-            curves = self._series.dividends(files, secid)
-            self.dividends = sound_curves(curves, "dividend yield", named(files), self._record)
+            self._given["dividend_yield"] = self._constant("Dividend yield", source)
+        elif isinstance(source, list) and source:
+            curves = self._series.dividends(source, secid)
+            self._given["dividend_yield"] = sound_curves(
+                curves, "dividend yield", named(source), self._record
+            )
 
     @property
-    def uses_parity(self) -> bool:
-        """Whether the panel's yields come from both sides' prices."""
-        return self.implies_dividends or self.forwards is not None
+    def columns(self) -> list[str]:
+        """Those to read from the quote tables, if they have them."""
+        sources = {"rate": self._sources.rates, "dividend_yield": self._sources.dividends}
+        return [name for name, source in sources.items() if source == []]
 
     @property
     def needs_every_pair(self) -> bool:
-        """Whether put-call parity on Wednesdays would be too little."""
-        return self.uses_parity or bool(self._series.doubtful_rates)
+        """Whether put-call parity on a sample of the other side would be too little."""
+        implied = "implied" in (self._sources.rates, self._sources.dividends)
+        return self.by_parity or implied or bool(self._series.doubtful_rates)
+
+    @property
+    def rates(self) -> Curves:
+        return self._given.get("rate") or self._ledger.curves("rate", RATE_AGE)
+
+    @property
+    def yields(self) -> Curves:
+        """The dividend yields that the panel's rows have."""
+        if self.by_parity:
+            return replace(self._ledger.curves("parity yields", RATE_AGE), accrues=True)
+        return self._dividends
+
+    @property
+    def _dividends(self) -> Curves:
+        """The yields that owe nothing to the same day's parity."""
+        if self.implies_dividends:
+            learned = self._ledger.curves("implied yields", YIELD_AGE)
+            return replace(learned, dates=learned.dates + 1)
+        return self._given.get("dividend_yield") or self._ledger.curves("dividend_yield", YIELD_AGE)
+
+    def imply(self, calls: Rows, puts: Rows) -> None:
+        """Reads the period's forwards, and its rates unless they are given, from its quotes."""
+        has = {name: self._note_column(name, calls, puts) for name in self.columns}
+        lacks_rates, lacks_yields = (not has.get(name, True) for name in ("rate", "dividend_yield"))
+        if lacks_rates and not self.by_parity:
+            raise UserError(f"data.rates is not set. Set it to {_REMEDIES['rates']}.")
+        if lacks_yields and not self.by_parity:
+            raise UserError(f"data.dividends is not set. Set it to {_REMEDIES['dividends']}.")
+        if lacks_rates or self._sources.rates == "implied":
+            self._forwards = found = implied_forwards(calls, puts)
+            self._ledger.add("rate", date=found.date, days=found.days, value=found.rate)
+            self._ledger.add("implied rates", date=found.date[:1])
+        else:
+            every_day = bool(self._series.doubtful_rates)
+            note_parity_rates(calls, puts, self.rates, self._ledger, every_day)
+            if self.by_parity:
+                self._forwards = implied_forwards(calls, puts, self.rates)
+
+    def add_given(self, rows: Rows) -> None:
+        """Adds `rate`, and a `dividend_yield` by which to judge the quotes and the spot."""
+        self._fill(rows, "rate", self.rates, "rates")
+        if self.by_parity and len(self._forwards.id):
+            # Without the spot's error, which the screening must still see.
+            own = self._forwards
+            yields = own.dividend_yield + own.timing() / own.years
+            found = Curves(own.date, own.days, yields, 0).at(rows["date"], rows["days"])
+            rows["dividend_yield"] = np.where(np.isnan(found), self._carried(rows), found)
+        elif not self.implies_dividends:
+            self._fill(rows, "dividend_yield", self._dividends, "dividends")
+
+    def learn(self, calls: Rows, puts: Rows) -> None:
+        """Notes the yields that the screened quotes imply."""
+        if self.implies_dividends:
+            pairs = Parities(calls, puts)
+            yields = pairs.dividend_yields(self.rates.at(pairs.dates, pairs.days)).round(11)
+            self._ledger.add("implied yields", date=pairs.dates, days=pairs.days, value=yields)
+        if self.by_parity:
+            expiries = _expiries(calls, puts)
+            self._expiries, dates, days = expiries["id"], expiries["date"], expiries["days"]
+            self._yields, paired = self._parity_yields(self._forwards, expiries)
+            self._ledger.add(
+                "parity yields", date=dates, days=days, value=self._yields, paired=paired
+            )
+
+    def add_implied(self, rows: Rows) -> None:
+        """Sets `dividend_yield` if parity gives it; NaN where it has given none."""
+        if self.by_parity:
+            expiry = np.searchsorted(self._expiries, rows["key"] >> CHAIN_SHIFT)
+            yields = np.append(self._yields, np.nan)[expiry]
+            rows["dividend_yield"] = np.where(rows["days"] > 0, yields, np.nan)
+        elif self.implies_dividends:
+            rows["dividend_yield"] = self.yields.at(rows["date"], rows["days"])
+
+    def conventions(self) -> Iterator[str]:
+        if "implied rates" in self._ledger:
+            yield "Rates: from put-call parity in the same day's quotes, on test days too."
+        if self.by_parity and (paired := self._ledger["parity yields"]["paired"]).any():
+            yield (
+                "Forwards: from put-call parity in the same day's quotes, on test days too, so "
+                f"they are not out of sample. {paired.mean():.0%} of the expiries have pairs of "
+                "their own; the others follow the day's nearest, or else carry."
+            )
+        elif self.by_parity:
+            yield "Forwards: from the rate and the yield, as no call has a put of its strike."
+        if self.implies_dividends:
+            yield "Dividend yield: implied by put-call parity at the previous close."
+
+    def check(self, observed: Days) -> None:
+        """Refuses rates in the wrong unit, once every period has been learned from."""
+        check_rates(self._ledger, self._series.doubtful_rates, observed, self._sources.rates)
+
+    def _parity_yields(self, own: Forwards, expiries: Rows) -> tuple[Floats, np.ndarray]:
+        """Each expiry's yield, and whether its own pairs gave it.
+
+        One without pairs departs from its forward by carry as its neighbours do. That gap is
+        taken in the log forward, since most of it is timing, which is the same at any maturity.
+        """
+        dates, days, dividends = expiries["date"], expiries["days"], self._dividends
+        gaps = (own.dividend_yield - np.nan_to_num(dividends.at(own.date, own.days))) * own.days
+        gap, given = Curves(own.date, own.days, gaps, 0).at(dates, days), dividends.at(dates, days)
+        yields = np.where(np.isnan(gap), given, np.nan_to_num(given) + gap / days)
+        paired = np.isin(expiries["id"], own.id)
+        yields[paired] = own.dividend_yield
+        return yields.round(11), paired
+
+    def _carried(self, rows: Rows) -> Floats:
+        return np.nan_to_num(self._dividends.at(rows["date"], rows["days"]))
 
     def _constant(self, title: str, value: float) -> Curves:
         self._series.units.append(
@@ -56,72 +178,52 @@ class Carry:
         )
         return Curves.constant(value)
 
-    def add_given(self, rows: Rows) -> None:
-        """Adds `rate`, and `dividend_yield` unless it has yet to be implied."""
-        rows["rate"] = _looked_up(self.rates, rows, self._sources.rates, "rates")
-        if not self.implies_dividends:
-            source = self._sources.dividends
-            rows["dividend_yield"] = _looked_up(self.dividends, rows, source, "dividends")
-
-    def learn(self, calls: Rows, puts: Rows) -> None:
-        """Notes what a month's parity says of rates and, if they are to be implied, of yields."""
-        pairs = Parities(calls, puts, every_day=self.needs_every_pair)
-        rates = self.rates.at(pairs.dates, pairs.days)
-        self._parity_rates.append((pairs.dates, pairs.rates(), rates))
-        if self.implies_dividends:
-            yields, known_on = pairs.dividend_yields(rates).round(11), pairs.dates + 1
-            self.dividends = self.dividends.extended(known_on, pairs.days.astype(float), yields)
-        if self.forwards:
-            self.forwards.learn(calls, puts, self.rates, self.dividends)
-
-    def add_implied(self, rows: Rows) -> None:
-        """Sets `dividend_yield` if parity gives it; NaN where it has given none."""
-        if self.uses_parity:
-            rows["dividend_yield"] = self.yields.at(rows["date"], rows["days"])
-
-    @property
-    def yields(self) -> Curves:
-        """The dividend yields that the panel's rows have."""
-        return self.forwards.yields if self.forwards else self.dividends
-
-    def conventions(self) -> Iterator[str]:
-        if self.forwards:
-            yield self.forwards.sentence()
-        if self.implies_dividends:
-            yield "Dividend yield: implied by put-call parity at the previous close."
-
-    def check_rates(self, observed: Days) -> None:
-        """Refuses rates in the wrong unit, once every month has been learned from."""
-        if not self._parity_rates:
-            return
-        dates, by_parity, given = map(np.concatenate, zip(*self._parity_rates, strict=True))
-        known = ~np.isnan(by_parity + given)
-        for refusal, first, last in self._series.doubtful_rates:
-            misses = (by_parity - given)[known & (dates >= first) & (dates <= last)]
-            in_use = ((observed >= first) & (observed <= last + RATE_AGE)).any()
-            if in_use and not (len(misses) and np.median(misses) < DOUBTFUL_RATE_MISMATCH):
-                raise refusal
-        if known.sum() >= 3:
-            implied, rate = np.median(by_parity[known]), np.median(given[known])
-            if abs(implied - rate) > RATE_MISMATCH:
-                files = self._sources.rates
-                raise UserError(
-                    f"{named(files) if isinstance(files, list) else 'data.rates'} gives rates of "
-                    f"about {rate:.2%}, but put-call parity in the quotes implies {implied:.2%}. "
-                    "A file holds percent unless data.rate_unit says otherwise, and a constant "
-                    "is a decimal."
+    def _note_column(self, name: str, calls: Rows, puts: Rows) -> bool:
+        """Adds each expiry's median of the quotes' own column to its curves, if there is one."""
+        if name in calls:
+            rows = joined([{n: s[n] for n in (name, "key", "date", "days")} for s in (calls, puts)])
+            rows = take(rows, ~np.isnan(rows[name]) & (rows["days"] > 0))
+            _, first, expiry = np.unique(rows["key"] >> CHAIN_SHIFT, True, True)
+            if len(first):
+                values = medians(expiry, len(first), rows[name])
+                self._ledger.add(
+                    name, date=rows["date"][first], days=rows["days"][first], value=values
                 )
+                return True
+        return False
 
+    def _fill(self, rows: Rows, name: str, curves: Curves, key: str) -> None:
+        """Sets a column from the curves, except where the quote has its own value."""
+        found = curves.at(rows["date"], rows["days"])
+        if name in rows and not self.by_parity:  # a parity forward rests on its expiry's one rate
+            found = np.where(np.isnan(rows[name]), found, rows[name])
+        if np.isnan(found).any():
+            raise self._lacking(curves, rows["date"][np.isnan(found).argmax()], key)
+        rows[name] = found
 
-def _looked_up(curves: Curves, rows: Rows, source: object, key: str) -> Floats:
-    found = curves.at(rows["date"], rows["days"])
-    if isinstance(source, list) and np.isnan(found).any():
-        date = rows["date"][np.isnan(found).argmax()]
-        earlier = curves.dates[curves.dates <= date]
-        state = f"is stale: its last date is {earlier[-1]}" if len(earlier) else "has no date"
-        raise UserError(
-            f"{named(source)} {state} before the quotes of {date}, and a value may be at most "
-            f"{curves.max_age} days old. Download {key} for the whole sample, or set "
-            f"data.{key} to a constant."
+    def _lacking(self, curves: Curves, date: np.datetime64, key: str) -> UserError:
+        if isinstance(files := getattr(self._sources, key), list) and files:
+            earlier = curves.dates[curves.dates <= date]
+            state = f"is stale: its last date is {earlier[-1]}" if len(earlier) else "has no date"
+            return UserError(
+                f"{named(files)} {state} before the quotes of {date}, and a value may be at most "
+                f"{curves.max_age} days old. Download {key} for the whole sample, or set "
+                f"data.{key} to a constant."
+            )
+        column, example = ("rate", 0.03) if key == "rates" else ("dividend_yield", 0.02)
+        return UserError(
+            f"{named(self._sources.quotes)} gives no {column} on {date}, and has no call and put "
+            f"of one strike near the money to imply it. Give both sides, add a column '{column}', "
+            f"or set data.{key} to a constant such as {example}."
         )
-    return found
+
+
+def _expiries(calls: Rows, puts: Rows) -> Rows:
+    """The `id`, `date` and `days` of every expiry on either side that has time left, in order."""
+    sides = []
+    for rows in (calls, puts):
+        ids = rows["key"] >> CHAIN_SHIFT
+        at = np.flatnonzero((np.diff(ids, prepend=-1) != 0) & (rows["days"] > 0))
+        sides.append({"id": ids[at], "date": rows["date"][at], "days": rows["days"][at] * 1.0})
+    both = joined(sides)
+    return take(both, np.unique(both["id"], return_index=True)[1])

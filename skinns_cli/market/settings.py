@@ -38,14 +38,6 @@ LIQUID = {
 }
 
 
-def _number_if_any(value: Any) -> Any:
-    """YAML reads `1e-2` as text, which would otherwise be taken for a file's name."""
-    try:
-        return float(value) if isinstance(value, str) else value
-    except ValueError:
-        return value
-
-
 def _listed(value: Any) -> Any:
     """One value, or several with commas between them, stands for a list."""
     if isinstance(value, str):
@@ -70,7 +62,6 @@ def _date(value: Any) -> Any:
         raise ValueError(f"'{value}' is no date spelled like 2005-04-12") from None
 
 
-_Constant = BeforeValidator(_number_if_any)
 _Listed = BeforeValidator(_listed)
 _Date = Annotated[date, BeforeValidator(_date)]
 _Weekday = Annotated[Weekday, BeforeValidator(_weekday)]
@@ -170,8 +161,10 @@ class DataSettings(ShorthandSettings):
         None, "Quote files or folders, in place of `opprcd*`."
     )
     spot: Path | list[Path] | None = choice(None, "Index closes, in place of `secprd*`.")
-    rates: Annotated[float | Path | list[Path] | None, _Constant] = choice(
-        None, "Rate files in place of `zerocd*`, or a constant as a decimal (0.03)."
+    rates: Annotated[float | Literal["implied"] | Path | list[Path] | None, _InOrder] = choice(
+        None,
+        "Rate files in place of `zerocd*`, a constant as a decimal (0.03), or `implied` by "
+        "put-call parity in the same day's quotes.",
     )
     dividends: Annotated[float | Literal["implied"] | Path | list[Path] | None, _InOrder] = choice(
         None,

@@ -20,7 +20,7 @@ _NOT_QUOTES = ("secprd", "zerocd", "idxdvd", "vix", "readme", "licen")
 class Sources:
     quotes: list[Path]
     spot: list[Path]  # empty if the quote files must supply it
-    rates: list[Path] | float
+    rates: list[Path] | float | Literal["implied"]  # both are empty if nothing gives them
     dividends: list[Path] | float | Literal["implied"]
     vix: list[Path]
     features: list[Path]
@@ -54,14 +54,8 @@ def locate(settings: DataSettings) -> Sources:
     return Sources(
         quotes=quotes,
         spot=[] if settings.columns.spot and not settings.spot else find("spot", "secprd"),
-        rates=rates
-        if isinstance(rates, float)
-        else find("rates", "zerocd", "a file of rates, or a constant such as 0.03"),
-        dividends=dividends
-        if isinstance(dividends, float | str)
-        else find(
-            "dividends", "idxdvd", "a file of yields, a constant (the paper's is 0) or implied"
-        ),
+        rates=rates if isinstance(rates, float | str) else find("rates", "zerocd"),
+        dividends=dividends if isinstance(dividends, float | str) else find("dividends", "idxdvd"),
         vix=find("vix", "vix"),
         features=find("features", "") if settings.features else [],
         simulated=any((path.parent / "simulated.json").exists() for path in quotes),

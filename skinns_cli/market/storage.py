@@ -72,6 +72,7 @@ def read_curves(source: Path | IO[bytes]) -> dict[str, Curves]:
                 stored[f"{name}.days"],
                 stored[f"{name}.values"],
                 int(stored[f"{name}.max_age"]),
+                bool(stored.get(f"{name}.accrues", False)),
             )
             for name in dict.fromkeys(key.rpartition(".")[0] for key in stored)
         }

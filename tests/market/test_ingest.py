@@ -66,7 +66,7 @@ def test_marker_labels_the_panel_simulated(tmp_path):
 
 def test_own_quotes_never_meet_the_simulated_market(tmp_path):
     quotes = save(market(), tmp_path / "data") / "opprcd.csv"
-    with pytest.raises(UserError, match=r"data\.rates is not set"):
+    with pytest.raises(UserError, match="has no spot column"):
         run(tmp_path, source="simulated", quotes=quotes)
 
 

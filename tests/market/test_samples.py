@@ -70,7 +70,7 @@ def test_both_and_otm_are_made_of_the_two_sides(tmp_path):
     assert counts(summary) == {"read": 540, "in the money": 270, "kept": 270}
 
 
-@pytest.mark.parametrize("settings", [{"side": "both"}, {"side": "otm"}, {"forward": "parity"}])
+@pytest.mark.parametrize("settings", [{"side": "both"}, {"side": "otm"}, {"rates": "implied"}])
 def test_a_file_of_calls_cannot_give_what_needs_puts(tmp_path, settings):
     tables = market()
     tables["opprcd"] = tables["opprcd"].query("cp_flag == 'C'")

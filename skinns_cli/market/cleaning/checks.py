@@ -5,7 +5,6 @@ import numpy as np
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import medians
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.reading.chains import WEDNESDAY
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.rows import Rows
@@ -81,30 +80,18 @@ def paired(rows: Rows, other: Rows, chosen: np.ndarray) -> tuple[np.ndarray, np.
 class Parities:
     """Call minus put near the money. `dates` and `days` have a row for each date and expiry."""
 
-    def __init__(self, calls: Rows, puts: Rows, every_day: bool, days: range = PARITY_DAYS) -> None:
-        """Pairs the two sides, each in order, on every day or else on Wednesdays."""
-        put = np.flatnonzero(every_day | (puts["date"].view(np.int64) % 7 == WEDNESDAY))
-        near = np.abs(puts["strike"][put] / puts["spot"][put] - 1) <= NEAR_MONEY
-        near &= (puts["days"][put] >= days.start) & (puts["days"][put] < days.stop)
-        call, put = paired(calls, puts, put[near])
-        chains = puts["date"][put].view(np.int64) * days.stop + puts["days"][put]
+    def __init__(self, calls: Rows, puts: Rows) -> None:
+        """Each side is in order."""
+        near = np.abs(puts["strike"] / puts["spot"] - 1) <= NEAR_MONEY
+        near &= (puts["days"] >= PARITY_DAYS.start) & (puts["days"] < PARITY_DAYS.stop)
+        call, put = paired(calls, puts, np.flatnonzero(near))
+        chains = puts["date"][put].view(np.int64) * PARITY_DAYS.stop + puts["days"][put]
         _, self._starts, self._chain = np.unique(chains, return_index=True, return_inverse=True)
         self._strikes = puts["strike"][put]
         self._differences = calls["mid"][call] - puts["mid"][put]
         self.dates, self.days, self._spots = (
             puts[name][put[self._starts]] for name in ("date", "days", "spot")
         )
-
-    def rates(self) -> Floats:
-        """From the slope in strike, which owes nothing to dividends; NaN where it is unclear."""
-        counts = np.bincount(self._chain)
-        centred = self._strikes - (np.bincount(self._chain, self._strikes) / counts)[self._chain]
-        width = self._strikes[self._starts + counts - 1] - self._strikes[self._starts]
-        clear = (self.days >= 90) & (width >= NEAR_MONEY / 2 * self._spots)
-        variation = np.where(clear, np.bincount(self._chain, centred**2), np.nan)
-        discount = -np.bincount(self._chain, centred * self._differences) / variation
-        discount[(discount <= 0.6) | (discount >= 1.2)] = np.nan
-        return -np.log(discount) * DAYS_A_YEAR / self.days
 
     def dividend_yields(self, rates: Floats) -> Floats:
         """From the median over strikes of the index's present value; NaN if that is negative."""
