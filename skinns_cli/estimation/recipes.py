@@ -8,14 +8,14 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer, model_vali
 from skinns_cli.common.settings import choice
 from skinns_cli.estimation.settings import TrainingSettings
 
-Recipe = Literal["solved", "paper"]
+RecipeName = Literal["solved", "paper"]
 
 
 class RecipeSettings(TrainingSettings):
     """Settings that name no recipe mean `solved`, unless they set a key that only `paper` has."""
 
     # The keys that only one recipe reads. A subclass adds its own.
-    own_keys: ClassVar[Mapping[Recipe, tuple[str, ...]]] = {
+    own_keys: ClassVar[Mapping[RecipeName, tuple[str, ...]]] = {
         "solved": ("max_iterations", "tolerance"),
         "paper": (
             *("steps", "learning_rate", "final_rate_share"),
@@ -23,7 +23,7 @@ class RecipeSettings(TrainingSettings):
         ),
     }
 
-    recipe: Recipe = choice(
+    recipe: RecipeName = choice(
         "solved", "Minimise the objective by Levenberg-Marquardt, or take the paper's Adam steps."
     )
     max_iterations: int = choice(

@@ -13,7 +13,6 @@ from skinns_cli.estimation.network import Activation
 from skinns_cli.estimation.weighting import PILOT_WEIGHT
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models import paper_recipe
 from skinns_cli.models.base import (
     Context,
     Fit,
@@ -23,9 +22,6 @@ from skinns_cli.models.base import (
     Needs,
     Prediction,
     contracts_of,
-    for_side,
-    parity_gap,
-    with_slopes,
 )
 from skinns_cli.models.features import (
     DailyStates,
@@ -36,28 +32,17 @@ from skinns_cli.models.features import (
 )
 from skinns_cli.models.guidance import Guidance, Problem, agree_with_knowledge
 from skinns_cli.models.inference import with_inference
+from skinns_cli.models.paper_recipe import PaperRecipe
 from skinns_cli.models.recent_errors import carried, carried_calls, with_last_errors
-from skinns_cli.models.settings import ADAM_SETTINGS, ModelSettings, OptionTraining
-from skinns_cli.models.solved import fitting as solved_recipe
-from skinns_cli.models.solved.sensitivities import solved_sensitivities
-from skinns_cli.models.solved.surface import solved_calls
+from skinns_cli.models.recipe import Recipe
+from skinns_cli.models.settings import ModelSettings, OptionTraining
+from skinns_cli.models.solved.recipe import SolvedRecipe
 from skinns_cli.models.weighting import forward_validation, with_weights
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import Sensitivities
 
-
-def _training(*names: str) -> tuple[str, ...]:
-    return tuple(f"training.{name}" for name in names)
-
-
-_RECIPE_SETTINGS = {
-    "paper": ADAM_SETTINGS + _training("recipe", "loss", "scaling", "rate_weights", "target"),
-    "solved": _training(
-        *("recipe", "loss", "layers", "width", "seed", "ridge", "max_iterations", "tolerance"),
-        *("max_quotes", "cell_maturities", "cell_strikes"),
-    ),
-}
-_GUIDANCE_SETTINGS = _training(
+_RECIPES: dict[str, type[Recipe]] = {"solved": SolvedRecipe, "paper": PaperRecipe}
+_GUIDANCE_KEYS = (
     *("knowledge_weight", "collocation", "collocation_margin"),
     *("collocation_maturities", "collocation_strikes"),
 )
@@ -81,35 +66,36 @@ class Neural(Model):
         return tuple(dict.fromkeys((*read, *self.features, *self.settings.training.features)))
 
     @property
-    def is_solved(self) -> bool:
-        return self.settings.training.recipe == "solved"
+    def recipe(self) -> Recipe:
+        training = self.settings.training
+        return _RECIPES[training.recipe](training, self.knowledge, self.activation, self.is_skinn)
+
+    @property
+    def version(self) -> int:  # type: ignore[override]
+        return self.recipe.version
 
     @property
     def needs(self) -> Needs:
-        names = _RECIPE_SETTINGS[self.settings.training.recipe] + _training("features")
-        names += _GUIDANCE_SETTINGS if self.guidance else ()
-        if self.is_solved and self.is_skinn:
-            names += _training("arbitrage_free")
+        keys = ("recipe", "loss", "features", *self.recipe.keys)
+        keys += _GUIDANCE_KEYS if self.guidance else ()
+        names = tuple(f"training.{key}" for key in keys)
         if self.knowledge is None:
             return feature_needs(self.feature_names, names)
-        names += _training("phi") if self.is_solved else _training("phi", "phi_learning_rate")
-        names += () if self.knowledge.features else self.settings.inference_needs
+        inference = () if self.knowledge.features else self.settings.inference_needs
         is_calibrated = self.settings.training.phi == "calibrated"
         return replace(
-            feature_needs(self.feature_names, names),
+            feature_needs(self.feature_names, (*names, "training.phi", *inference)),
             parents=(self.knowledge.name,) if is_calibrated else (),
         )
 
     @property
     def batched(self) -> bool:
-        return self.is_solved or super().batched
+        return self.recipe.batched
 
     @property
     def network(self) -> dict[str, str | float]:
-        own = {"ridge"} if self.is_solved else {"learning_rate", "steps"}
-        shown = self.settings.training.model_dump(include={"recipe", "layers", *own})
-        activation = "silu" if self.is_solved else self.activation
-        return shown | {"activation": activation, "frozen_layers": 0}
+        shared = self.settings.training.model_dump(include={"recipe", "layers"})
+        return shared | self.recipe.network | {"frozen_layers": 0}
 
     def theory(self, context: Context) -> Knowledge | None:
         """The knowledge to train with. Override it where that needs pre-trained weights."""
@@ -125,8 +111,8 @@ class Neural(Model):
         return Problem(histories, settings, side, device, *guided, self.feature_names)
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        if self.is_solved and context.device == "cpu" and len(histories) > 1:
-            # A CPU gains nothing from a batch. A block is filled up with repeats of one history.
+        if len(histories) > 1 and not self.recipe.gains_from_batches(context.device):
+            # A block is filled up with repeats of one history.
             distinct = {id(history): history for history in histories}
             alone = {key: self.fit([history], context)[0] for key, history in distinct.items()}
             return [alone[id(history)] for history in histories]
@@ -134,7 +120,7 @@ class Neural(Model):
         fits = self._fitted(histories, context, weights)
         if self.is_trial or (knowledge := self.theory(context)) is None:
             return with_weights(fits, weights)
-        if not self.is_solved and 0 < knowledge.parameter_count <= MOST_PARAMETERS:
+        if not self.recipe.converges and 0 < knowledge.parameter_count <= MOST_PARAMETERS:
             fits = self._with_converged_phi(fits, histories, context, weights)
         return self.inferred(histories, with_weights(fits, weights), context)
 
@@ -153,25 +139,26 @@ class Neural(Model):
         self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Tensor:
         if not self.feature_names:
-            return self._calls(fit, contracts, context, None)
+            return self.recipe.calls(fit, contracts, context.side, None)
         states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
-        return carried_calls(self._calls(fit, contracts, context, states), fit, contracts, dates)
+        calls = self.recipe.calls(fit, contracts, context.side, states)
+        return carried_calls(calls, fit, contracts, dates)
 
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         if not self.feature_names:
-            return self._predicted(fit, contracts, context, None)
+            return self.recipe.predict(fit, contracts, context.side, None)
         states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
-        prediction = self._predicted(fit, contracts, context, states)
+        prediction = self.recipe.predict(fit, contracts, context.side, states)
         return carried(prediction, fit, contracts, dates, context.side)
 
     def sensitivities(
         self, fit: Fit, contracts: Contracts, context: Context
     ) -> Sensitivities | None:
-        if not self.is_solved or self.feature_names:
+        if self.feature_names:
             return None
-        return solved_sensitivities(fit.tensors, contracts, context.side)
+        return self.recipe.sensitivities(fit, contracts, context.side)
 
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
@@ -180,38 +167,13 @@ class Neural(Model):
             return super().training_calls(fit, quotes, history, context)
         values = feature_values(self.feature_names, history.series, quotes.date)
         states = DailyStates(values, torch.zeros_like(values))
-        return self._calls(fit, contracts_of(quotes), context, states)
-
-    def _calls(
-        self, fit: Fit, contracts: Contracts, context: Context, states: DailyStates | None
-    ) -> Tensor:
-        """The network's own, before any error is carried."""
-        if self.is_solved:
-            return solved_calls(fit.tensors, contracts, states, self.knowledge)
-        price = self._predicted(fit, contracts, context, states).price
-        assert price is not None
-        return price - parity_gap(contracts, context.side)
-
-    def _predicted(
-        self, fit: Fit, contracts: Contracts, context: Context, states: DailyStates | None
-    ) -> Prediction:
-        if not self.is_solved:
-            training = self.settings.training
-            return paper_recipe.predict(fit, contracts, training, self.activation, states)
-        calls = with_slopes(
-            lambda points, rows: self._calls(fit, points, context, states and states.at(rows)),
-            contracts,
-        )
-        return for_side(calls, contracts, context.side)
+        return self.recipe.calls(fit, contracts_of(quotes), context.side, states)
 
     def _fitted(
         self, histories: Sequence[History], context: Context, weights: float | Tensor
     ) -> list[Fit]:
         problem = self.problem(histories, context, weights)
-        if self.is_solved:
-            fits = solved_recipe.fit(problem, self.is_skinn and problem.settings.arbitrage_free)
-        else:
-            fits = paper_recipe.fit(problem, self.activation)
+        fits = self.recipe.fit(problem)
         if not self.feature_names:
             return fits
 
@@ -231,11 +193,7 @@ class Neural(Model):
         else:
             # The pilot estimates the true function only where there are quotes, so collocate there.
             pilot = self._trial(PILOT_WEIGHT, collocation="data")
-            problem = pilot.problem(histories, context, PILOT_WEIGHT)
-            if self.is_solved:
-                weights = solved_recipe.variance_ratio(problem)
-            else:
-                weights = paper_recipe.variance_ratio(problem, self.activation)
+            weights = self.recipe.variance_ratio(pilot.problem(histories, context, PILOT_WEIGHT))
         return weights.to(context.device, torch.float32)
 
     def _trial(self, knowledge_weight: float, **changes: Any) -> Self:
@@ -256,7 +214,7 @@ class Neural(Model):
         solved = replace(self, settings=_solved(self.settings))
         if self.needs.parents:
             converged = fits
-        elif context.device != "cpu":
+        elif solved.recipe.gains_from_batches(context.device):
             converged = solved._fitted(histories, context, weights)
         else:
             lambdas = torch.as_tensor(weights).expand(len(histories)).tolist()

@@ -18,6 +18,7 @@ from skinns_cli.models.base import (
     Fit,
     History,
     Prediction,
+    Side,
     as_calls,
     contracts_of,
     parity_gap,
@@ -29,10 +30,91 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import DailyStates, FeatureScaling
 from skinns_cli.models.guidance import Block, Grid, Problem
 from skinns_cli.models.loss import quote_scales, typical_volatility, vega_scales
+from skinns_cli.models.recipe import Recipe
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import spot_delta
+
+
+class PaperRecipe(Recipe):
+    converges = False
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        own = OptionTraining.own_keys["paper"]
+        read = (key for key in own if self.knowledge or key != "phi_learning_rate")
+        return ("layers", "width", "seed", *read)
+
+    @property
+    def network(self) -> dict[str, str | float]:
+        shown = self.settings.model_dump(include={"learning_rate", "steps"})
+        return shown | {"activation": self.activation, "constrained": 0}
+
+    @property
+    def batched(self) -> bool:
+        # Full batches differ in length, and padding them would tie a window to its neighbours.
+        return self.settings.batch_size != "full"
+
+    def fit(self, problem: Problem) -> list[Fit]:
+        knowledge, settings = problem.knowledge, problem.settings
+        block, network, terms = untrained(problem, self.activation)
+        start = problem.calibrated_phi()
+        if knowledge:
+            rate = (
+                settings.phi_learning_rate * knowledge.learning_rate_scale if start is None else 0
+            )
+            settings = settings.model_copy(update={"phi_learning_rate": rate})
+        parameters = knowledge.parameters if knowledge else ()
+        trained = train(network, terms, settings, parameters, phi_start=start)
+        phi = ParameterSpace(parameters).split(trained.phi.to(problem.device))
+        ends = adam_convergence(network, terms, phi, settings.steps, block.encoding.scale[:, 3, 0])
+        fits = fits_with_phi(knowledge, trained.phi) if knowledge else [Fit()] * network.windows
+        return [
+            replace(
+                fit,
+                tensors=fit.tensors | network.state(slot) | block.encoding.state(slot),
+                failure=trained.failures[slot],
+                convergence=ends[slot],
+            )
+            for slot, fit in enumerate(fits)
+        ]
+
+    def variance_ratio(self, pilot: Problem) -> Tensor:
+        states = [fitted.tensors for fitted in self.fit(pilot)]
+        network, phi = Network(states, self.activation, pilot.device), {}
+        if pilot.knowledge:
+            natural = torch.stack([state["phi"] for state in states]).to(network.values)
+            phi = ParameterSpace(pilot.knowledge.parameters).split(natural)
+        terms = untrained(pilot, self.activation)[2]
+        return weighting.variance_ratio(*(expected_loss(term, network, phi) for term in terms))
+
+    def calls(
+        self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
+    ) -> Tensor:
+        price = self.predict(fit, contracts, side, states).price
+        assert price is not None
+        return price - parity_gap(contracts, side)
+
+    def predict(
+        self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
+    ) -> Prediction:
+        """The network is trained on `side`, and one pass gives its prices and their slopes."""
+        encoding = Encoding.restored(fit.tensors, self.settings)
+        points = Contracts(*(field.float()[None] for field in contracts))
+        network = Network([fit.tensors], self.activation)
+        inputs = encoding.features(points)
+        if states is not None:
+            daily, daily_slopes = FeatureScaling.restored(fit.tensors).inputs_and_slopes(states)
+            inputs = torch.cat([inputs, daily.float().expand(1, -1, inputs.shape[2])], 1)
+        outputs, slopes = network.value_and_slopes(inputs)
+        prices = encoding.prices(outputs, points)
+        slope = encoding.moneyness_slope(prices, slopes, points)
+        delta = spot_delta(prices, slope, points.moneyness)
+        if states is not None:
+            response = (slopes[:, 3:] * daily_slopes.float()).sum(1, keepdim=True)
+            delta = delta + encoding.prices(outputs + response, points) - prices
+        return Prediction(prices[0].double(), delta[0].double())
 
 
 class PriceBlock(Block):
@@ -99,70 +181,12 @@ def untrained(problem: Problem, activation: Activation) -> tuple[PriceBlock, Net
     return block, network, [data, *problem.guiding_terms(block)]
 
 
-def fit(problem: Problem, activation: Activation) -> list[Fit]:
-    knowledge, settings = problem.knowledge, problem.settings
-    block, network, terms = untrained(problem, activation)
-    start = problem.calibrated_phi()
-    if knowledge:
-        rate = settings.phi_learning_rate * knowledge.learning_rate_scale if start is None else 0
-        settings = settings.model_copy(update={"phi_learning_rate": rate})
-    parameters = knowledge.parameters if knowledge else ()
-    trained = train(network, terms, settings, parameters, phi_start=start)
-    phi = ParameterSpace(parameters).split(trained.phi.to(problem.device))
-    ends = adam_convergence(network, terms, phi, settings.steps, block.encoding.scale[:, 3, 0])
-    fits = fits_with_phi(knowledge, trained.phi) if knowledge else [Fit()] * network.windows
-    return [
-        replace(
-            fit,
-            tensors=fit.tensors | network.state(slot) | block.encoding.state(slot),
-            failure=trained.failures[slot],
-            convergence=ends[slot],
-        )
-        for slot, fit in enumerate(fits)
-    ]
-
-
 def adam_convergence(
     network: Network, terms: Sequence[Term], phi: Phi, steps: int, unit: Tensor | float = 1.0
 ) -> list[Convergence]:
     """Each window's objective, where a residual of one is `unit` of spot. Adam never converges."""
     objective = torch.stack([t.weight * expected_loss(t, network, phi) for t in terms]).sum(0)
     return [Convergence(value, steps, False) for value in (objective * unit**2).tolist()]
-
-
-def variance_ratio(pilot: Problem, activation: Activation) -> Tensor:
-    """Lambda [windows] by Proposition 3, with the fit of `pilot` for the true function."""
-    states = [fitted.tensors for fitted in fit(pilot, activation)]
-    network, phi = Network(states, activation, pilot.device), {}
-    if pilot.knowledge:
-        natural = torch.stack([state["phi"] for state in states]).to(network.values)
-        phi = ParameterSpace(pilot.knowledge.parameters).split(natural)
-    terms = untrained(pilot, activation)[2]
-    return weighting.variance_ratio(*(expected_loss(term, network, phi) for term in terms))
-
-
-def predict(
-    fit: Fit,
-    contracts: Contracts,
-    settings: OptionTraining,
-    activation: Activation,
-    states: DailyStates | None = None,
-) -> Prediction:
-    encoding = Encoding.restored(fit.tensors, settings)
-    points = Contracts(*(field.float()[None] for field in contracts))
-    network = Network([fit.tensors], activation)
-    inputs = encoding.features(points)
-    if states is not None:
-        daily, daily_slopes = FeatureScaling.restored(fit.tensors).inputs_and_slopes(states)
-        inputs = torch.cat([inputs, daily.float().expand(1, -1, inputs.shape[2])], 1)
-    outputs, slopes = network.value_and_slopes(inputs)
-    prices = encoding.prices(outputs, points)
-    slope = encoding.moneyness_slope(prices, slopes, points)
-    delta = spot_delta(prices, slope, points.moneyness)
-    if states is not None:
-        response = (slopes[:, 3:] * daily_slopes.float()).sum(1, keepdim=True)
-        delta = delta + encoding.prices(outputs + response, points) - prices
-    return Prediction(prices[0].double(), delta[0].double())
 
 
 def row_sampler(

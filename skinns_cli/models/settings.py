@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from skinns_cli.common.settings import Settings, choice, comma_separated, paper
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.inference.settings import InferenceSettings
-from skinns_cli.estimation.recipes import Recipe, RecipeSettings
+from skinns_cli.estimation.recipes import RecipeName, RecipeSettings
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.market.settings import TrainingFilters
 from skinns_cli.models.frontier_settings import FrontierSettings
@@ -24,26 +24,7 @@ _S = TypeVar("_S", bound=Settings)
 _ONE_DAY = {"loss": "vega", "collocation": "standard"}
 
 
-class OptionTraining(RecipeSettings):
-    own_keys: ClassVar[Mapping[Recipe, tuple[str, ...]]] = {
-        "solved": (
-            *RecipeSettings.own_keys["solved"],
-            *("ridge", "max_quotes", "cell_maturities", "cell_strikes", "arbitrage_free"),
-        ),
-        "paper": (*RecipeSettings.own_keys["paper"], "scaling", "rate_weights", "target"),
-    }
-
-    loss: Literal["price", "vega"] = paper(
-        "price", "Price errors, or price errors over the quote's vega. Calibration uses it too."
-    )
-    features: Annotated[tuple[_LowerCase, ...], BeforeValidator(comma_separated)] = choice(
-        (),
-        "Further daily inputs to the network: `trend`, `realised`, `slow_trend`, `slow_realised`, "
-        "`previous_vix`, or columns of `data.features`.",
-    )
-    filters: TrainingFilters = choice(
-        TrainingFilters(), "The keys of `data.filters`, applied to the training rows only."
-    )
+class SolvedSettings(Settings):
     ridge: float = choice(
         1.0, "Solved recipe: the pull on the weights, as a multiple of the quotes' noise.", gt=0
     )
@@ -57,6 +38,9 @@ class OptionTraining(RecipeSettings):
     arbitrage_free: bool = choice(
         True, "Solved recipe: constrain each SKINN's surface to be free of static arbitrage."
     )
+
+
+class PaperSettings(Settings):
     scaling: Literal["fixed", "window"] = choice(
         "fixed", "Inputs and target scaled by constants, or standardised on each window."
     )
@@ -64,6 +48,27 @@ class OptionTraining(RecipeSettings):
         "zero", "How the weights on the rate start. A window is too short to unlearn random ones."
     )
     target: Literal["C/S", "C/K"] = choice("C/S", "The price over spot, or over strike.")
+
+
+class OptionTraining(PaperSettings, SolvedSettings, RecipeSettings):
+    """Both recipes' settings share the `training` section, with those that apply under either."""
+
+    own_keys: ClassVar[Mapping[RecipeName, tuple[str, ...]]] = {
+        "solved": (*RecipeSettings.own_keys["solved"], *SolvedSettings.model_fields),
+        "paper": (*RecipeSettings.own_keys["paper"], *PaperSettings.model_fields),
+    }
+
+    loss: Literal["price", "vega"] = paper(
+        "price", "Price errors, or price errors over the quote's vega. Calibration uses it too."
+    )
+    features: Annotated[tuple[_LowerCase, ...], BeforeValidator(comma_separated)] = choice(
+        (),
+        "Further daily inputs to the network: `trend`, `realised`, `slow_trend`, `slow_realised`, "
+        "`previous_vix`, or columns of `data.features`.",
+    )
+    filters: TrainingFilters = choice(
+        TrainingFilters(), "The keys of `data.filters`, applied to the training rows only."
+    )
     knowledge_weight: Annotated[float, Field(ge=0)] | Literal["forward", "variance-ratio"] = choice(
         1.0,
         "Weight of the knowledge loss or penalty, or a rule that chooses it for each window.",

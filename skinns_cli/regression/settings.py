@@ -7,13 +7,13 @@ from pydantic import Field
 
 from skinns_cli.common.settings import choice
 from skinns_cli.estimation.network import Activation
-from skinns_cli.estimation.recipes import Recipe, RecipeSettings
+from skinns_cli.estimation.recipes import RecipeName, RecipeSettings
 
 
 class FitSettings(RecipeSettings):
     """The study's training settings, with defaults that suit any data."""
 
-    own_keys: ClassVar[Mapping[Recipe, tuple[str, ...]]] = {
+    own_keys: ClassVar[Mapping[RecipeName, tuple[str, ...]]] = {
         **RecipeSettings.own_keys,
         "solved": (*RecipeSettings.own_keys["solved"], "ridge"),
     }

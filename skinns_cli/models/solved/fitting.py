@@ -5,7 +5,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation import weighting
 from skinns_cli.estimation.network import Network, balanced_state
 from skinns_cli.estimation.objective import Squares, data_term, mean_square
 from skinns_cli.estimation.parameters import Parameter
@@ -39,27 +38,6 @@ _PATIENCE, _RIDGE_GROWTH = 2, 2.0  # passes before the ridge grows, and its fact
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
 
 
-def fit(problem: Problem, arbitrage_free: bool) -> list[Fit]:
-    """One fit for each of the problem's windows, which are solved as one batch."""
-    with torch.inference_mode():  # the tensors are small, so this saves a fifth of the time
-        block = _Fitting(problem)
-        block.minimise()
-        if arbitrage_free:
-            block.remove_arbitrage()
-    return block.fits()
-
-
-@torch.no_grad()
-def variance_ratio(pilot: Problem) -> Tensor:
-    """Lambda [windows] by Proposition 3, with the fit of `pilot` for the true function."""
-    block = _Fitting(pilot)
-    block.minimise()
-    data = block.data_loss()
-    return weighting.variance_ratio(
-        data, (block.solution.objective - _NEGLIGIBLE - data).relu() / pilot.knowledge_weight
-    )
-
-
 def _ridge(parameter: Parameter) -> float:
     """The pull of an entry of phi towards its start, as a multiple of the quotes' noise."""
     length = len(parameter.starts)
@@ -78,7 +56,7 @@ def _tolerance(problem: Problem, learns_phi: bool) -> Tensor:
     return tolerance * weight.where(weight > 0, 1).clamp(_LEAST_WEIGHT, 1)
 
 
-class _Fitting:
+class Fitting:
     """The state of a block's fit. Tensors [windows] are on the CPU."""
 
     solution: Solution
@@ -171,6 +149,10 @@ class _Fitting:
                 self._bending_noise = self._bending_noise * _RIDGE_GROWTH**fails
         self._converged &= ~fails
 
+    @property
+    def objective(self) -> Tensor:
+        return self.solution.objective - _NEGLIGIBLE
+
     def data_loss(self) -> Tensor:
         """The mean squared error of the quotes, [windows]."""
         inputs, residuals = self._data.draw()
@@ -181,7 +163,7 @@ class _Fitting:
         fits = (
             fits_with_phi(knowledge, self.solution.phi.clone()) if knowledge else [Fit()] * windows
         )
-        columns = (self.solution.objective - _NEGLIGIBLE, self._iterations, self._converged)
+        columns = (self.objective, self._iterations, self._converged)
         ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
         return [
             replace(

@@ -16,7 +16,6 @@ from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import Context, History, contracts_of, parity_gap, prices_of
 from skinns_cli.models.registry import REGISTRY, skinn
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.models.solved import fitting
 from skinns_cli.pricing.black_scholes import (
     black_scholes_call,
     black_scholes_vega,
@@ -175,7 +174,7 @@ def test_a_window_is_the_same_alone_in_a_block_and_in_a_gpus_batch(name):
     histories = [sample("BSM", 2), HISTORY, History(3, one_day(lambda u, _: 0.2 - 0.02 * u))]
     model, context = model_of(name), Context()
     block = model.fit(histories, context)
-    batch = fitting.fit(model.problem(histories, context), name == "SKINN+HSV")
+    batch = model.recipe.fit(model.problem(histories, context))
     assert all(torch.equal(v, block[1].tensors[k]) for k, v in fitted(name)[0].tensors.items())
     for history, *fits in zip(histories, block, batch, strict=True):
         prices = (model.predict(fit, contracts_of(history.quotes), context).price for fit in fits)
