@@ -1,12 +1,11 @@
 """Predictions that were made elsewhere, as a model of the study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
 from skinns_cli.common.errors import UserError
@@ -57,7 +56,7 @@ class PredictionFile:
         return self.settings.source
 
     def model(self) -> "External":
-        columns = _table(self).rows.columns
+        columns = _table(self).rows
         return External(
             name=self.name,
             summary=f"predictions read from {self.path.name}",
@@ -92,9 +91,7 @@ class External(Model):
 
     def look_up(self, quotes: Quotes, is_put: np.ndarray, window: int, horizon: int) -> Prediction:
         """The file's prices over spot and deltas of one test month's quotes."""
-        columns = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}
-        listed = pd.DataFrame(columns).assign(side=np.where(is_put, "put", "call"))
-        found = _table(self.file).look_up(listed, window, horizon)
+        found = _table(self.file).look_up(replace(quotes, is_put=is_put), window, horizon)
         price = delta = None
         if self.prices:
             ratio = found["price"].sum() / quotes.mid.sum()
@@ -103,9 +100,9 @@ class External(Model):
                     f"{self.file.path}: in window {window}, the prices are {ratio:.2g} times the "
                     "market's. Give them in index points, as the quotes are."
                 )
-            price = torch.tensor(found["price"].to_numpy() / quotes.spot)
+            price = torch.tensor(found["price"] / quotes.spot)
         if self.hedges:
-            delta = torch.tensor(found["delta"].to_numpy())
+            delta = torch.tensor(found["delta"])
         return Prediction(price, delta)
 
 

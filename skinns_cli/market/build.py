@@ -14,7 +14,6 @@ from skinns_cli.market.cleaning import checks, filters
 from skinns_cli.market.cleaning.screening import Screening, believed_mids
 from skinns_cli.market.cleaning.set_aside import NAMED_IN_SUMMARY, SetAside
 from skinns_cli.market.cleaning.spikes import sound_closes, sound_vix
-from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
 from skinns_cli.market.ledger import Ledger
@@ -25,7 +24,6 @@ from skinns_cli.market.reading.chains import Chains, is_other_side, year_of
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side
-from skinns_cli.market.settlement import SP500
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.storage import COLUMNS
 from skinns_cli.market.writing import PanelWriter
@@ -54,9 +52,9 @@ class _Builder:
         self.chains = Chains(settings, folder, not sources.spot, self.carry.needs_every_pair)
         self.chains.read(sources.quotes)
         self.units += filters.skipped(settings.filters, self.chains.origins)
-        spot = series.spot(sources.spot, self.chains.secid)
+        spot = series.spot(sources.spot, self.chains.underlying)
         self.dates = QuoteDates(settings, sources, spot, self.chains.tally, self.record)
-        self.carry.read_dividends(self.chains.secid)
+        self.carry.read_dividends(self.chains.underlying)
         self.screening = Screening(settings, self.record)
         self.writer = PanelWriter(folder)
 
@@ -115,7 +113,7 @@ class _Builder:
             ("zero price", (rows["ask"] <= 0) | (rows["mid"] <= 0)),
             ("non-standard", rows["special"]),
         ]
-        contracts.add_keys(rows)
+        contracts.add_keys(rows, self.settings.clock)
         year, theirs = year_of(rows["date"][0]), is_other_side(rows["put"], self.settings)
         usable = self._survivors(year, ~theirs, unusable)
         usable |= theirs & ~np.logical_or.reduce([mask for _, mask in unusable])
@@ -124,6 +122,7 @@ class _Builder:
             "put": contracts.in_order(rows, usable & (rows["put"] == 1)),
         }
         for side in self.settings.studied:
+            contracts.check_assumed_side(sides[side], side == "put", self.chains.origins)
             repeated, twins = contracts.duplicates(sides[side], self.chains.origins)
             if twins.any():
                 sides[side]["tag"][twins] = np.nan  # equal to no other day's
@@ -152,7 +151,6 @@ class _Builder:
     def _kept(self, month: np.datetime64, side: Side, unfiltered: list[Rows]) -> Rows:
         """The rows of the first of two periods that pass the filters, with their next day."""
         rows = unfiltered[0]
-        rows["maturity"] = rows["days"] / DAYS_A_YEAR
         year, alive = year_of(month), np.ones(len(rows["key"]), bool)
         alive = self._survivors(year, alive, filters.rejections(rows, self.settings, side))
         self.chains.tally[year, "kept"] += int(alive.sum())
@@ -182,7 +180,9 @@ class _Builder:
             simulated=self.sources.simulated,
             has_vix=has_vix,
             vix_hash=self.vix.hash() if has_vix else None,
-            underlying="S&P 500" if self.chains.secid in SP500 else self.chains.secid or "",
+            underlying=self.chains.underlying.title,
+            names=sorted(self.chains.underlying.names),
+            clock=self.settings.clock,
             forward=self.settings.forward,
             holding_days=self.dates.holding_days(),
             closes_hash=self.spot.hash(),

@@ -6,6 +6,8 @@ import numpy as np
 from exchange_calendars.exchange_calendar_xnys import XNYSExchangeCalendar
 from numpy.typing import NDArray
 
+SATURDAY = 2  # days since 1970, modulo 7
+
 
 def trading_days(first: str | np.datetime64, last: str | np.datetime64) -> NDArray[np.datetime64]:
     """New York's sessions from `first` to `last` inclusive, as sorted datetime64[D]."""
@@ -14,6 +16,27 @@ def trading_days(first: str | np.datetime64, last: str | np.datetime64) -> NDArr
         return np.array([], dtype="M8[D]")
     days = _sessions(str(start.astype("M8[Y]")), str(end.astype("M8[Y]")))
     return days[np.searchsorted(days, start) : np.searchsorted(days, end, side="right")].copy()
+
+
+def sessions_around(dates: np.ndarray) -> np.ndarray:
+    """Trading days from before the first of `dates` to the last, or later."""
+    # The calendar is slow to build, so every call on a usual sample asks for the same years.
+    first = min(dates.min() - 14, np.datetime64("1995-01-01"))
+    return trading_days(first, max(dates.max(), np.datetime64("2030-12-31")))
+
+
+def settlement_dates(expiries: np.ndarray) -> np.ndarray:
+    """A Saturday expiry settles on the last trading day before it."""
+    saturday = (expiries.view(np.int64) % 7 == SATURDAY) & ~np.isnat(expiries)
+    if not saturday.any():
+        return expiries
+    listed = expiries[saturday]
+    first = listed.min()
+    days = np.arange(first, listed.max() + 1)
+    sessions = sessions_around(days)
+    settled = expiries.copy()
+    settled[saturday] = sessions[np.searchsorted(sessions, days) - 1][(listed - first).view(int)]
+    return settled
 
 
 class _Holidays(XNYSExchangeCalendar):

@@ -1,52 +1,112 @@
-"""Which rows are the same contract: settlement dates, duplicates and the next day's price."""
+"""Which rows are the same contract: keys, duplicates and the next day's price."""
 
 import numpy as np
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.calendar import trading_days
-from skinns_cli.market.curves import runs
+from skinns_cli.market.curves import DAYS_A_YEAR, runs
+from skinns_cli.market.daily import places
+from skinns_cli.market.reading.clock import CLOSE, OPENING
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.snapshots import refuse_snapshots
 from skinns_cli.market.rows import Rows, take
+from skinns_cli.market.settings import Clock
 from skinns_cli.market.settlement import is_monthly
 
-SATURDAY = 2  # days since 1970, modulo 7
 LONGEST_CLOSURE = 7  # calendar days, after 11 September 2001
 HIGHEST_STRIKE = 1e6
 FIRST_TWINS = np.datetime64("2011-01-01")  # no PM-settled third Friday was listed before
 FEWEST_TWINS = 3
 TWIN_GAP = 0.005  # of spot
-_DATE_SHIFT, _END_SHIFT = 47, 31
+_OTHER_SIDE = 0.2  # of the steps between strikes, in number and in size
 LAST_DAY = 2**16 - 1
+MORNING = (CLOSE - OPENING) / 24  # days from an AM settlement to that day's close
+
+# A key's bits, from the top: the date, the whole days of life, the expiry's place among those
+# with that many days, and the strike.
+_DATE_SHIFT, _LIFE_SHIFT, CHAIN_SHIFT = 47, 34, 25
+_EXPIRED_DAYS = 512
+_LOWEST_STRIKE = np.float64(2**-8)
 
 
-def sessions_around(dates: np.ndarray) -> np.ndarray:
-    """Trading days from before the first of `dates` to the last, or later."""
-    # The calendar is slow to build, so every call on a usual sample asks for the same years.
-    first = min(dates.min() - 2 * LONGEST_CLOSURE, np.datetime64("1995-01-01"))
-    return trading_days(first, max(dates.max(), np.datetime64("2027-12-31")))
+def contract_keys(
+    dates: np.ndarray, days: np.ndarray, strikes: np.ndarray, place: np.ndarray | int = 0
+) -> np.ndarray:
+    """One number for each contract and date, which sorts by date, life and strike.
+
+    Strikes are rounded to one part in a million, since text loses their last digits.
+    """
+    life = (days + _EXPIRED_DAYS).clip(0, 2 ** (_DATE_SHIFT - _LIFE_SHIFT) - 1).astype(np.int64)
+    bits = np.fmax(np.fmin(strikes, HIGHEST_STRIKE), _LOWEST_STRIKE).view(np.int64)
+    strike = (bits - (_LOWEST_STRIKE.view(np.int64) - 2**31)) >> 32
+    place = np.minimum(place, 2 ** (_LIFE_SHIFT - CHAIN_SHIFT) - 1, dtype=np.int64)
+    return dates.view(np.int64) << _DATE_SHIFT | life << _LIFE_SHIFT | place << CHAIN_SHIFT | strike
 
 
-def settlement_dates(expiries: np.ndarray) -> np.ndarray:
-    """A Saturday expiry settles on the last trading day before it."""
-    saturday = expiries.view(np.int64) % 7 == SATURDAY
-    if not saturday.any():
-        return expiries
-    listed = expiries[saturday]
-    sessions = sessions_around(listed)
-    settled = expiries.copy()
-    settled[saturday] = sessions[np.searchsorted(sessions, listed) - 1]
-    return settled
+def listing_keys(rows: Rows) -> np.ndarray:
+    """The keys of contracts by their expiry, which a call, a put and an AM twin share."""
+    days = (rows["expiry"] - rows["date"]).view(np.int64)
+    return contract_keys(rows["date"], days, rows["strike"])
 
 
-def add_keys(rows: Rows) -> None:
-    """Adds `days` to settlement, and a `key` that packs date, maturity, strike and the AM flag."""
-    rows["expiry"] = settlement_dates(rows["expiry"])
-    date = rows["date"].view(np.int64)
-    end = np.clip(rows["expiry"].view(np.int64) - rows["am"], 0, LAST_DAY)
-    strike = np.rint(np.fmin(rows["strike"], HIGHEST_STRIKE) * 1000).astype(np.int64)
-    rows["key"] = date << _DATE_SHIFT | end << _END_SHIFT | strike << 1 | rows["am"]
-    rows["days"] = end - date
+def equal_keys(wanted: np.ndarray, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row numbers of every pair of equal keys, in the order of `wanted` and then `listed`."""
+    order = np.argsort(listed, kind="stable")
+    starts, ends = (np.searchsorted(listed[order], wanted, side) for side in ("left", "right"))
+    asking = np.repeat(np.arange(len(wanted)), counts := ends - starts)
+    return asking, order[np.arange(len(asking)) + (ends - counts.cumsum())[asking]]
+
+
+def expiry_ids(keys: np.ndarray) -> np.ndarray:
+    """One number for each date and expiry."""
+    return keys >> CHAIN_SHIFT
+
+
+def add_keys(rows: Rows, clock: Clock = "days") -> None:
+    """Adds `days` and `maturity` to settlement, and `key`. A table's own maturities are kept."""
+    dates, am = rows["date"], rows["am"]
+    days = whole = (rows["expiry"] - dates).view(np.int64).clip(-LAST_DAY) - am
+    place = am
+    if clock == "hours":
+        days = whole + am * (1 - MORNING) + (CLOSE - _quote_times(rows)) / 24
+    elif (has_eve := _follows_pm_expiry(dates, whole, am)).any():
+        days = whole + has_eve * (1 - MORNING)  # or the two would share a maturity
+    maturity = days / DAYS_A_YEAR
+    if "maturity" in rows:
+        is_given = ~np.isnan(rows["maturity"])
+        maturity = np.where(is_given, rows["maturity"], maturity)
+        days = np.where(is_given, (maturity * DAYS_A_YEAR).round(5), days)
+        whole = np.rint(days)
+        place = 2 * _ranks(contract_keys(dates, whole, np.ones(len(days))), maturity) + am
+    rows["key"] = contract_keys(dates, whole, rows["strike"], place)
+    rows["days"], rows["maturity"] = days, maturity
+
+
+def _quote_times(rows: Rows) -> np.ndarray | float:
+    """Each day's latest time, up to the close, so that an expiry has one maturity."""
+    if "time" not in rows or np.isnan(rows["time"]).all():
+        return CLOSE
+    day = (rows["date"] - rows["date"].min()).view(np.int64)
+    latest = np.zeros(day.max() + 1)
+    np.maximum.at(latest, day, np.nan_to_num(rows["time"]))
+    return np.where(latest > 0, latest, CLOSE).clip(max=CLOSE)[day]
+
+
+def _follows_pm_expiry(dates: np.ndarray, days: np.ndarray, am: np.ndarray) -> np.ndarray:
+    """Whether each is an AM contract whose date also lists one that expires the evening before."""
+    if not (is_am := am > 0).any() or is_am.all():
+        return np.zeros(len(am), bool)
+    ends = dates.view(np.int64) * 2**13 + days.clip(0, 2**13 - 1)
+    is_listed = np.zeros(np.ptp(ends) + 1, bool)
+    is_listed[(ends := ends - ends.min())[~is_am]] = True
+    return is_am & (days > 0) & is_listed[ends]
+
+
+def _ranks(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The place of each value among the distinct values of its group."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    pairs = np.unique(groups, return_inverse=True)[1] * len(distinct) + codes
+    pairs, at = np.unique(pairs, return_inverse=True)
+    return places(pairs // len(distinct))[at]
 
 
 def in_order(rows: Rows, chosen: np.ndarray) -> Rows:
@@ -70,7 +130,7 @@ def duplicates(rows: Rows, origins: list[Origin]) -> tuple[np.ndarray, np.ndarra
     repeated[1:] = (rows["key"][1:] == rows["key"][:-1]) & (rows["tag"][1:] == rows["tag"][:-1])
     copies = np.flatnonzero(repeated)
     twinned = np.zeros(len(repeated), bool)
-    for chain in runs(rows["key"][copies] >> _END_SHIFT):  # one date and expiry
+    for chain in runs(expiry_ids(rows["key"][copies])):
         later = copies[chain]
         differs = rows["mid"][later] != rows["mid"][later - 1]
         differs |= np.abs(rows["bid"][later] - rows["bid"][later - 1]) > 0
@@ -87,6 +147,23 @@ def duplicates(rows: Rows, origins: list[Origin]) -> tuple[np.ndarray, np.ndarra
     return repeated, np.isin(rows["key"], rows["key"][twinned])
 
 
+def check_assumed_side(rows: Rows, is_put: bool, origins: list[Origin]) -> None:
+    """Refuse a table with no column of sides whose ordered prices are partly the other side's."""
+    is_assumed = np.array([origin.used.isdisjoint({"side", "c_bid"}) for origin in origins])
+    if not is_assumed.any():
+        return
+    compared = (np.diff(expiry_ids(rows["key"])) == 0) & is_assumed[rows["origin"][1:]]
+    rises = np.diff(rows["mid"]) * (-1 if is_put else 1) * compared
+    wrong = np.count_nonzero(rises > 0)
+    is_common = wrong > max(1, _OTHER_SIDE * np.count_nonzero(rises))
+    if is_common and rises.clip(0).sum() > _OTHER_SIDE * np.abs(rises).sum():
+        raise origins[rows["origin"][rises.argmax() + 1]].table.lacking(
+            "call/put",
+            f"Its prices are not all those of {'puts' if is_put else 'calls'}. Add a column "
+            "'side', name one in data.columns.side, or set data.side if all are of one side.",
+        )
+
+
 def _all_repeat(rows: Rows, repeated: np.ndarray, at: int) -> bool:
     """Whether row `at`'s day quotes its contracts twice or more on average, as snapshots do."""
     return bool(repeated[rows["date"] == rows["date"][at]].mean() >= 0.5)
@@ -96,16 +173,20 @@ def _are_twins(rows: Rows, later: np.ndarray, origins: list[Origin]) -> bool:
     """Whether second quotes on one date and expiry are SPXW beside SPX in a file that hides it.
 
     Both are listed only for a month's third Friday, over many strikes and at nearly equal prices.
+    A table of maturities alone cannot show the Friday.
     """
     first = take(rows, later[0])
     gaps = np.abs(rows["mid"][later] - rows["mid"][later - 1])
-    return bool(
-        not origins[first["origin"]].used & {"optionid", "contract", "symbol", "am_settlement"}
-        and first["date"] >= FIRST_TWINS
+    used = origins[first["origin"]].used
+    if used & {"optionid", "contract", "symbol", "am_settlement"}:
+        return False
+    if np.quantile(gaps, 0.9) >= TWIN_GAP * np.nan_to_num(first["spot"], nan=first["strike"]):
+        return False
+    return "expiry" not in used or bool(
+        first["date"] >= FIRST_TWINS
         and is_monthly(rows["expiry"][later[:1]])[0]
         and len(set(rows["key"][later])) == len(later) >= FEWEST_TWINS
         and (rows["origin"][later] == rows["origin"][later - 1]).all()
-        and np.quantile(gaps, 0.9) < TWIN_GAP * first["spot"]
     )
 
 
@@ -126,7 +207,7 @@ def next_mids(rows: Rows, next_dates: np.ndarray, later: Rows) -> np.ndarray:
     found = np.full(len(next_dates), np.nan)
     asking = np.flatnonzero(~np.isnat(next_dates))
     step = (next_dates[asking] - rows["date"][asking]).view(np.int64)
-    key = rows["key"][asking] + (step << _DATE_SHIFT)
+    key = rows["key"][asking] + (step << _DATE_SHIFT) - (step << _LIFE_SHIFT)
     at = np.searchsorted(later["key"], key)
     while len(asking):  # one round for each contract that shares a key
         there = np.flatnonzero(at < len(later["key"]))

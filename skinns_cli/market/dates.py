@@ -4,6 +4,7 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market import contracts
+from skinns_cli.market.calendar import sessions_around
 from skinns_cli.market.cleaning.closures import Closures, Copies, without_closures
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.curves import Curves, runs
@@ -127,7 +128,7 @@ class QuoteDates:
 
     def gaps(self) -> list[str]:
         """Sentences on New York's sessions that have no quotes."""
-        sessions = contracts.sessions_around(self.observed)
+        sessions = sessions_around(self.observed)
         sessions = sessions[(sessions >= self.observed[0]) & (sessions <= self.observed[-1])]
         absent = ~np.isin(sessions, self.observed)
         stretches = [sessions[rows] for rows in runs(absent) if absent[rows.start]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skinns_cli.market.cleaning.implied import CHAIN_SHIFT
+from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 
@@ -40,7 +40,7 @@ class PairedSides:
             (calls["key"][call] == puts["key"][put]) & _is_sound(calls, call) & _is_sound(puts, put)
         )
         call, put = call[matched], put[matched]
-        ids = puts["key"][put] >> CHAIN_SHIFT
+        ids = expiry_ids(puts["key"][put])
         self._starts = np.flatnonzero(np.diff(ids, prepend=-1))
         self._counts = np.diff(self._starts, append=len(ids))
         self.expiries = {name: puts[name][put[self._starts]] for name in ("date", "days", "spot")}

@@ -7,10 +7,10 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.cleaning.checks import Parities
-from skinns_cli.market.cleaning.implied import CHAIN_SHIFT
 from skinns_cli.market.cleaning.rate_units import check_rates, note_parity_rates
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.cleaning.spikes import sound_curves
+from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import medians
 from skinns_cli.market.forwards import Forwards, implied_forwards
@@ -19,6 +19,7 @@ from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.reading.series import RATE_AGE, YIELD_AGE, SeriesReader
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.sources import Sources, named
+from skinns_cli.market.underlying import Underlying
 
 _REMEDIES = {
     "rates": "a file of rates such as zerocd, a constant such as 0.03, or implied",
@@ -44,11 +45,11 @@ class Carry:
         elif isinstance(source, list) and source:
             self._given["rate"] = sound_curves(series.rates(source), "rate", named(source), record)
 
-    def read_dividends(self, secid: str | None) -> None:
+    def read_dividends(self, underlying: Underlying) -> None:
         if isinstance(source := self._sources.dividends, float):
             self._given["dividend_yield"] = self._constant("Dividend yield", source)
         elif isinstance(source, list) and source:
-            curves = self._series.dividends(source, secid)
+            curves = self._series.dividends(source, underlying)
             self._given["dividend_yield"] = sound_curves(
                 curves, "dividend yield", named(source), self._record
             )
@@ -131,7 +132,7 @@ class Carry:
     def add_implied(self, rows: Rows) -> None:
         """Sets `dividend_yield` if parity gives it; NaN where it has given none."""
         if self.by_parity:
-            expiry = np.searchsorted(self._expiries, rows["key"] >> CHAIN_SHIFT)
+            expiry = np.searchsorted(self._expiries, expiry_ids(rows["key"]))
             yields = np.append(self._yields, np.nan)[expiry]
             rows["dividend_yield"] = np.where(rows["days"] > 0, yields, np.nan)
         elif self.implies_dividends:
@@ -183,7 +184,7 @@ class Carry:
         if name in calls:
             rows = joined([{n: s[n] for n in (name, "key", "date", "days")} for s in (calls, puts)])
             rows = take(rows, ~np.isnan(rows[name]) & (rows["days"] > 0))
-            _, first, expiry = np.unique(rows["key"] >> CHAIN_SHIFT, True, True)
+            _, first, expiry = np.unique(expiry_ids(rows["key"]), True, True)
             if len(first):
                 values = medians(expiry, len(first), rows[name])
                 self._ledger.add(
@@ -222,7 +223,7 @@ def _expiries(calls: Rows, puts: Rows) -> Rows:
     """The `id`, `date` and `days` of every expiry on either side that has time left, in order."""
     sides = []
     for rows in (calls, puts):
-        ids = rows["key"] >> CHAIN_SHIFT
+        ids = expiry_ids(rows["key"])
         at = np.flatnonzero((np.diff(ids, prepend=-1) != 0) & (rows["days"] > 0))
         sides.append({"id": ids[at], "date": rows["date"][at], "days": rows["days"][at] * 1.0})
     both = joined(sides)

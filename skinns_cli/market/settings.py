@@ -12,6 +12,7 @@ from skinns_cli.market.vocabulary import side_of
 Side = Literal["call", "put"]
 Sides = Literal["call", "put", "both", "otm"]
 Forward = Literal["carry", "parity"]
+Clock = Literal["days", "hours"]
 Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 DateOrder = Literal["month-first", "day-first"]
 Unit = Literal["percent", "decimal"]
@@ -146,6 +147,7 @@ class ColumnNames(Settings):
     mid: str | None = choice(None, "The column of prices, used in place of bid and ask.")
     spot: str | None = choice(None, "The column of index levels.")
     contract: str | None = choice(None, "The column that tells otherwise equal contracts apart.")
+    underlying: str | None = choice(None, "The column that names the underlying.")
     am_settlement: str | None = choice(None, "The column that marks AM settlement.")
 
 
@@ -176,8 +178,10 @@ class DataSettings(ShorthandSettings):
         None, "Files of dates and columns of numbers, which `training.features` can name."
     )
     columns: ColumnNames = choice(ColumnNames(), "The quote file's own names for our columns.")
-    secid: int | str | None = choice(
-        None, "The security to read from files that hold several: an id or a symbol."
+    secid: int | str | tuple[int | str, ...] | None = choice(
+        None,
+        "The underlying to read from files that hold several: an id, a ticker or a root. "
+        "`skinns surface` also takes a list, and by default all of them.",
     )
     side: Sides | None = paper(
         None,
@@ -188,6 +192,11 @@ class DataSettings(ShorthandSettings):
         "carry",
         "`carry` takes forwards from the rate and the yield, and `parity` from the same day's "
         "calls and puts of each expiry.",
+    )
+    clock: Clock = paper(
+        "days",
+        "`days` counts whole days to expiry. `hours` counts from the time of the quotes to the "
+        "settlement, so that options in their last day can be fitted.",
     )
     start: _Date | None = choice(None, "The first date whose quotes enter the panel.")
     end: _Date | None = choice(None, "The last date whose quotes enter the panel.")
@@ -201,15 +210,21 @@ class DataSettings(ShorthandSettings):
     date_order: DateOrder | None = choice(
         None, "How to read 01/02/2020 in a file whose other dates do not settle it."
     )
-    rate_unit: Unit | None = choice(None, "The unit of the rate files, if not plainly percent.")
+    rate_unit: Unit | None = choice(None, "The unit of the rates in files, if not plainly percent.")
     dividend_unit: Unit | None = choice(
-        None, "The unit of the yield files, if not plainly percent."
+        None, "The unit of the yields in files, if not plainly percent."
     )
 
     @property
     def studied(self) -> tuple[Side, ...]:
         """The sides whose quotes may enter the panel."""
         return STUDIED[self.side or "call"]
+
+    @property
+    def underlyings(self) -> list[str]:
+        """Those that `secid` names."""
+        names = self.secid.split(",") if isinstance(self.secid, str) else _listed(self.secid)
+        return [str(name).strip() for name in names]
 
     @model_validator(mode="after")
     def _dates_are_in_order(self) -> Self:
@@ -222,9 +237,13 @@ class DataSettings(ShorthandSettings):
     def _spelt_as_in_files(cls, value: Any) -> Any:
         return side_of(str(value)) or value
 
-    @field_validator("rates", "dividends")
-    @classmethod
-    def _constant_is_decimal(cls, value: Any) -> Any:
-        if isinstance(value, float) and abs(value) >= HIGHEST_RATE:
-            raise ValueError(f"a constant is a decimal: write {value / 100:g} for {value:g}%")
-        return value
+    @model_validator(mode="after")
+    def _constants_are_decimal(self) -> Self:
+        for name, key in (("rates", "rate_unit"), ("dividends", "dividend_unit")):
+            value, limit = getattr(self, name), 1 if getattr(self, key) else HIGHEST_RATE
+            if isinstance(value, float) and abs(value) >= limit:
+                raise ValueError(
+                    f"a constant for {name} is a decimal: write {value / 100:g} for {value:g}%. "
+                    f"From {HIGHEST_RATE:g} up, also set {key} to decimal to show that it is meant"
+                )
+        return self

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skinns_cli.market.calendar import sessions_around
 from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.reading.values import Labels, whole
 
@@ -16,11 +17,10 @@ _ALWAYS_AM = {"VIX", "VIXW"}
 _FIRST_PM_XSP = np.datetime64("2013-11-05")  # from this day the older contracts were XSPAM
 
 # Before the symbols of 2010 one root could name few strikes, so the S&P 500 had dozens.
-_OLD_SP500 = {
+OLD_SP500 = {
     *("SPB", "SPL", "SPQ", "SPT", "SPV", "SPZ", "SVP", "SXB", "SXG", "SXM", "SXY", "SXZ"),
     *("SYF", "SYG", "SYU", "SYV", "SYZ", "SZP", "JXA", "JXB", "JXD", "JXE"),
 }
-SP500 = {"SPX", "108105"}  # its ticker, and its id in OptionMetrics
 _LAST_AM_WEEKLY = np.datetime64("2010-12-03")
 
 
@@ -34,7 +34,7 @@ def am_flags(table: Table, flags: Labels) -> np.ndarray:
 
 
 def settles_am(
-    roots: Labels, dates: np.ndarray, expiries: np.ndarray, is_sp500: bool = False
+    roots: Labels, dates: np.ndarray, expiries: np.ndarray, is_sp500: np.ndarray | bool = False
 ) -> np.ndarray:
     """Whether each contract is AM-settled. `expiries` are as listed, Saturdays included.
 
@@ -49,16 +49,17 @@ def settles_am(
         on_index |= among({"XSP"}) & (dates < _FIRST_PM_XSP)
     is_am = among(_ALWAYS_AM)
     if (is_old := dates <= _LAST_AM_WEEKLY).any():
-        is_old &= is_sp500 | among({*_OLD_SP500, "SPX", "SPXW"})
+        is_old &= is_sp500 | among({*OLD_SP500, "SPX", "SPXW"})
         on_index |= is_old
         is_am |= is_old & (expiries <= _LAST_AM_WEEKLY) & ~_by_day(_ends_a_quarter, expiries)
-    return is_am | on_index & _by_day(is_monthly, expiries)
+    return is_am | on_index & _by_day(is_monthly, expiries) if on_index.any() else is_am
 
 
 def is_monthly(expiries: np.ndarray) -> np.ndarray:
     """Whether each is a month's third Friday, the Saturday after, or a holiday's Thursday."""
     friday = np.busday_offset(expiries.astype("M8[M]"), 2, "forward", weekmask="Fri")
-    return (expiries >= friday - 1) & (expiries <= friday + 1)
+    is_holiday = ~np.isin(friday, sessions_around(friday))
+    return (expiries >= friday - is_holiday) & (expiries <= friday + 1)
 
 
 def _ends_a_quarter(expiries: np.ndarray) -> np.ndarray:

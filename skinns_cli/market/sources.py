@@ -1,13 +1,18 @@
 """Which files each table comes from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal, Union
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.settings import paths_in
 from skinns_cli.market.settings import DataSettings
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source = Union[Path, str, "pd.DataFrame", Mapping[str, Any]]  # a file, or a table in memory
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 TABLE_SUFFIXES = (
     *TEXT_SUFFIXES,
@@ -95,6 +100,24 @@ def _source(settings: DataSettings) -> Path | None:
             "Name a folder of OptionMetrics files, a quote file, or `simulated`."
         )
     return settings.source
+
+
+def as_source(source: Source) -> "Path | pd.DataFrame":
+    """A file's name as a path, and a dict of columns as a DataFrame."""
+    import pandas as pd
+
+    if isinstance(source, str | Path):
+        return Path(source).expanduser()
+    if isinstance(source, pd.DataFrame):
+        return source
+    if not isinstance(source, Mapping):
+        kind = type(source).__name__
+        raise UserError(f"The table is a {kind}. Give a DataFrame, a dict of columns or a file.")
+    is_one_row = all(pd.api.types.is_scalar(value) for value in source.values())
+    try:
+        return pd.DataFrame([dict(source)] if is_one_row else dict(source))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"The dict is no table: {error}. Give columns of one length.") from error
 
 
 def named_files(path: Path, key: str) -> list[Path]:

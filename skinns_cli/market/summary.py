@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market.cleaning.set_aside import SET_ASIDE
-from skinns_cli.market.settings import STUDIED, Forward, Side, Sides
+from skinns_cli.market.settings import STUDIED, Clock, Forward, Side, Sides
+from skinns_cli.market.underlying import Underlying, canonical
 
 SUMMARY = "_summary.json"
 SIDE_NAMES = {"call": "call", "put": "put", "both": "call and put", "otm": "out-of-the-money"}
@@ -33,7 +34,9 @@ class PanelSummary(BaseModel):
     next_day_share: float
     units: list[str] = []
     underlying: str = ""  # as the files name it, if they do
+    names: list[str] = []  # every id, ticker and root of it
     forward: Forward = "carry"
+    clock: Clock = "days"
     holding_days: int = 1  # the trading days for which a hedge is usually held
     closes_hash: str | None = None
     feature_hashes: dict[str, str] = {}  # by column of `data.features`
@@ -48,6 +51,9 @@ class PanelSummary(BaseModel):
     def fitted_side(self) -> Side:
         """The side that models are given. A panel of both is turned into calls for them."""
         return "put" if self.side == "put" else "call"
+
+    def named(self) -> Underlying:
+        return Underlying(self.underlying, frozenset(self.names or [canonical(self.underlying)]))
 
     def missing_months(self) -> list[str]:
         """The months without a quote between the first and the last, such as '2005-04'."""

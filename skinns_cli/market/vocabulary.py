@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 # A fraction is a number that a percent sign divides by 100. A name is text in which only a blank
-# is missing, since NA and NULL are tickers.
-Kind = Literal["date", "number", "fraction", "text", "name"]
+# is missing, since NA and NULL are tickers. A time is in hours.
+Kind = Literal["date", "number", "fraction", "text", "name", "time"]
 
 
 @dataclass(frozen=True)
@@ -51,22 +51,28 @@ COLUMNS = {
     ),
     "optionid": _column("number", "optionid | Unique ID*"),
     "contract": _column("text", "root | Root of the Option*"),
-    "symbol": _column("text", "symbol | Option Symbol"),
+    "symbol": _column("name", "symbol | Option Symbol"),
     "am_settlement": _column("text", "am_settlement | AM Settlement*"),
     "ss_flag": _column("text", "ss_flag | Settlement Flag* | Special Settlement*"),
-    "exercise_style": _column("text", "exercise_style | (A)merican, (E)uropean*"),
+    "exercise_style": _column(
+        "text", "exercise_style | (A)merican, (E)uropean* | option_style | exercise_type | style"
+    ),
+    "cfadj": _column("number", "cfadj | Cumulative Adjustment Factor*"),
     "secid": _column("text", "secid | Security ID"),
-    "security": _column(
-        "name", "secid | Security ID | underlying_symbol | ticker | Ticker Symbol | TckrSymb"
+    "underlying": _column(
+        "name",
+        "underlying_symbol | underlying_ticker | ticker | Ticker Symbol | TckrSymb | act_symbol"
+        "| stock_symbol",
     ),
     # Its quote.
     "date": _column(
         "date",
         "date | The Date* | quote_date | observation_date | trade_date | caldt | data_date"
-        "| valuation_date | as_of_date | TradDt | quote_datetime | datetime | timestamp",
+        "| trading_date | valuation_date | as_of_date | TradDt | quote_datetime | datetime"
+        "| timestamp",
     ),
     "time": _column(
-        "text",
+        "time",
         "quote_datetime | quote_readtime | quote_time | snapshot_time | time | datetime | timestamp"
         "| quote_time_hours",
     ),
@@ -75,7 +81,12 @@ COLUMNS = {
         "number", "best_offer | Lowest Closing Ask* | ask_eod | offer | ask | ask_price"
     ),
     "mid": _column("number", "mid | mid_price | midpoint"),
-    "volume": _column("number", "volume | trade_volume | TtlTradgVol"),
+    "last": _column(
+        "number",
+        "ClsPric | close | last | last_price | LastPric | SttlmPric | settle_pr | settle"
+        "| settlement_price",
+    ),
+    "volume": _column("number", "volume | trade_volume | TtlTradgVol | contracts"),
     "open_interest": _column("number", "open_interest | Open Interest* | open_int | OpnIntrst"),
     # The market.
     "spot": _column(
@@ -106,6 +117,7 @@ _SIDES: dict[str, Literal["call", "put"]] = {
     **dict.fromkeys(("p", "put", "puts", "pe"), "put"),
 }
 SIDE_SPELLINGS = "call or put (also C, P, CE or PE, in any case)"
+STYLES = {"a": 1, "american": 1, "e": 0, "european": 0}  # whether it is American
 FUTURES = {"xx", "f", "fut", "future", "futures"}  # in a column of sides
 
 

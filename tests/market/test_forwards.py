@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtr
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.cleaning.implied import CHAIN_SHIFT
+from skinns_cli.market.contracts import CHAIN_SHIFT
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.forwards import implied_forwards
 from skinns_cli.market.panel import Panel

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.reading.predictions import read_predictions
 
 # The first two are AM and PM twins, and the last two are a call and its put.
@@ -34,9 +35,12 @@ Window,Date,Expiry,Strike,Maturity,Side,Price,Delta
 """
 
 
-def found(tmp_path, text, quotes=QUOTES, model=None):
+def found(tmp_path, text, table=QUOTES, model=None):
+    days = [table[name].to_numpy("M8[D]") for name in ("date", "expiry")]
+    strike, maturity, is_put = table.strike.values, table.maturity.values, table.side == "put"
+    quotes = Quotes(*days, strike, strike, maturity, strike, strike, strike, is_put=is_put.values)
     (path := tmp_path / "mine.csv").write_text(text)
-    return read_predictions(path, model, None).look_up(quotes, window=7, horizon=1)
+    return pd.DataFrame(read_predictions(path, model, None).look_up(quotes, window=7, horizon=1))
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,7 @@ def test_twins_that_nothing_tells_apart_pair_up_in_order(tmp_path):
         (TABLE.assign(horizon=2), "no price for 4 of the 4 quotes of window 7, horizon 1"),
         (TABLE.assign(delta=[0.5, 0.5, 0.5, None]), "no delta for 1 of .* the put of 2019-06-03"),
         (TABLE.iloc[[0, 1, 2, 3, 3]], "2 predictions of the put of 2019-06-03"),
-        (TABLE.assign(side="straddle"), "'straddle' is no side"),
+        (TABLE.assign(side="straddle"), "side is 'straddle'"),
         (TABLE.assign(model=["A", "A", "B", "B"]), "several models: A, B"),
     ],
 )

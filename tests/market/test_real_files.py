@@ -6,6 +6,7 @@ import pytest
 
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.settings import DataSettings
+from skinns_cli.market.underlying import Underlying
 from tests.market.vendor_files import counts, run
 
 EVERY_MATURITY = {"min_days": 0, "max_days": 9999}
@@ -111,7 +112,7 @@ def test_small_tables(layouts):
     reader = SeriesReader(DataSettings(), [])
     curves = reader.rates([layouts / "wrds-sas-dates-zerocd.csv"])
     assert (str(curves.dates[0]), str(curves.dates[-1])) == ("1996-01-02", "1996-01-16")
-    closes = reader.spot([layouts / "yahoo-AAPL.csv"], None).values
+    closes = reader.spot([layouts / "yahoo-AAPL.csv"], Underlying()).values
     np.testing.assert_allclose(closes, pd.read_csv(layouts / "yahoo-AAPL.csv")["Close"])
 
 

@@ -49,7 +49,6 @@ FAULTS = [
     ("opprcd", cell("date", "39525"), ["date", "'39525'"]),
     ("opprcd", cell("date", ""), ["date", "no date"]),
     ("opprcd", cell("secid", 5), ["secid", "108105, 5", "data.secid"]),
-    ("opprcd", lambda table: table.assign(exercise_style="A"), ["exercise_style", "American"]),
     ("opprcd", conflict("best_offer"), ["best_offer", "2008-03-18", "1200", "conflicting"]),
     ("opprcd", lambda table: table.head(0), ["empty"]),
     ("secprd", lambda table: table.drop(index=1), ["2008-03-19", "data.spot"]),

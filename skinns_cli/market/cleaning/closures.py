@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skinns_cli.market.contracts import next_mids, sessions_around
+from skinns_cli.market.calendar import sessions_around
+from skinns_cli.market.contracts import next_mids
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Days

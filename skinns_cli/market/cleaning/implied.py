@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import DayIndex, medians_of_best
 from skinns_cli.market.quotes import Floats
@@ -17,7 +18,6 @@ from skinns_cli.market.rows import Rows
 SESSIONS_A_YEAR = 252
 DEVIATIONS_A_SCALE = np.log(2) * np.sqrt(2 * np.pi)  # equates the two formulas at the money
 UNKNOWN_VOLATILITY = 0.6  # as in a crash, so that a day too thin to tell is judged leniently
-CHAIN_SHIFT = 31  # of a key, leaving the date and the expiry
 
 _DISTANCES = np.geomspace(1e-4, 30, 600)  # |v|/s
 _TIME_VALUES = np.log1p(np.exp(-_DISTANCES))  # over s
@@ -66,7 +66,7 @@ class StrikePairs:
         low, day = index.sample
         high = np.minimum(low + 1, len(rows["key"]) - 1)
         width = rows["strike"][high] - rows["strike"][low]
-        paired = (rows["key"][low] >> CHAIN_SHIFT == rows["key"][high] >> CHAIN_SHIFT) & (width > 0)
+        paired = (expiry_ids(rows["key"][low]) == expiry_ids(rows["key"][high])) & (width > 0)
         drop = sign * (rows["mid"][low] - rows["mid"][high])
         paired &= (drop > 0.15 * width) & (drop < 1.1 * width) & (rows["days"][low] > 0)
         low, high, day = low[paired], high[paired], day[paired]

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skinns_cli.market.cleaning.implied import (
-    CHAIN_SHIFT,
     logistic_price,
     logistic_scale,
     present_values,
     years_of,
 )
+from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.daily import DayIndex, places
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
@@ -78,7 +78,7 @@ class QuoteScreen:
     @cached_property
     def _chain(self) -> np.ndarray:
         """[rows]: ascending, and equal for the rows of one date and expiry."""
-        return self.rows["key"] >> CHAIN_SHIFT
+        return expiry_ids(self.rows["key"])
 
     @cached_property
     def _spot(self) -> Floats:

@@ -1,96 +1,94 @@
-"""A user's table of contracts, in our terms and as far as it goes."""
+"""A user's table of contracts to price, as far as it goes."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.curves import DAYS_A_YEAR
-from skinns_cli.market.reading.sides import choose_side_column, find_unnamed_side
-from skinns_cli.market.reading.symbols import find_symbols, root_of, side_in
-from skinns_cli.market.reading.tables import Batch, Table, open_tables
-from skinns_cli.market.rows import joined
-from skinns_cli.market.settings import DateOrder, Side
-from skinns_cli.market.settlement import am_flags, settles_am
-from skinns_cli.market.vocabulary import SIDE_SPELLINGS, optional, side_of
+from skinns_cli.market.reading.contract_rows import (
+    BLANK,
+    contracts_in,
+    named_batches,
+    refusal,
+    require,
+)
+from skinns_cli.market.reading.layouts import Origin, open_contracts
+from skinns_cli.market.reading.tables import Batch
+from skinns_cli.market.reading.values import Labels
+from skinns_cli.market.rows import Rows, joined
+from skinns_cli.market.settings import DataSettings, DateOrder, Side
+from skinns_cli.market.sources import Source, as_source
+from skinns_cli.market.vocabulary import SIDE_SPELLINGS, optional
 
 MARKET = ["spot", "rate", "dividend_yield"]
 
-_NUMBERS = ["strike", "maturity", "mid", *MARKET]
-_COLUMNS = optional(
-    *("date", "expiry", "side", *_NUMBERS),
-    *("days_to_expiry", "bid", "ask", "am_settlement", "contract"),
-)
+_BLANKS = {
+    **dict.fromkeys(("date", "expiry"), np.datetime64("NaT", "D")),
+    **dict.fromkeys(("strike", "maturity", "mid", *MARKET), np.float64("nan")),
+    **dict.fromkeys(("am", "american"), np.int8(BLANK)),
+}
 
 
 @dataclass
 class OptionBook:
-    """Columns of equal length, with NaT or NaN for what the table leaves out.
-
-    They are `date`, `expiry` as listed, `is_put`, `am` (1, 0, or -1 if unknown), `strike`,
-    `maturity`, `mid` and those of `MARKET`.
-    """
+    """The columns of `contract_rows`, with blanks for what the table leaves out."""
 
     label: str
-    columns: dict[str, np.ndarray]
+    columns: Rows
+    names: dict[str, Labels]  # `underlying`, and `secid` and `ticker` where the table has them
     may_be_thousandths: bool  # the strikes, as in OptionMetrics' strike_price and in symbols
     notes: list[str]
 
     def require(self, is_right: np.ndarray, name: str, remedy: str) -> None:
         if not is_right.all():
             row = int(np.argmin(is_right))
-            raise _refusal(self.label, row, name, self.columns[name][row], remedy)
+            raise refusal(self.label, row, name, (self.columns | self.names)[name][row], remedy)
 
 
-def read_book(
-    source: Path | pd.DataFrame, side: Side | None, date_order: DateOrder | None
-) -> OptionBook:
+def read_book(source: Source, side: Side | None, date_order: DateOrder | None) -> OptionBook:
     """The contracts in the table's order. They are of `side` only if no column gives theirs.
 
     Without a `side`, a table that lacks that column is refused.
     """
-    if isinstance(source, Path) and not source.is_file():
+    if isinstance(source := as_source(source), Path) and not source.is_file():
         raise UserError(f"{source} is not a file. Name the file of contracts.")
-    tables = open_tables(source, _COLUMNS, date_order)
+    further = optional("mid", "bid", "ask", "ss_flag", *MARKET)
+    origins = open_contracts(source, DataSettings(date_order=date_order), further)
     parts, notes = [], []
-    for table in tables:
-        _choose_columns(table)
-        if side is None and "side" not in table:
-            raise table.lacking("'side'", "The fit is of calls and puts, so say which each is.")
-        notes += _notes(table, side)
-        rows = 0
-        for batch in table.batches(table.headers):
-            parts.append(_in_our_terms(table, batch, side, rows))
-            rows += len(batch["strike"])
-    columns = joined(parts)
-    if isinstance(source, pd.DataFrame) and len(source) != len(columns["strike"]):
+    for origin in origins:
+        _choose_columns(origin, side)
+        notes += _notes(origin, side)
+        for batch in named_batches(origin):
+            parts += [_checked(origin, rows, side) for rows in contracts_in(origin, batch)]
+    columns = joined([{name: part[name] for name in (*_BLANKS, "put")} for part in parts])
+    if not isinstance(source, Path) and len(source) != len(columns["strike"]):
         raise UserError("The DataFrame has rows that hold no contract. Drop them.")
-    is_plain = all(table.headers["strike"].lower() == "strike" for table in tables)
-    label = str(source) if isinstance(source, Path) else tables[0].label
-    return OptionBook(label, columns, not is_plain, list(dict.fromkeys(notes)))
+    names = {
+        name: Labels.joined([part.get(name) or Labels.blank(len(part["row"])) for part in parts])
+        for name in ("underlying", "secid", "ticker")
+        if name == "underlying" or any(name in part for part in parts)
+    }
+    is_plain = all(origin.table.headers["strike"].lower() == "strike" for origin in origins)
+    label = str(source) if isinstance(source, Path) else origins[0].table.label
+    return OptionBook(label, columns, names, not is_plain, list(dict.fromkeys(notes)))
 
 
-def _choose_columns(table: Table) -> None:
-    choose_side_column(table)
-    find_symbols(table)
-    find_unnamed_side(table)
+def _choose_columns(origin: Origin, side: Side | None) -> None:
+    table = origin.table
     if "strike" not in table:
         raise table.lacking("'strike'", "Add it, or give that name to its column.")
-    has_life = "maturity" in table or ("date" in table and "expiry" in table)
-    superfluous = {
-        "days_to_expiry": has_life,
-        "bid": "mid" in table or "ask" not in table,
-        "ask": "mid" in table or "bid" not in table,
-        "contract": "symbol" in table or "am_settlement" in table,
-    }
-    for name in filter(superfluous.__getitem__, superfluous):
-        table.remove(name)
+    if "c_bid" in table:
+        raise table.lacking("'side'", "Give each call and each put a row of its own.")
+    if side is None and "side" not in table:
+        raise table.lacking("'side'", "The fit is of calls and puts, so say which each is.")
+    if "mid" in table or "bid" not in table or "ask" not in table:
+        table.remove("bid")
+        table.remove("ask")
 
 
-def _notes(table: Table, side: Side | None) -> list[str]:
-    notes = []
+def _notes(origin: Origin, side: Side | None) -> list[str]:
+    table, notes = origin.table, []
     renamed = [
         f"'{header}' as {name}"
         for name, header in table.headers.items()
@@ -105,47 +103,13 @@ def _notes(table: Table, side: Side | None) -> list[str]:
     return notes
 
 
-def _in_our_terms(
-    table: Table, batch: Batch, side: Side | None, first_row: int
-) -> dict[str, np.ndarray]:
-    size = len(batch["strike"])
-    if "days_to_expiry" in batch:
-        batch["maturity"] = batch["days_to_expiry"] / DAYS_A_YEAR
-    if "bid" in batch:
-        batch["mid"] = ((batch["bid"] + batch["ask"]) / 2).round(9)
-    part = {name: batch.get(name, np.full(size, "NaT", "M8[D]")) for name in ("date", "expiry")}
-    part |= {name: batch.get(name, np.full(size, np.nan)) for name in _NUMBERS}
-    part["is_put"] = (
-        _is_put(table, batch, first_row) if "side" in batch else np.full(size, side == "put")
-    )
-    part["am"] = np.full(size, -1, np.int8)
-    if "am_settlement" in batch:
-        part["am"] = am_flags(table, batch["am_settlement"])
-    elif roots := batch.get("symbol", batch.get("contract")):
-        part["am"][settles_am(roots.renamed(root_of), part["date"], part["expiry"])] = 1
-    return part
-
-
-def _is_put(table: Table, batch: Batch, first_row: int) -> np.ndarray:
-    def require(is_right: np.ndarray, remedy: str) -> None:
-        if not is_right.all():
-            row = int(np.argmin(is_right))
-            text = sides.distinct[sides.codes[row]] or None
-            raise _refusal(table.label, first_row + row, table.headers["side"], text, remedy)
-
-    sides = batch["side"]
-    require(sides.map(side_of, bool), f"Write the side as {SIDE_SPELLINGS}.")
-    is_put = sides.map(lambda text: side_of(text) == "put", bool)
-    if "symbol" in batch:
-        says_call, says_put = (
-            batch["symbol"].map(lambda text, side=side: side_in(text) == side, bool)
-            for side in ("call", "put")
-        )
-        remedy = f"Its '{table.headers['symbol']}' says the opposite. Correct one of them."
-        require(~np.where(is_put, says_call, says_put), remedy)
-    return is_put
-
-
-def _refusal(label: str, row: int, name: str, value: object, remedy: str) -> UserError:
-    shown = "missing" if pd.isna(value) else f"'{value}'"
-    return UserError(f"{label}, contract {row + 1}: {name} is {shown}. {remedy}")
+def _checked(origin: Origin, rows: Batch, side: Side | None) -> Batch:
+    size = len(rows["row"])
+    if "side" in rows:
+        require(origin, rows, rows["put"] >= 0, "side", f"Write the side as {SIDE_SPELLINGS}.")
+    if "special" in rows:
+        name = next(name for name in ("ss_flag", "symbol", "contract") if name in rows)
+        remedy = "That marks an adjusted contract, whose terms skinns does not know. Leave it out."
+        require(origin, rows, ~rows["special"], name, remedy)
+    rows["put"] = rows["put"] > 0 if "side" in rows else np.full(size, side == "put")
+    return rows | {name: np.full(size, _BLANKS[name]) for name in _BLANKS.keys() - rows.keys()}

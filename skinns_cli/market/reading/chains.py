@@ -1,165 +1,133 @@
-"""Quote files of any vendor, streamed into one scratch file of plain records a month."""
+"""Quotes of any vendor, gathered by month, in memory or in a scratch file of plain records."""
 
-import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skinns_cli.common.errors import UserError
-from skinns_cli.market.curves import runs
-from skinns_cli.market.reading.layouts import EARLIER, LEVEL, Origin, open_quotes
-from skinns_cli.market.reading.symbols import root_of
-from skinns_cli.market.reading.tables import Batch, Table
-from skinns_cli.market.reading.values import whole
+from skinns_cli.market.curves import DAYS_A_YEAR, runs
+from skinns_cli.market.reading import implied_spot
+from skinns_cli.market.reading.choice import Choice
+from skinns_cli.market.reading.contract_rows import BLANK, FUTURE, contracts_in, named_batches
+from skinns_cli.market.reading.layouts import Origin, open_quotes
+from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings
-from skinns_cli.market.settlement import SP500, am_flags, settles_am
-from skinns_cli.market.vocabulary import FUTURES, SIDE_SPELLINGS, side_of
+from skinns_cli.market.sources import Source
+from skinns_cli.market.underlying import Underlying
 
 Tally = Counter[tuple[int, str]]  # rows by year and reason
-_PUT = {"call": 0, "put": 1, None: -1}
 WEDNESDAY = 6  # days since 1970, modulo 7
 _OTHER_SIDE_A_DAY = 200  # rows, enough to check the close by put-call parity
+# Each column's value in a table that lacks it, which also gives its type.
+_ALWAYS = {
+    **dict.fromkeys(("date", "expiry"), np.datetime64("NaT", "D")),
+    **dict.fromkeys(("strike", "bid", "ask", "mid"), np.float64("nan")),
+    **{"tag": np.float64(0), "put": np.int8(0), "am": np.int8(0), "special": np.False_},
+}
+_IF_GIVEN = {
+    **dict.fromkeys(("maturity", "time", "cfadj"), np.float64("nan")),
+    "american": np.int8(BLANK),
+}
 
 
 @dataclass
 class Chains:
-    """All quotes of one security, by month. Memory holds one batch or one month at a time."""
+    """All quotes of one underlying, by month.
+
+    With a `scratch` folder, memory holds one batch or one month at a time. Without one, rows also
+    have `row`, their place in their table. `extras` may name `rate` and `dividend_yield`.
+    """
 
     settings: DataSettings
-    scratch: Path
+    scratch: Path | None
     needs_spot: bool
     every_pair: bool  # keep all of the other side, and not a sample, for put-call parity
+    extras: Collection[str] = ()
     tally: Tally = field(default_factory=Counter)
     origins: list[Origin] = field(default_factory=list)
-    securities: set[str] = field(default_factory=set)
-    _pieces: dict[np.datetime64, list[int]] = field(default_factory=dict)
+    _pieces: dict[np.datetime64, list["_Piece"]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         limits = self.settings.filters.in_force()
         liquidity = [n for n in ("volume", "open_interest") if f"min_{n}" in limits]
-        self._extras = [*liquidity, *["spot"] * self.needs_spot]
-        self._dtypes: dict[str, Any] = {
-            **dict.fromkeys(("date", "expiry"), "M8[D]"),
-            **dict.fromkeys(("strike", "bid", "ask", "mid", "tag", *self._extras), float),
-            **{"put": np.int8, "am": np.int8, "special": bool, "origin": np.int32},
-        }
+        self._extras = [*self.extras, *liquidity, *["spot"] * self.needs_spot]
+        self._blanks: dict[str, Any] = _ALWAYS | dict.fromkeys(self._extras, np.float64("nan"))
+        self._blanks |= {"origin": np.int32(0)} | ({} if self.scratch else {"row": np.int64(0)})
+        self._choice = Choice(self.settings)
 
     @property
-    def secid(self) -> str | None:
-        given = self.settings.secid
-        return min(self.securities, default=None) if given is None else _security(str(given))
+    def underlying(self) -> Underlying:
+        return self._choice.underlying
 
-    def read(self, files: list[Path]) -> None:
-        for path in files:
-            for origin in open_quotes(path, self.settings, self._extras):
+    def has(self, name: str) -> bool:
+        """Whether any table has this column."""
+        return any(name in origin.used for origin in self.origins)
+
+    def read(self, sources: Sequence[Source]) -> None:
+        # The monthly study counts whole days to the expiry, whatever else its files say.
+        own_maturity = ["maturity"] * (self.settings.clock == "hours" or not self.scratch)
+        for source in sources:
+            for origin in open_quotes(source, self.settings, [*self._extras, *own_maturity]):
                 self.origins.append(origin)
-                for batch in origin.table.batches(sorted(origin.used)):
-                    for one_side in _unstack(batch):
-                        self._store(self._rows(origin, one_side))
-        if self.securities and self.secid not in self.securities:
-            raise UserError(
-                f"data.secid is {self.secid}, but {files[0]} holds "
-                f"{', '.join(sorted(self.securities)[:10])}. Choose one of those."
-            )
+                for batch in named_batches(origin):
+                    for one_side in contracts_in(origin, self._chosen(origin, batch)):
+                        self._store(self._needed(one_side))
+        self._choice.require_found(self.origins[0].table.label, self.needs_spot)
 
     def months(self) -> Iterator[tuple[np.datetime64, Rows]]:
         """Each month's days that quote our side. Its scratch file is removed once read."""
-        for month, sizes in sorted(self._pieces.items()):
-            rows = {name: np.empty(sum(sizes), dtype) for name, dtype in self._dtypes.items()}
-            path, start = self.scratch / str(month), 0
-            with path.open("rb") as file:
-                for size in sizes:
-                    for column in rows.values():
-                        file.readinto(column[start : start + size].view(np.uint8).data)
-                    start += size
-            path.unlink()
+        for month in sorted(self._pieces):
+            rows = self._month(month, self._pieces.pop(month))
             day = (rows["date"] - month).view(np.int64)
             ours = np.bincount(day[~is_other_side(rows["put"], self.settings)], minlength=31) > 0
+            if self.needs_spot and self.settings.forward == "parity":
+                self._imply_spots(rows)
             if ours.any():
                 yield month, take(rows, ours[day])
 
-    def _rows(self, origin: Origin, batch: Batch) -> Rows:
-        """The batch in our terms, less the rows that no later step needs."""
-        table = origin.table
+    def _imply_spots(self, rows: Rows) -> None:
+        lacking = np.array([not origin.has_spot for origin in self.origins])[rows["origin"]]
+        if lacking.any():
+            rows["spot"][lacking] = implied_spot.implied_spots(take(rows, lacking))
+            self.origins[rows["origin"][lacking.argmax()]].remarks.add(implied_spot.SENTENCE)
+
+    def _chosen(self, origin: Origin, batch: Batch) -> Batch:
         if np.isnat(batch["date"]).any():
-            raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
-        self._count("read", batch["date"])
-        batch = self._one_security(table, batch)
-        wants_puts = self.settings.side == "put"
-        if "side" in batch:
-            batch = self._options(table, batch)
-        put = batch.setdefault("put", np.full(len(batch["date"]), wants_puts, np.int8))
-        other = is_other_side(put, self.settings)
-        self._count("puts" if not wants_puts else "calls", batch["date"][other])
+            raise origin.table.refusal("date", "a row has no date. Fill it in or remove the row.")
+        is_chosen = self._choice.rows(origin.table, batch)
+        for _ in range(2 if "c_bid" in batch else 1):
+            self._count("read", batch["date"])
+            self._count("other security", batch["date"][~is_chosen])
+        return take(batch, is_chosen)
+
+    def _needed(self, batch: Batch) -> Rows:
+        """The rows and columns that a later step needs."""
+        wants_puts, size = self.settings.side == "put", len(batch["date"])
+        put = batch.setdefault("put", np.full(size, wants_puts, np.int8))
+        kept, other = put != FUTURE, is_other_side(put, self.settings)
+        self._count("futures", batch["date"][~kept])
+        self._count("calls" if wants_puts else "puts", batch["date"][other])
+        if "last" in batch:  # without a trade, this is an older price or the exchange's estimate
+            untraded = kept & ~(batch["volume"] > 0)
+            self._count("untraded", batch["date"][untraded & ~other])
+            kept &= ~untraded
         if not self.every_pair and other.any():
-            batch = take(batch, ~other | _for_parity(batch["date"], other))
-
-        if "exercise_style" in batch:
-            style = batch["exercise_style"]
-            if (american := style.map(lambda text: text.upper().startswith("A"), bool)).any():
-                raise table.refusal(
-                    "exercise_style",
-                    f"'{style.distinct[style.codes[american.argmax()]]}' declares American "
-                    "options, and every model here is European. Use index options such as SPX.",
-                )
-        if "spot" not in batch and self.needs_spot:
-            _add_datashop_spot(origin, batch)
-        if "mid" not in batch:
-            batch["mid"] = ((batch["bid"] + batch["ask"]) / 2).round(9)
-        if "am_settlement" in batch:
-            batch["am"] = am_flags(table, batch["am_settlement"]) > 0
-        elif origin.roots:
-            roots = batch[origin.roots].renamed(root_of)
-            batch["am"] = settles_am(roots, batch["date"], batch["expiry"], self.secid in SP500)
-        if "ss_flag" in batch:
-            batch["special"] = batch["ss_flag"].map(lambda text: whole(text) not in ("", "0"), bool)
-        batch["tag"] = _tags(batch)
-        defaults = {"am": 0, "special": False, "origin": len(self.origins) - 1}
-        return {
-            name: batch[name]
-            if name in batch
-            else np.full(len(batch["date"]), defaults.get(name, np.nan), dtype)
-            for name, dtype in self._dtypes.items()
-        }
-
-    def _options(self, table: Table, batch: Batch) -> Batch:
-        """The rows that are not futures, with `put`: 1, 0, or -1 for a blank side."""
-        sides = batch["side"]
-        batch["put"] = sides.map(lambda text: _PUT[side_of(text)], np.int8)
-        if not (sideless := batch["put"] < 0).any():
-            return batch
-        is_blank = ~sides.map(bool, bool)
-        is_future = sides.map(lambda text: text.lower() in FUTURES, bool)
-        is_future |= is_blank & ~(batch["strike"] > 0) & ~np.isnat(batch["expiry"])
-        if (unknown := sideless & ~is_blank & ~is_future).any():
-            text = sides.distinct[sides.codes[unknown.argmax()]]
-            raise table.refusal(
-                "side",
-                f"'{text}' is not {SIDE_SPELLINGS}. Respell it, or set data.columns.side if "
-                "another column holds the sides.",
-            )
-        self._count("futures", batch["date"][is_future])
-        return take(batch, ~is_future)
-
-    def _one_security(self, table: Table, batch: Batch) -> Batch:
-        if "security" not in batch:
-            return batch
-        self.securities |= set(map(_security, batch["security"].distinct)) - {""}
-        if self.settings.secid is None and len(self.securities) > 1:
-            raise table.refusal(
-                "security",
-                f"it holds several securities ({', '.join(sorted(self.securities)[:10])}). "
-                "Set data.secid to one; the S&P 500 is 108105 in OptionMetrics.",
-            )
-        ours = {self.secid} if self.settings.secid is not None else {self.secid, ""}
-        wanted = batch["security"].map(lambda text: _security(text) in ours, bool)
-        self._count("other security", batch["date"][~wanted])
-        return take(batch, wanted)
+            kept &= ~other | _for_parity(batch["date"], other)
+        self._blanks |= {name: _IF_GIVEN[name] for name in _IF_GIVEN if name in batch}
+        rows = take({name: batch[name] for name in self._blanks if name in batch}, kept)
+        rows["origin"] = np.full(len(rows["date"]), len(self.origins) - 1, np.int32)
+        if "am" in rows:
+            rows["am"] = rows["am"].clip(0)
+        if "maturity" in rows:
+            days = np.rint(rows["maturity"] * DAYS_A_YEAR).astype("m8[D]")
+            expiry = rows.get("expiry", _ALWAYS["expiry"])
+            rows["expiry"] = np.where(np.isnat(expiry), rows["date"] + days, expiry)
+        return rows
 
     def _count(self, reason: str, dates: np.ndarray) -> None:
         for month, rows in _by_month(dates):
@@ -167,10 +135,39 @@ class Chains:
 
     def _store(self, rows: Rows) -> None:
         for month, chosen in _by_month(rows["date"]):
-            with (self.scratch / str(month)).open("ab") as file:
-                for column in rows.values():
-                    file.write(np.ascontiguousarray(column[chosen]).view(np.uint8).data)
-            self._pieces.setdefault(month, []).append(len(rows["date"][chosen]))
+            piece = take(rows, chosen)
+            size = len(piece["date"])
+            if self.scratch:
+                with (self.scratch / str(month)).open("ab") as file:
+                    for column in piece.values():
+                        file.write(np.ascontiguousarray(column).view(np.uint8).data)
+            columns = dict.fromkeys(piece) if self.scratch else piece
+            self._pieces.setdefault(month, []).append(_Piece(size, columns))
+
+    def _month(self, month: np.datetime64, pieces: list["_Piece"]) -> Rows:
+        size, start = sum(piece.size for piece in pieces), 0
+        rows = {name: np.empty(size, blank.dtype) for name, blank in self._blanks.items()}
+        path = self.scratch and self.scratch / str(month)
+        with path.open("rb") if path else BytesIO() as file:
+            for piece in pieces:
+                own = take(rows, slice(start, start := start + piece.size))
+                for name, column in piece.columns.items():
+                    if column is None:
+                        file.readinto(own[name].view(np.uint8).data)
+                    else:
+                        own[name][:] = column
+                for name in own.keys() - piece.columns.keys():
+                    own[name][:] = self._blanks[name]
+        if path:
+            path.unlink()
+        return rows
+
+
+class _Piece(NamedTuple):
+    """A batch's rows of one month. A column that is None lies in the month's scratch file."""
+
+    size: int
+    columns: Mapping[str, np.ndarray | None]
 
 
 def is_other_side(put: np.ndarray, settings: DataSettings) -> np.ndarray:
@@ -206,46 +203,3 @@ def _by_month(dates: np.ndarray) -> list[tuple[np.datetime64, Any]]:
         order = np.argsort(months, kind="stable")
         groups = [order[rows] for rows in runs(months[order])]
     return [(np.datetime64(int(months[rows][0]), "M"), rows) for rows in groups]
-
-
-def _unstack(batch: Batch) -> Iterator[Batch]:
-    if "c_bid" not in batch:
-        yield batch
-        return
-    for put, prefix in enumerate(("c_", "p_")):
-        own = {name[2:]: column for name, column in batch.items() if name.startswith(prefix)}
-        if "volume" in own:  # optionsDX leaves it blank where nothing traded
-            own["volume"] = np.nan_to_num(own["volume"])
-        yield batch | own | {"put": np.full(len(batch["date"]), put, np.int8)}
-
-
-def _add_datashop_spot(origin: Origin, batch: Batch) -> None:
-    """The index at the close or, on days without one, the quotes and index of 15:45."""
-    batch["spot"] = np.full(len(batch["date"]), np.nan)
-    if LEVEL[0] in batch:
-        low, high = (batch[name] for name in LEVEL)
-        batch["spot"] = np.where((low > 0) & (high > 0), (low + high) / 2, np.nan).round(9)
-    if EARLIER["spot"] in batch and (unknown := np.isnan(batch["spot"])).any():
-        lacking = unknown & ~np.isin(batch["date"], np.unique(batch["date"][~unknown]))
-        for name in EARLIER.keys() & batch.keys():
-            batch[name] = np.where(lacking, batch[EARLIER[name]], batch[name])
-        if lacking.any():
-            origin.remarks.add(
-                "Prices and spot: on days without a closing index level, the quotes of 15:45 "
-                f"with '{origin.table.headers[EARLIER['spot']]}'."
-            )
-
-
-def _tags(batch: Batch) -> np.ndarray:
-    """What tells apart contracts of one expiry and strike: the id, or else the root."""
-    if "optionid" in batch:
-        return np.nan_to_num(batch["optionid"])
-    if "contract" in batch:
-        return batch["contract"].map(lambda text: zlib.crc32(whole(text).upper().encode()), float)
-    if "symbol" in batch:
-        return batch["symbol"].map(lambda text: zlib.crc32(root_of(text).encode()), float)
-    return np.zeros(len(batch["date"]))
-
-
-def _security(text: str) -> str:
-    return whole(text).upper().lstrip("^")

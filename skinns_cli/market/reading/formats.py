@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,6 +48,7 @@ class Sheet:
     epoch: str | None = None  # day zero, if the format stores dates as counts
     title: TextRows = ()  # the rows above the header
     separator: str | None = None  # of a text file
+    is_loaded: bool = False  # whether all of it is in memory
 
 
 @contextmanager
@@ -86,21 +87,33 @@ def frame_sheet(frame: pd.DataFrame, label: str) -> Sheet:
     named = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(named) if named else frame
 
-    def batches(positions: list[int]) -> Batches:
-        yield [_array(frame.iloc[:, at]) for at in positions]
+    columns = [column for _, column in frame.items()]
 
-    return Sheet(label, list(map(str, frame.columns)), batches, partial(_first_rows, frame))
+    def batches(positions: list[int]) -> Batches:
+        yield [_array(columns[at]) for at in positions]
+
+    header, first_rows = list(map(str, frame.columns)), partial(_first_rows, columns)
+    return Sheet(label, header, batches, first_rows, is_loaded=True)
 
 
 def _array(column: pd.Series) -> pa.Array:
-    if column.dtype == object:  # which may mix numbers, dates and text
-        column = column.astype("string")
-    array = pa.array(column, from_pandas=True)
+    if column.dtype == object or isinstance(column.dtype, pd.PeriodDtype):
+        # Objects may mix numbers, dates and text. Few are distinct.
+        codes, distinct = column.factorize()
+        texts = pa.array(list(map(str, distinct)), pa.string())
+        return texts.take(pa.array(codes, mask=codes < 0))
+    array = pa.array(column.array, from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _first_rows(frame: pd.DataFrame) -> TextRows:
-    return frame.head(FIRST_ROWS).astype("string").fillna("").to_numpy().tolist()
+def _first_rows(columns: Sequence[pd.Series]) -> TextRows:
+    """Numbers and dates are left blank, since only text can show what a column is."""
+
+    def cells(column: pd.Series) -> list[str]:
+        first = [] if column.dtype.kind in "iufM" else column.array[:FIRST_ROWS].tolist()
+        return ["" if pd.isna(cell) else str(cell) for cell in first]
+
+    return list(zip_longest(*map(cells, columns), fillvalue=""))
 
 
 def _headed(
@@ -264,7 +277,8 @@ def _statistical(read: Callable[..., Any], path: Path, _: Score) -> list[Sheet]:
             for chunk in chunks:
                 yield [pa.array(chunk.iloc[:, at], from_pandas=True) for at in positions]
 
-    return [Sheet(str(path), list(first.columns), batches, partial(_first_rows, first), SAS_EPOCH)]
+    first_rows = partial(_first_rows, [column for _, column in first.items()])
+    return [Sheet(str(path), list(first.columns), batches, first_rows, SAS_EPOCH)]
 
 
 def _workbook(path: Path, score: Score) -> list[Sheet]:

@@ -4,23 +4,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from skinns_cli.common.errors import UserError, suggestion
+from skinns_cli.market.contracts import equal_keys, listing_keys
 from skinns_cli.market.curves import DAYS_A_YEAR
-from skinns_cli.market.reading.tables import Batch, Table, open_tables
-from skinns_cli.market.rows import take
-from skinns_cli.market.settings import DateOrder
-from skinns_cli.market.vocabulary import SIDE_SPELLINGS, Column, optional, required, side_of
+from skinns_cli.market.daily import places
+from skinns_cli.market.quotes import Quotes
+from skinns_cli.market.reading.choice import listed
+from skinns_cli.market.reading.contract_rows import contracts_in, named_batches, require
+from skinns_cli.market.reading.layouts import open_contracts
+from skinns_cli.market.rows import Rows, joined, take
+from skinns_cli.market.settings import DataSettings, DateOrder
+from skinns_cli.market.vocabulary import SIDE_SPELLINGS, Column
 
 _VALUES = ("price", "delta")
 _COLUMNS = {
-    **required("date", "expiry", "strike"),
-    **optional("maturity", "side"),
     **{name: Column("number", required=False) for name in ("window", "horizon", *_VALUES)},
     "model": Column("name", required=False),
 }
-_STRIKE_DECIMALS = 4
+_KEPT = ("date", "expiry", "strike", "maturity", "put", "window", "horizon", *_VALUES)
+_SAME_MATURITY = 0.13 / DAYS_A_YEAR  # under half the gap from a morning to that day's close
 
 
 @dataclass(frozen=True)
@@ -28,100 +31,109 @@ class PredictionTable:
     """Rows in order of date, with those of `price` and `delta` that the file fills in."""
 
     label: str
-    rows: pd.DataFrame
+    rows: Rows
 
-    def look_up(self, quotes: pd.DataFrame, window: int, horizon: int) -> pd.DataFrame:
-        """The `price` and `delta` of each quote of one test month, in the quotes' order.
-
-        `quotes` has `date`, `expiry`, `strike`, `maturity` and `side`, and is sorted by date.
-        """
+    def look_up(self, quotes: Quotes, window: int, horizon: int) -> Rows:
+        """The `price` and `delta` of each quote of one test period, in the quotes' order."""
         name, number = ("horizon", horizon) if "horizon" in self.rows else ("window", window)
-        dates = self.rows["date"]
-        first, last = quotes["date"].iloc[[0, -1]]
-        given = self.rows.iloc[dates.searchsorted(first) : dates.searchsorted(last, "right")]
-        given, wanted = given[given[name] == number], _with_keys(quotes)
-        keys = [key for key in wanted if key in given]
+        edges = np.searchsorted(self.rows["date"], [quotes.date[0], quotes.date[-1] + 1])
+        given = take(self.rows, slice(*edges))
+        given = take(given, given[name] == number)
+        wanted = {**vars(quotes), "put": quotes.is_put}
+        first = self._first_twins(wanted, quotes)
+        asking, answer = self._pairs(wanted, given)
+        counts = np.bincount(asking, minlength=len(quotes))
         where = f"window {window}, horizon {horizon}"
-        for lacking in wanted.columns.difference(keys):
-            twins = wanted.drop_duplicates([*keys, lacking]).duplicated(keys, keep=False)
-            if twins.any():
-                column = {"days": "maturity", "is_put": "side"}[lacking]
-                raise UserError(
-                    f"{self.label} cannot tell {_described(quotes, twins.idxmax())} from another "
-                    f"contract that differs only in {column}. Add the panel's column '{column}'."
-                )
-        # A vendor's file may hold twins that no column tells apart. They pair up in order.
-        wanted, given = (t.assign(copy=t.groupby(keys).cumcount()) for t in (wanted, given))
-        copies = wanted[keys].merge(given.groupby(keys, as_index=False).size(), how="left")["size"]
-        if (repeated := copies > wanted.groupby(keys)["copy"].transform("size")).any():
+        if (repeated := counts > np.bincount(first)[first]).any():
             raise UserError(
-                f"{self.label} has {copies[repeated.idxmax()]:.0f} predictions of "
-                f"{_described(quotes, repeated.idxmax())} in {where}. Keep one."
+                f"{self.label} has {counts[repeated.argmax()]} predictions of "
+                f"{_described(quotes, repeated.argmax())} in {where}. Keep one."
             )
-        found = wanted.merge(given, how="left", on=[*keys, "copy"]).filter(_VALUES)
-        for column, missing in found.isna().items():
-            if missing.any():
+        # A vendor's file may hold twins that no column tells apart. They pair up in order.
+        copy, order = np.empty_like(first), np.argsort(first, kind="stable")
+        copy[order] = places(first[order])
+        is_own = places(asking) == copy[asking]
+        found = {name: np.full(len(quotes), np.nan) for name in _VALUES if name in given}
+        for column, values in found.items():
+            values[asking[is_own]] = given[column][answer[is_own]]
+            if (missing := np.isnan(values)).any():
                 raise UserError(
-                    f"{self.label} has no {column} for {missing.sum():,} of the {len(found):,} "
-                    f"quotes of {where}. The first is {_described(quotes, missing.idxmax())}. "
+                    f"{self.label} has no {column} for {missing.sum():,} of the {len(quotes):,} "
+                    f"quotes of {where}. The first is {_described(quotes, missing.argmax())}. "
                     "Predict every quote in the panel's test months, or choose fewer `windows`."
                 )
         return found
+
+    def _pairs(self, wanted: Rows, given: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of each that are one contract, as far as the file's columns tell."""
+        asking, answer = equal_keys(listing_keys(wanted), listing_keys(given))
+        is_same = np.ones(len(asking), bool)
+        for name in {"maturity", "put"} & self.rows.keys():
+            is_same &= ~_differ(wanted[name][asking], given[name][answer])
+        return asking[is_same], answer[is_same]
+
+    def _first_twins(self, wanted: Rows, quotes: Quotes) -> np.ndarray:
+        """For each quote, the first one that the file's columns cannot tell from it."""
+        one, other = self._pairs(wanted, wanted)
+        for name, column in (("maturity", "maturity"), ("put", "side")):
+            if (differs := _differ(wanted[name][one], wanted[name][other])).any():
+                raise UserError(
+                    f"{self.label} cannot tell {_described(quotes, one[differs.argmax()])} from "
+                    f"another contract that differs only in {column}. "
+                    f"Add the panel's column '{column}'."
+                )
+        return other[places(one) == 0]
 
 
 def read_predictions(
     path: Path, model: str | None, date_order: DateOrder | None
 ) -> PredictionTable:
     """The rows of `model`, which may be left out if the file holds only one model."""
-    parts, models = [], set()
-    for table in open_tables(path, _COLUMNS, date_order):
-        for pair in (("horizon", "window"), _VALUES):
-            if not any(name in table for name in pair):
-                raise table.lacking("'{}' or '{}'".format(*pair), "Add one of them.")
-        for batch in table.batches(table.headers):
+    parts, models, underlyings = [], set(), set()
+    for origin in open_contracts(path, DataSettings(date_order=date_order), _COLUMNS):
+        for names in (("date",), ("expiry",), ("strike",), ("horizon", "window"), _VALUES):
+            if origin.used.isdisjoint(names):
+                what = " or ".join(map(repr, names))
+                raise origin.table.lacking(what, "Add it, or give that name to its column.")
+        for batch in named_batches(origin):
             if "model" in batch:
-                names = batch.pop("model").map(str, object)
-                models |= set(names)
-                batch = take(batch, names == (model or min(models)))
-            parts.append(_with_keys(_frame(table, batch)))
+                models |= batch["model"].present()
+                chosen = model or min(models, default="")
+                batch = take(batch, batch["model"].map(chosen.__eq__, bool))
+            underlyings |= batch["underlying"].present() if "underlying" in batch else set()
+            for rows in contracts_in(origin, batch):
+                if "side" in rows:
+                    require(origin, rows, rows["put"] >= 0, "side", f"Write {SIDE_SPELLINGS}.")
+                parts.append({name: rows[name] for name in _KEPT if name in rows})
     if model is None and len(models) > 1:
         raise UserError(
-            f"{path} holds predictions of several models: {', '.join(sorted(models))[:300]}. "
+            f"{path} holds predictions of several models: {listed(models)}. "
             "Under `external`, choose one with {source: FILE, model: NAME}."
         )
     if model is not None and model not in models:
         hint = suggestion(model, models) if models else "It has no column 'model'."
         raise UserError(f"{path} holds no predictions of '{model}'. {hint}")
-    rows = pd.concat(parts).sort_values("date", kind="stable", ignore_index=True)
-    rows = rows.drop(columns=[name for name in rows.filter(_VALUES) if rows[name].isna().all()])
-    if not rows.columns.isin(_VALUES).any():
+    if len(underlyings) > 1:
+        raise UserError(f"{path} holds predictions for {listed(underlyings)}. Keep one underlying.")
+    if len({frozenset(part) for part in parts}) > 1:
+        raise UserError(f"{path} holds tables with different columns. Give them all the same.")
+    rows = joined(parts)
+    rows = take(rows, np.argsort(rows["date"], kind="stable"))
+    rows = {
+        name: own for name, own in rows.items() if name not in _VALUES or not np.isnan(own).all()
+    }
+    if rows.keys().isdisjoint(_VALUES):
         raise UserError(f"{path} has no value under 'price' or 'delta'. Fill in one of them.")
     return PredictionTable(str(path), rows)
 
 
-def _frame(table: Table, batch: Batch) -> pd.DataFrame:
-    if "side" in batch:
-        sides = batch["side"]
-        if not (known := sides.map(side_of, bool)).all():
-            text = sides.map(str, object)[known.argmin()]
-            raise table.refusal("side", f"'{text[:80]}' is no side. Write {SIDE_SPELLINGS}.")
-        batch["side"] = sides.map(side_of, object)
-    return pd.DataFrame(batch)
+def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.abs(one - other.astype(float)) > _SAME_MATURITY
 
 
-def _with_keys(rows: pd.DataFrame) -> pd.DataFrame:
-    """The columns that name a contract, in forms that survive rounding by another program."""
-    rows = rows.assign(strike=rows["strike"].round(_STRIKE_DECIMALS))
-    if "maturity" in rows:
-        rows["days"] = np.rint(rows.pop("maturity") * DAYS_A_YEAR)
-    if "side" in rows:
-        rows["is_put"] = rows.pop("side") == "put"
-    return rows
-
-
-def _described(quotes: pd.DataFrame, row: int) -> str:
-    quote = quotes.loc[row]
+def _described(quotes: Quotes, row: int | np.integer) -> str:
     return (
-        f"the {quote['side']} of {quote['date']:%Y-%m-%d} with expiry {quote['expiry']:%Y-%m-%d}, "
-        f"strike {quote['strike']:.10g} and maturity {quote['maturity']:.6f}"
+        f"the {'put' if quotes.is_put[row] else 'call'} of {quotes.date[row]} with expiry "
+        f"{quotes.expiry[row]}, strike {quotes.strike[row]:.10g} and maturity "
+        f"{quotes.maturity[row]:.6f}"
     )

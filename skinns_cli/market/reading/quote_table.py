@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -13,10 +13,10 @@ from dateutil import parser
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.reading import values
+from skinns_cli.market.reading.clock import OPENING
 from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.vocabulary import COLUMNS, Kind
 
-OPENING = time(9, 30)  # the table is stamped in New York's time
 _STAMP = re.compile(r"(?:Date:)?(.*\d{4}.*?)(?:\bat\b|@)(.*\d:\d\d(?:\s*[AP]M)?).*", re.IGNORECASE)
 _LAST = re.compile(r"(?:Last:)?\s*(\d[\d,]*\.?\d*)", re.IGNORECASE)
 
@@ -38,8 +38,10 @@ def read_side_by_side(table: Table) -> None:
     title = [cell.strip() for row in table.sheet.title for cell in row]
     if "date" not in table:
         stamp = _stamp(table, title)
-        add_constant("date", "date", "Date", str(_session(stamp)))
-        add_constant("time", "text", "Date", f"{stamp:%H:%M}")
+        session = _session(stamp)
+        add_constant("date", "date", "Date", str(session))
+        is_that_day = session == np.datetime64(stamp.date())
+        add_constant("time", "time", "Date", f"{stamp:%H:%M}" if is_that_day else "16:00")
     levels = [match[1] for match in map(_LAST.fullmatch, title) if match]
     if levels and "spot" not in table:
         add_constant("spot", "number", "Last", values.number(levels[0], "."))
@@ -64,5 +66,5 @@ def _stamp(table: Table, title: list[str]) -> datetime:
 
 def _session(stamp: datetime) -> np.datetime64:
     """The last session that had opened. A download at night or on a weekend holds its close."""
-    day = np.datetime64(stamp.date() - timedelta(days=stamp.time() < OPENING))
+    day = np.datetime64(stamp.date() - timedelta(days=stamp.hour + stamp.minute / 60 < OPENING))
     return trading_days(day - 14, day)[-1]

@@ -10,13 +10,15 @@ import pandas as pd
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
+from skinns_cli.market.reading.choice import NAMING, own_rows, unmatched
 from skinns_cli.market.reading.snapshots import refuse_snapshots
 from skinns_cli.market.reading.tables import Table, open_tables
-from skinns_cli.market.reading.values import whole
 from skinns_cli.market.settings import HIGHEST_RATE, DataSettings, Unit
+from skinns_cli.market.underlying import Underlying
 from skinns_cli.market.vocabulary import COLUMNS, Column, optional
 
 RATE_AGE, YIELD_AGE = 10, 100  # calendar days for which the latest row stays in use
+_HIGHEST_STATED_RATE = 1.5  # where the unit is stated
 LOWEST_PERCENT = 0.25  # a file that never reaches it may well hold decimals
 
 
@@ -25,9 +27,10 @@ def _small(*aliases: str, required: bool = True) -> Column:
 
 
 _CLOSE = COLUMNS["close"].aliases
-_DATED = {"date": COLUMNS["date"].also("*date"), **optional("secid")}
+_DATED = {"date": COLUMNS["date"].also("*date")}
 _SPOT = Column("number", (*_CLOSE, "spot", "sp500", "spx", "spindx", "price"), own_name=False)
 _VIX = _small("vix", "vixcls", "vix close", "CBOE S&P500 Volatility Index - Close", *_CLOSE)
+_VIX_INDEX = Underlying("VIX", frozenset({"VIX", "117801"}))  # its id in OptionMetrics
 _RATE = _small(*COLUMNS["rate"].aliases, "*interest rate*", "*zero*rate*", required=False)
 _YIELD = _small(
     "rate",
@@ -54,9 +57,11 @@ class SeriesReader:
         default_factory=list
     )  # the refusal, and the dates on which prices could clear it
 
-    def spot(self, files: list[Path], secid: str | None) -> Curves:
+    def spot(self, files: list[Path], underlying: Underlying) -> Curves:
         frames = []
-        for table, frame in self._frames(files, {"value": _SPOT}, secid):
+        for table, frame in self._frames(files, {"value": _SPOT}, underlying):
+            if underlying.is_assumed and "secid" not in table and "ticker" not in table:
+                raise unmatched(underlying.name, "neither the quotes nor the closes have a")
             # A negative close marks a bid-ask average.
             frames.append(frame.assign(value=frame["value"].abs().replace(0, np.nan)))
             self.units.append(f"Spot: column '{table.headers['value']}', in points.")
@@ -64,7 +69,7 @@ class SeriesReader:
 
     def vix(self, files: list[Path]) -> Curves:
         frames = []
-        for table, frame in self._frames(files, {"value": _VIX}, None):
+        for table, frame in self._frames(files, {"value": _VIX}, _VIX_INDEX):
             if not 2 < (typical := frame["value"].median()) < 200:
                 problem = f"{typical:g} is not a VIX level. Give it in points, such as 18.5."
                 raise table.refusal("value", problem)
@@ -118,10 +123,10 @@ class SeriesReader:
             self.units.append(f"Rates: {kind}, read as {unit or 'percent'}.")
         return _curves(frames, RATE_AGE)
 
-    def dividends(self, files: list[Path], secid: str | None) -> Curves:
+    def dividends(self, files: list[Path], underlying: Underlying) -> Curves:
         columns = {"value": _YIELD, **optional("expiry")}
         frames = []
-        for table, frame in self._frames(files, columns, secid):
+        for table, frame in self._frames(files, columns, underlying):
             unit = "percent" if table.says_percent("value") else self.settings.dividend_unit
             if doubt := _doubt(table, "value", frame["value"], unit, "dividend_unit"):
                 raise doubt
@@ -135,13 +140,14 @@ class SeriesReader:
         return _curves(frames, YIELD_AGE)
 
     def _frames(
-        self, files: list[Path], columns: Mapping[str, Column], secid: str | None
+        self, files: list[Path], columns: Mapping[str, Column], underlying: Underlying | None
     ) -> Iterator[tuple[Table, pd.DataFrame]]:
+        columns = {**_DATED, **(NAMING if underlying else {}), **columns}
         for path in files:
-            for table in open_tables(path, {**_DATED, **columns}, self.settings.date_order):
+            for table in open_tables(path, columns, self.settings.date_order):
                 frame = _dated(table)
-                if "secid" in table:
-                    frame = _one_security(table, frame, secid)
+                if underlying:
+                    frame = own_rows(table, frame, underlying)
                 keys = frame.columns.intersection(["date", "days", "expiry"])
                 distinct = frame.drop_duplicates() if frame.duplicated(keys).any() else frame[:0]
                 if len(again := distinct["date"][distinct.duplicated(keys)]):
@@ -154,18 +160,6 @@ def _dated(table: Table) -> pd.DataFrame:
     frame = table.frame().assign(file=table.label)
     if frame["date"].isna().any():
         raise table.refusal("date", "a row has no date. Fill it in or remove the row.")
-    return frame
-
-
-def _one_security(table: Table, frame: pd.DataFrame, secid: str | None) -> pd.DataFrame:
-    ids = frame["secid"].map(whole)
-    held = sorted(set(ids) - {""})
-    if secid in held:
-        return frame[ids == secid]
-    if len(held) > 1 or (held and secid and secid.isdigit()):
-        wanted = f"not the quotes' {secid}" if secid else "and nothing says which to use"
-        problem = f"it holds {', '.join(held[:10])}, {wanted}. Download it for that security alone."
-        raise table.refusal("secid", problem)
     return frame
 
 
@@ -184,12 +178,14 @@ def _doubt(
 
 def _decimals(table: Table, name: str, given: pd.Series, unit: Unit | None, key: str) -> pd.Series:
     rates = (given if unit == "decimal" else given / 100).round(11)
-    if rates.abs().median() >= HIGHEST_RATE:
-        raise table.refusal(
-            name,
-            f"{given.median():g} would be {rates.median():.0%} a year. "
-            f"Give percent, such as 5.25, or decimals with data.{key} set to decimal.",
-        )
+    if rates.abs().median() >= (_HIGHEST_STATED_RATE if unit else HIGHEST_RATE):
+        remedy = "Give percent, such as 5.25."
+        if not unit and rates.abs().median() < _HIGHEST_STATED_RATE:
+            remedy = f"If that is right, set data.{key} to percent."
+        elif unit == "decimal":
+            remedy = f"Give decimals, such as 0.0525, or set data.{key} to percent."
+        problem = f"{given.median():g} would be {rates.median():.0%} a year."
+        raise table.refusal(name, f"{problem} {remedy}")
     return rates
 
 

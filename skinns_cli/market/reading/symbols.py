@@ -1,13 +1,17 @@
 """OCC option symbols, such as SPXW190501C01800000: root, expiry, side and strike."""
 
 import re
-from functools import partial
+from contextlib import suppress
+from datetime import date
+from functools import lru_cache, partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.reading.values import is_text
+from skinns_cli.market.settings import Side
 from skinns_cli.market.vocabulary import COLUMNS, side_of
 
 # The OCC pads the root to six characters and the strike to eight digits. Vendors drop the
@@ -17,16 +21,35 @@ _SYMBOL = rf"(?i){_STEM}(?P<strike>\d+(?:\.\d+)?)\s*$"
 _WITHOUT_STRIKE = re.compile(rf"(?i){_STEM}$")
 
 
+@lru_cache(2**16)
+def _parts(text: str) -> tuple[str, np.datetime64, Side | None]:
+    """The root, expiry and side of a symbol that `find_symbols` has shortened; else blanks."""
+    if match := _WITHOUT_STRIKE.match(text):
+        with suppress(ValueError):
+            expiry = np.datetime64(date.fromisoformat(f"20{match['expiry']}"))
+            return match["root"].upper(), expiry, side_of(match["side"])
+    return "", np.datetime64("NaT", "D"), None
+
+
+def occ_root(text: str) -> str:
+    return _parts(text)[0]
+
+
+def expiry_in(text: str) -> np.datetime64:
+    return _parts(text)[1]
+
+
+def side_in(text: str) -> Side | None:
+    return _parts(text)[2]
+
+
+def other_root(text: str) -> str:
+    """The first word of text that is no OCC symbol."""
+    return "" if occ_root(text) else text.split(" ")[0].upper()
+
+
 def root_of(text: str) -> str:
-    """The root of a symbol that `find_symbols` has shortened. Other text gives its first word."""
-    match = _WITHOUT_STRIKE.match(text)
-    return (match["root"] if match else text.split(" ")[0]).upper()
-
-
-def side_in(text: str) -> str | None:
-    """The side of a symbol that `find_symbols` has shortened, or None for other text."""
-    match = _WITHOUT_STRIKE.match(text)
-    return side_of(match["side"]) if match else None
+    return occ_root(text) or other_root(text)
 
 
 def find_symbols(table: Table) -> None:
@@ -36,14 +59,15 @@ def find_symbols(table: Table) -> None:
     """
     found = table.holding(re.compile(_SYMBOL).match)
     if found:
-        table.add("symbol", "text", found[0])
-        if "security" in table and table.position("security") == found[0]:
-            table.remove("security")  # a `ticker` of the option, not of its underlying
+        table.add("symbol", "name", found[0])
+        for name in ("underlying", "contract"):  # a `ticker` or a `root` may hold the symbols
+            if name in table and table.position(name) == found[0]:
+                table.remove(name)
         for name in ("expiry", "side", "strike"):
             if name not in table:
                 table.add(name, COLUMNS[name].kind, found[0], derive=partial(_part, name))
     if "symbol" in table:  # whose first rows may be older than these symbols
-        table.add("symbol", "text", table.position("symbol"), derive=_without_strikes)
+        table.add("symbol", "name", table.position("symbol"), derive=_without_strikes)
 
 
 def _part(name: str, symbols: pa.Array) -> pa.Array:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,12 @@ import pandas as pd
 import pyarrow as pa
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.reading import values
+from skinns_cli.market.reading import clock, values
 from skinns_cli.market.reading.formats import Sheet, frame_sheet, refusing_damage, sheets
 from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.rows import take
 from skinns_cli.market.settings import DateOrder
+from skinns_cli.market.sources import Source, as_source
 from skinns_cli.market.vocabulary import Column, Kind
 
 _NUMERIC: tuple[Kind, ...] = ("number", "fraction")
@@ -29,10 +29,10 @@ Batch = dict[str, Any]  # dates as datetime64[D], numbers as float64, text as La
 
 
 def open_tables(
-    source: Path | pd.DataFrame, columns: Mapping[str, Column], date_order: DateOrder | None = None
+    source: Source, columns: Mapping[str, Column], date_order: DateOrder | None = None
 ) -> list["Table"]:
-    """The tables in a file, or a DataFrame as one, each matched with the wanted columns."""
-    if isinstance(source, pd.DataFrame):
+    """The tables in a file, or a DataFrame or dict as one, each matched with the wanted columns."""
+    if isinstance(source := as_source(source), pd.DataFrame):
         found = [frame_sheet(source, "The DataFrame")]
     else:
         found = sheets(source, lambda header: len(_recognise(header, columns)))
@@ -46,8 +46,10 @@ def _simplify(name: str) -> str:
 
 def _recognise(header: Sequence[str], columns: Mapping[str, Column]) -> dict[str, list[int]]:
     """Where each column's best alias stands. WRDS may head a column `Its label (name)`."""
-    whole = [_simplify(cell) for cell in header]
-    spellings = list(enumerate(whole))
+    places: dict[str, list[int]] = {}
+    spellings = list(enumerate(map(_simplify, header)))
+    for at, cell in spellings:
+        places.setdefault(cell, []).append(at)
     for at, cell in enumerate(header):
         if "(" in cell:
             parts = (cell.partition("(")[0], cell.rpartition("(")[2])
@@ -55,8 +57,8 @@ def _recognise(header: Sequence[str], columns: Mapping[str, Column]) -> dict[str
     found = {}
     for name, column in columns.items():
         for alias in map(_simplify, (*column.aliases, *[name] * column.own_name)):
-            positions = [at for at, cell in enumerate(whole) if cell == alias]
-            if not positions and ("*" in alias or len(spellings) > len(whole)):
+            positions = places.get(alias)
+            if not positions and ("*" in alias or len(spellings) > len(header)):
                 positions = sorted({at for at, cell in spellings if fnmatchcase(cell, alias)})
             if positions:
                 found[name] = positions
@@ -91,6 +93,10 @@ class Table:
     def find(self, column: Column) -> list[int]:
         """The positions of the columns that bear its best alias."""
         return _recognise(self._header, {"": replace(column, own_name=False)}).get("", [])
+
+    def is_named(self, name: str, column: Column) -> bool:
+        """Whether the header of `name` is one of that column's aliases."""
+        return bool(_recognise([self.headers[name]], {"": replace(column, own_name=False)}))
 
     def first_cells(self, position: int) -> list[str]:
         """The column's first few cells that are not blank. Only text is sure to be among them."""
@@ -153,7 +159,8 @@ class Table:
     def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """The named columns, a bounded number of rows at a time, without blank rows."""
         rows = 0
-        for raw in _one_ahead(self._raw(list(names))):
+        raws = self._raw(list(names))
+        for raw in raws if self.sheet.is_loaded else _one_ahead(raws):
             self._latest = raw
             batch = {name: self._convert(name, array) for name, array in raw.items()}
             blank = np.ones(len(next(iter(raw.values()))), bool)
@@ -194,6 +201,10 @@ class Table:
         kind = self._columns[name].kind
         if kind == "date":
             return self._dates(name, array)
+        if kind == "time" and values.holds_dates(array):
+            return clock.hours_in_stamps(array)
+        if kind == "time":
+            return values.labels(array, self.headers[name]).map(clock.hours_in_text, float)
         if kind in _NUMERIC:
             return values.tidy(self._numbers(name, array))
         is_name = kind == "name" and values.is_text(array)

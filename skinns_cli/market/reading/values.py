@@ -1,7 +1,7 @@
 """What a cell means as a date, a number or a label. Each distinct spelling is parsed once."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
+from skinns_cli.market.reading import clock
 from skinns_cli.market.settings import DateOrder
 
 MISSING = {"", ".", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "-99.99"}
@@ -38,14 +39,52 @@ class Labels:
     distinct: list[str]
     codes: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Labels":
-        return Labels(self.distinct, self.codes[rows])
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> Any:
+        """One row's text, or the labels of several rows."""
+        codes = self.codes[rows]
+        return Labels(self.distinct, codes) if codes.ndim else self.distinct[codes]
+
+    @staticmethod
+    def first_filled(columns: Sequence["Labels"]) -> "Labels":
+        """Each row's first text that is not missing."""
+        found, *others = [column for column in columns if any(column.distinct)] or columns[:1]
+        for other in others:
+            if not all(found.distinct):
+                codes = np.where(
+                    found.map(bool, bool), found.codes, other.codes + len(found.distinct)
+                )
+                found = Labels([*found.distinct, *other.distinct], codes)
+        return found
+
+    @staticmethod
+    def blank(size: int) -> "Labels":
+        return Labels([""], np.zeros(size, np.int32))
+
+    @staticmethod
+    def joined(parts: Sequence["Labels"]) -> "Labels":
+        starts = np.cumsum([0, *(len(part.distinct) for part in parts)])
+        codes = [part.codes + start for part, start in zip(parts, starts, strict=False)]
+        return Labels([text for part in parts for text in part.distinct], np.concatenate(codes))
+
+    def present(self) -> set[str]:
+        """The texts that some row has."""
+        if len(texts := set(self.distinct)) > 1 or not len(self):
+            texts = {self.distinct[code] for code in np.flatnonzero(np.bincount(self.codes))}
+        return texts - {""}
+
+    def replaced(self, rows: np.ndarray, text: str) -> "Labels":
+        return Labels([*self.distinct, text], np.where(rows, len(self.distinct), self.codes))
 
     def map(self, function: Callable[[str], Any], dtype: Any) -> np.ndarray:
-        return np.array([function(text) for text in self.distinct], dtype)[self.codes]
+        by_text = {text: function(text) for text in dict.fromkeys(self.distinct)}
+        return np.array([by_text[text] for text in self.distinct], dtype).take(self.codes)
 
     def renamed(self, function: Callable[[str], str]) -> "Labels":
-        return Labels([function(text) for text in self.distinct], self.codes)
+        by_text = {text: function(text) for text in dict.fromkeys(self.distinct)}
+        return Labels([by_text[text] for text in self.distinct], self.codes)
 
 
 def labels(array: pa.Array, header: str, missing: set[str] = MISSING) -> Labels:
@@ -112,14 +151,17 @@ def tidy(numbers: np.ndarray) -> np.ndarray:
     return numbers
 
 
+def holds_dates(array: pa.Array) -> bool:
+    return pa.types.is_date(array.type) or pa.types.is_timestamp(array.type)
+
+
 def stored_days(array: pa.Array) -> np.ndarray | None:
-    """The days of a column stored as dates, unless a time zone or a wild year needs a look."""
-    if not (pa.types.is_date(array.type) or pa.types.is_timestamp(array.type)):
+    """The days of a column stored as dates, unless a wild year needs a look."""
+    if not holds_dates(array):
         return None
-    days = array.to_numpy(zero_copy_only=False).astype("M8[D]")
+    days = clock.local_stamps(array).astype("M8[D]")
     first, end = (np.datetime64(str(year), "D") for year in (YEARS.start, YEARS.stop))
-    is_wild = ((days < first) | (days >= end)).any()
-    return None if getattr(array.type, "tz", None) or is_wild else days
+    return None if ((days < first) | (days >= end)).any() else days
 
 
 def date_order(texts: Iterable[str]) -> DateOrder | None:
@@ -139,7 +181,7 @@ def is_ambiguous(text: str) -> bool:
 def day(text: str, order: DateOrder | None, epoch: str | None) -> np.datetime64:
     if not text:
         return np.datetime64("NaT", "D")
-    text = whole(text)
+    text = clock.local_text(whole(text))
     if epoch and re.fullmatch(r"\d{1,5}(\.\d+)?", text):
         return np.datetime64(epoch) + int(float(text))
     found = _calendar_day(text, order)
