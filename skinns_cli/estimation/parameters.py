@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -24,6 +24,8 @@ class Parameter:
     # The standard deviation of a prior about the start, as a share of the range. The solved
     # recipe and the models of the index's path use it.
     prior: float = math.inf
+    # The power of volatility that it grows with: 1 for a volatility, and 2 for a variance.
+    volatility_power: float = 0
 
     def __post_init__(self) -> None:
         if not all(self.lower < start < self.upper for start in self.starts):
@@ -31,6 +33,17 @@ class Parameter:
                 f"parameter {self.name}: start {self.start} must lie strictly between "
                 f"{self.lower} and {self.upper}"
             )
+
+    def stretched(self, factor: float) -> "Parameter":
+        """For a volatility `factor` times the usual. The start moves, and the bounds only widen."""
+        scale = factor**self.volatility_power
+        starts = [start * scale for start in self.starts]
+        return replace(
+            self,
+            start=starts if isinstance(self.start, Sequence) else starts[0],
+            lower=min(self.lower, self.lower * scale),
+            upper=max(self.upper, self.upper * scale),
+        )
 
     @property
     def starts(self) -> list[float]:

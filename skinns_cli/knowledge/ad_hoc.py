@@ -21,7 +21,9 @@ _MATURITY_CENTRE, _MATURITY_SCALE = 0.25, 0.5
 
 class AdHocBlackScholes(Knowledge):
     name = "ABSM"
-    parameters = tuple(Parameter(f"alpha{i}", 0.0 if i else 0.2 / _UNIT) for i in range(6))
+    parameters = tuple(
+        Parameter(f"alpha{i}", 0.0 if i else 0.2 / _UNIT, volatility_power=1) for i in range(6)
+    )
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         call = black_scholes_pricer(contracts)

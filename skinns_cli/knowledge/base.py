@@ -1,7 +1,9 @@
 """The interface of structured knowledge, shared by calibration and SKINN."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -25,11 +27,20 @@ class Knowledge:
     maturities: Sequence[float] | None = None
     moneyness: Sequence[float] | None = None
     features: tuple[str, ...] = ()  # daily inputs that g reads, as further entries of phi
+    volatility_factor: float = 1.0  # the market's volatility over the usual; `stretched` sets it
 
     @property
     def parameter_count(self) -> int:
         """The length of phi."""
         return sum(len(parameter.starts) for parameter in self.parameters)
+
+    def stretched(self, factor: float) -> Self:
+        """The same theory, with starts and bounds for a volatility `factor` times the usual."""
+        if factor == 1:
+            return self
+        other, parameters = copy.copy(self), tuple(p.stretched(factor) for p in self.parameters)
+        vars(other).update(parameters=parameters, volatility_factor=factor)  # it may be frozen
+        return other
 
     def price(self, contracts: Contracts, phi: Phi) -> Tensor:
         """Prices [windows, maturities, strikes].

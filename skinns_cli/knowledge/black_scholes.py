@@ -16,7 +16,7 @@ from skinns_cli.pricing.contracts import Contracts
 
 class BlackScholes(Knowledge):
     name = "BSM"
-    parameters = (Parameter("sigma", 0.2, 0.01, 3.0),)
+    parameters = (Parameter("sigma", 0.2, 0.01, 3.0, volatility_power=1),)
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         price = black_scholes_pricer(contracts)

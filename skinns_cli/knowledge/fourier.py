@@ -27,7 +27,15 @@ class FourierKnowledge(Knowledge, ABC):
         return fourier_call(self.log_characteristic, contracts, phi)
 
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
-        return fourier_pricer(self.log_characteristic, contracts)
+        if self.volatility_factor == 1:
+            return fourier_pricer(self.log_characteristic, contracts)
+        # The training rule is made for the usual volatility, which a faster clock restores.
+        pace = self.volatility_factor**2
+        moneyness, maturity, rate, dividend_yield = contracts
+        return fourier_pricer(
+            lambda u, time, phi: self.log_characteristic(u, time / pace, phi),
+            Contracts(moneyness, maturity * pace, rate / pace, dividend_yield / pace),
+        )
 
     def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
         return fourier_quote(self.log_characteristic, contracts, phi)

@@ -12,10 +12,10 @@ from skinns_cli.pricing.heston import heston_log_characteristic
 class Heston(FourierKnowledge):
     name = "HSV"
     parameters: Sequence[Parameter] = (
-        Parameter("v0", 0.04, 0.001, 2.0),
-        Parameter("theta", 0.04, 0.001, 2.0),
+        Parameter("v0", 0.04, 0.001, 2.0, volatility_power=2),
+        Parameter("theta", 0.04, 0.001, 2.0, volatility_power=2),
         Parameter("kappa", 2.0, 0.05, 50.0),
-        Parameter("sigma", 0.5, 0.02, 10.0),
+        Parameter("sigma", 0.5, 0.02, 10.0, volatility_power=1),
         Parameter("rho", -0.6, -0.99, 0.99),
     )
 

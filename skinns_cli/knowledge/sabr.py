@@ -16,7 +16,7 @@ _STEPS = 360
 class Sabr(Knowledge):
     name = "SABR"
     parameters = (
-        Parameter("alpha", 0.2, 0.01, 3.0),
+        Parameter("alpha", 0.2, 0.01, 3.0, volatility_power=1),
         Parameter("beta", 0.7, 0.0, 1.0),
         Parameter("nu", (0.8,) * _STEPS, 0.01, 10.0),
         Parameter("rho", (-0.5,) * _STEPS, -0.99, 0.99),

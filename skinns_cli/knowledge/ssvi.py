@@ -23,8 +23,9 @@ _LEAST_MATURITY = 1e-8  # keeps powers of theta finite at expiry
 class Ssvi(Knowledge):
     name = "SSVI"
     parameters: Sequence[Parameter] = (
-        Parameter("v0", 0.04, 0.001, 2.0),  # forward variance at the money, now
-        Parameter("v_long", 0.04, 0.001, 2.0),  # and in the long run
+        # The forward variance at the money, now and in the long run.
+        Parameter("v0", 0.04, 0.001, 2.0, volatility_power=2),
+        Parameter("v_long", 0.04, 0.001, 2.0, volatility_power=2),
         Parameter("kappa", 2.0, 0.05, 50.0),  # the speed at which one gives way to the other
         Parameter("rho", -0.6, -0.99, 0.99),
         Parameter("gamma", 0.4, 0.0, 0.5),

@@ -19,15 +19,16 @@ from skinns_cli.pricing.contracts import Contracts
 
 # The box that the networks are trained on.
 HESTON_BOX = (
-    Parameter("v0", 0.04, 0.002, 1.0),
-    Parameter("theta", 0.04, 0.002, 1.2),
+    Parameter("v0", 0.04, 0.002, 1.0, volatility_power=2),
+    Parameter("theta", 0.04, 0.002, 1.2, volatility_power=2),
     Parameter("kappa", 2.0, 0.1, 20.0),
-    Parameter("sigma", 0.5, 0.05, 4.0),
+    Parameter("sigma", 0.5, 0.05, 4.0, volatility_power=1),
     Parameter("rho", -0.6, -0.98, 0.3),
 )
 NON_AFFINE_BOX = (*HESTON_BOX, Parameter("gamma", 0.6, 0.4, 1.1))
 MATURITY_RANGE = (4 / 365, 1.15)
 FARTHEST = 30.0  # standard deviations from the forward
+_WIDEST = 1.2  # no standard deviation in the box is larger
 
 STRIKE_FEATURES = 2  # the first ones; the rest depend on maturity and phi alone
 _OUTPUT_SCALE = 0.25
@@ -62,7 +63,7 @@ def surrogate_inputs(log_moneyness: Tensor, maturity: Tensor, phi: Phi) -> tuple
         3 * (1 - phi["rho"].square()).sqrt() - 2.3,
         reversion.log1p() - 0.8,
         2 * initial / variance - 1,
-        3 * deviation - 1,
+        3 * deviation.clamp(max=_WIDEST) - 1,
     ]
     if "gamma" in phi:
         features.append(4 * phi["gamma"] - 3)

@@ -19,11 +19,10 @@ from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import Convergence, Side, as_calls
-from skinns_cli.models.loss import PriceLoss, quote_scales
+from skinns_cli.models.loss import USUAL_VOLATILITY, PriceLoss, quote_scales
 from skinns_cli.pricing.contracts import Contracts
 
 _MATURITIES, _STRIKES = 12, 32
-_TYPICAL_VOLATILITY = 0.2  # cells widen beyond this many deviations from the forward
 _MOST_ROUNDS = 10
 _LEAST_GAIN = 1e-3  # the share of the squared error that a round must remove to earn another
 _EXACT = 1e-14  # a mean squared error that only rounding leaves
@@ -88,7 +87,9 @@ class Cells:
         root = contracts.maturity.sqrt()
         distance = contracts.log_moneyness() / root
         row = _bins(root, _MATURITIES)
-        self.cell = row * _STRIKES + _bins((distance / _TYPICAL_VOLATILITY).asinh(), _STRIKES)
+        # Cells widen beyond one usual deviation from the forward.
+        deviations = distance / (USUAL_VOLATILITY * knowledge.volatility_factor)
+        self.cell = row * _STRIKES + _bins(deviations.asinh(), _STRIKES)
         self._shape = (int(row.max()) + 1, _STRIKES)
         self._count = self._sum(torch.ones_like(root))
         self.scale = (1 / self.mean(1 / scales)).where(self._count > 0, 1)

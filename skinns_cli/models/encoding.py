@@ -23,11 +23,15 @@ class Encoding:
     per_strike: bool
 
     @staticmethod
-    def fitted(samples: Sequence[tuple[Contracts, Tensor]], settings: OptionTraining) -> "Encoding":
+    def fitted(
+        samples: Sequence[tuple[Contracts, Tensor]], settings: OptionTraining, factor: float = 1
+    ) -> "Encoding":
+        """`factor` is the volatility over the usual. Strikes and prices spread in proportion."""
         per_strike = settings.target == "C/K"
         centres, scales = [], []
         for contracts, prices in samples:
             centre, scale = torch.tensor(_FIXED_CENTRE), torch.tensor(_FIXED_SCALE)
+            scale[[0, 3]] *= factor
             if settings.scaling == "window":
                 target = prices / contracts.moneyness if per_strike else prices
                 spread, centre = torch.std_mean(torch.stack([*contracts[:3], target]), dim=1)

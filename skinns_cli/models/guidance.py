@@ -106,6 +106,7 @@ class Problem:
     knowledge: Knowledge | None
     knowledge_weight: float | Tensor  # lambda; a tensor gives each window its own
     feature_names: tuple[str, ...] = ()
+    volatility_factor: float = 1.0  # of all the windows; `knowledge` is stretched by it
     first_phi: Tensor | None = None  # [windows, size]: the network and phi start from g at this phi
 
     @cached_property

@@ -15,6 +15,7 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Fit, History, Side, as_calls
 from skinns_cli.models.calibrate import Cells, calibration_sample
 from skinns_cli.models.collocation import collocate
+from skinns_cli.models.level import suited
 from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.pricing.contracts import Contracts
@@ -38,9 +39,10 @@ def with_inference(
     """
     if not settings.inference or not knowledge.parameters:
         return fits
-    space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
 
     def measured(history: History, fit: Fit) -> Inference:
+        theory = suited(knowledge, history.quotes, side)
+        space = ParameterSpace(theory.parameters, dtype=torch.float64)
         weight = None
         if learned:
             weight = float(fit.statistics.get("lambda", settings.training.knowledge_weight))
@@ -50,7 +52,7 @@ def with_inference(
             return Inference.refused(space.labels, Verdict.TOO_MANY_PARAMETERS)
         if learned and not weight:
             return Inference.refused(space.labels, Verdict.UNIDENTIFIED)
-        criterion = _criterion(settings, side, knowledge, space, history, weight)
+        criterion = _criterion(settings, side, theory, space, history, weight)
         phi = fit.tensors["phi"]
         found = infer(
             criterion, phi, settings.standard_errors, history.window, is_minimum=not learned

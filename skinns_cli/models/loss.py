@@ -13,7 +13,7 @@ PriceLoss = Literal["price", "vega"]
 # Errors stay in units of price: those of an option at the money with three months to run.
 _REFERENCE_VEGA = 0.2
 _LEAST_VEGA = 0.05  # times the root of maturity; it is the vega at a delta of 0.02 or 0.98
-_USUAL_VOLATILITY = 0.2
+USUAL_VOLATILITY = 0.2
 # The error of a whole window in log volatility, against which priors on phi are weighed. It is
 # large because a day's error lasts for weeks.
 WINDOW_ERROR = 0.022
@@ -36,4 +36,4 @@ def typical_volatility(contracts: Contracts, implied: Tensor) -> Tensor:
     """The geometric mean [..., 1] of the last axis, weighted by vega squared, without NaNs."""
     weights = black_scholes_vega(contracts, implied).square()
     mean = (weights * implied.log()).nansum(-1, keepdim=True) / weights.nansum(-1, keepdim=True)
-    return mean.exp().nan_to_num(_USUAL_VOLATILITY)
+    return mean.exp().nan_to_num(USUAL_VOLATILITY)

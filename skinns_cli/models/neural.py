@@ -32,6 +32,7 @@ from skinns_cli.models.features import (
 )
 from skinns_cli.models.guidance import Guidance, Problem, agree_with_knowledge
 from skinns_cli.models.inference import with_inference
+from skinns_cli.models.level import volatility_factor
 from skinns_cli.models.paper_recipe import PaperRecipe
 from skinns_cli.models.recent_errors import carried, carried_calls, with_last_errors
 from skinns_cli.models.recipe import Recipe
@@ -107,15 +108,27 @@ class Neural(Model):
         """What the recipe is asked to fit, with `weights` for lambda."""
         settings, knowledge = self.settings.training, self.theory(context)
         side, device = context.side, context.device
-        guided = (self.guidance, knowledge, weights)
-        return Problem(histories, settings, side, device, *guided, self.feature_names)
+        factor = volatility_factor(histories[0].quotes, side)
+        guided = (self.guidance, knowledge and knowledge.stretched(factor), weights)
+        return Problem(histories, settings, side, device, *guided, self.feature_names, factor)
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        if len(histories) > 1 and not self.recipe.gains_from_batches(context.device):
+        if len(histories) == 1:
+            return self._fit_block(histories, context)
+        if not self.recipe.gains_from_batches(context.device):
             # A block is filled up with repeats of one history.
             distinct = {id(history): history for history in histories}
             alone = {key: self.fit([history], context)[0] for key, history in distinct.items()}
             return [alone[id(history)] for history in histories]
+        # A block shares its bounds, so each level of volatility gets a block of its own.
+        factors = [volatility_factor(history.quotes, context.side) for history in histories]
+        blocks = {}
+        for factor, filler in dict(zip(factors, histories, strict=True)).items():
+            alike = [h if f == factor else filler for h, f in zip(histories, factors, strict=True)]
+            blocks[factor] = self._fit_block(alike, context)
+        return [blocks[factor][slot] for slot, factor in enumerate(factors)]
+
+    def _fit_block(self, histories: Sequence[History], context: Context) -> list[Fit]:
         weights = self._knowledge_weights(histories, context)
         fits = self._fitted(histories, context, weights)
         if self.is_trial or (knowledge := self.theory(context)) is None:

@@ -159,7 +159,7 @@ def untrained(problem: Problem, activation: Activation) -> tuple[PriceBlock, Net
     """The untrained networks and their objective, the data term first."""
     histories, settings = problem.histories, problem.settings
     samples = [(contracts_of(h.quotes), prices_of(h.quotes)) for h in histories]
-    encoding = Encoding.fitted(samples, settings)
+    encoding = Encoding.fitted(samples, settings, problem.volatility_factor)
     tables = [encoding.table(slot, *sample) for slot, sample in enumerate(samples)]
     if problem.feature_names:
         for slot, (features, history) in enumerate(zip(problem.features, histories, strict=True)):

@@ -19,6 +19,7 @@ from skinns_cli.models.base import (
 from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
+from skinns_cli.models.level import suited
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import Sensitivities, put_sensitivities
 
@@ -36,8 +37,9 @@ class Calibrated(Model):
         settings, loss = self.settings.calibration, self.settings.training.loss
         fits = []
         for h in histories:
-            phi, end = calibrate(self.knowledge, h.quotes, context.side, settings, h.window, loss)
-            fits.append(replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end))
+            theory = suited(self.knowledge, h.quotes, context.side)
+            phi, end = calibrate(theory, h.quotes, context.side, settings, h.window, loss)
+            fits.append(replace(fits_with_phi(theory, phi[None])[0], convergence=end))
         return self.inferred(histories, fits, context)
 
     def inferred(

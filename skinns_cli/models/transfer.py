@@ -15,6 +15,7 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.knowledge.surrogate import (
     HESTON_BOX,
+    HESTON_SURROGATE,
     STRIKE_FEATURES,
     implied_by,
     surrogate_inputs,
@@ -29,6 +30,7 @@ from skinns_cli.models.base import (
     Needs,
     as_calls,
 )
+from skinns_cli.models.level import suited
 from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.paper_recipe import adam_convergence, row_sampler
 from skinns_cli.models.passes import tangent_outputs
@@ -62,15 +64,14 @@ class Transfer(Model):
         return {"activation": "relu", **shape, **tuning}
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        box = ParameterSpace(HESTON_BOX)
-        learned = torch.stack([h.parents[_PARENT].tensors["phi"] for h in histories]).float()
-        phi = learned.clamp(box.lower, box.upper)
+        phi = torch.stack([_parents_phi(history, context) for history in histories])
         if not self.epochs:
             return [Fit({"phi": row}) for row in phi]
         tuning = {"steps": self.epochs, "learning_rate": self.learning_rate}
         settings = TrainingSettings(**tuning, **self.settings.training.model_dump(exclude={"loss"}))
         network = Network([context.weights[_SOURCE]] * len(histories), "relu", context.device)
-        term = self._data_term(histories, box.split(phi.to(context.device)), context)
+        on_device = ParameterSpace(HESTON_BOX).split(phi.to(context.device))
+        term = self._data_term(histories, on_device, context)
         trained = train(network, [term], settings, frozen_layers=self.frozen_layers)
         ends = adam_convergence(network, [term], {}, self.epochs)
         fits = []
@@ -113,6 +114,12 @@ class Transfer(Model):
             return features, errors
 
         return Squares(draw)
+
+
+def _parents_phi(history: History, context: Context) -> Tensor:
+    """Held within the box that the surrogate can price."""
+    box = ParameterSpace(suited(HESTON_SURROGATE, history.quotes, context.side).parameters)
+    return history.parents[_PARENT].tensors["phi"].float().clamp(box.lower, box.upper)
 
 
 def transfer(number: int, frozen_layers: int, epochs: int) -> Model:

@@ -32,6 +32,7 @@ from skinns_cli.models.frontier.filter.chain import Chain, bounded_delta, hull_w
 from skinns_cli.models.frontier.filter.surface import Surface
 from skinns_cli.models.frontier.learner import HISTORY_MONTHS
 from skinns_cli.models.hedging import scaled_gains
+from skinns_cli.models.level import suited
 from skinns_cli.models.structural import Calibrated
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.fourier import CHAIN, fourier_call
@@ -39,7 +40,7 @@ from skinns_cli.pricing.fourier import CHAIN, fourier_call
 _HESTON = Heston()
 _HESTON_DAYS = 3
 _SECANT_STEPS, _SECANT_STARTS = 2, np.array([1.1, 0.95])  # starts are times the surface's level
-_VOLATILITY_RANGE = (0.01, 3)
+_VOLATILITY_RANGE = (0.01, 10)
 _LEAST_VARIANCE_SHARE = 0.25  # of v0, that is left after a rally
 
 
@@ -97,16 +98,17 @@ class HestonDaily(PriorSurface):
     needs = replace(PriorSurface.needs, settings=("calibration",))
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        phi = [self._calibrated(history, context) for history in histories]
-        return fits_with_phi(_HESTON, torch.stack(phi))
+        return [self._calibrated(history, context) for history in histories]
 
-    def _calibrated(self, history: History, context: Context) -> Tensor:
+    def _calibrated(self, history: History, context: Context) -> Fit:
         quotes, closes = thinned(history.quotes), SurfaceFilter.of(context).closes(history)
         gaps = [surface.day_gap + surface.lasting_gap(day.chain) for day, surface in closes]
         implied_yield = quotes.dividend_yield - np.concatenate(gaps) / quotes.maturity
         recent = last_days(replace(quotes, dividend_yield=implied_yield), _HESTON_DAYS)
         settings = self.settings.calibration
-        return calibrate(_HESTON, recent, context.side, settings, history.window)[0]
+        theory = suited(_HESTON, recent, context.side)
+        phi, _ = calibrate(theory, recent, context.side, settings, history.window)
+        return fits_with_phi(theory, phi[None])[0]
 
     def on_day(
         self, fit: Fit, contracts: Contracts, context: Context, today: Snapshot

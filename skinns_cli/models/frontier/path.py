@@ -39,6 +39,7 @@ from skinns_cli.models.day_by_day import DayByDay
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import daily_states, feature_values
 from skinns_cli.models.guidance import Problem
+from skinns_cli.models.level import suited
 from skinns_cli.models.loss import WINDOW_ERROR, PriceLoss, quote_scales
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.recent_errors import carried, with_last_errors
@@ -88,7 +89,8 @@ class PathTheory(Model):
         volatility = implied_volatility(contracts, calls)
         exposure = (scales * volatility * black_scholes_vega(contracts, volatility)).nan_to_num()
         weights = scales / (WINDOW_ERROR * exposure.norm() + 1e-12)
-        space = ParameterSpace(self.knowledge.parameters, dtype=torch.float64)
+        theory = suited(self.knowledge, quotes, context.side)
+        space = ParameterSpace(theory.parameters, dtype=torch.float64)
         box, price = Box(space), self.training_pricer(quotes, history)
 
         def residuals(natural: Tensor) -> Tensor:
@@ -98,7 +100,7 @@ class PathTheory(Model):
         phi, _, iterations, converged = best_minimum(residuals, space, space.start[None], settings)
         objective = ((price(phi[None]) - calls) * scales).square().mean()
         end = Convergence(float(objective), int(iterations), bool(converged))
-        return replace(fits_with_phi(self.knowledge, phi[None])[0], convergence=end)
+        return replace(fits_with_phi(theory, phi[None])[0], convergence=end)
 
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context
@@ -153,7 +155,7 @@ class GarchParameters(Knowledge):
 
     name = "GARCH"
     parameters = (
-        Parameter("long_run", 0.2, 0.03, 1.5, prior=_GARCH_PRIOR),  # volatility
+        Parameter("long_run", 0.2, 0.03, 1.5, prior=_GARCH_PRIOR, volatility_power=1),  # volatility
         Parameter(
             "half_life", 50, 2, 1000, prior=_GARCH_PRIOR
         ),  # of a shock to the variance, in days
