@@ -15,7 +15,8 @@ Residuals = Callable[[Tensor], Tensor]
 """From candidates [count, size] in natural units, to their residuals [count, rows]."""
 
 OwnResiduals = Callable[[Tensor, Tensor], Tensor]
-"""The same, given also each candidate's start number [count], so starts can differ in data."""
+"""The same, given also each candidate's start number [count] on the CPU, so that starts can
+differ in their data."""
 
 _DIFFERENCE = 1e-7  # the step of the Jacobian's forward differences
 _DRAWS_PER_START = 16
@@ -49,6 +50,8 @@ def best_minimum(
 ) -> Minima:
     """The lowest of the minima of the summed squares that `starts` [count, size] lead to."""
     minima = local_minima(lambda natural, _: residuals(natural), space, starts, settings)
+    if not minima.cost.isfinite().any():
+        raise FloatingPointError("the model's error is not finite at any starting point")
     return Minima(*(field[minima.cost.argmin()] for field in minima))
 
 
@@ -58,36 +61,37 @@ def local_minima(
 ) -> Minima:
     """Where each of `starts` [count, size] ends, and its summed squares there.
 
-    Every start and every finite difference share one call of `residuals` a step. Use float64.
+    Every start and every finite difference share one call of `residuals` a step, and a step
+    reads the device once. Use float64.
     """
     box = Box(space)
     position, start = box.position(starts), torch.arange(len(starts))
     cost, gradient, curvature = _linearise(residuals, box, position, start)
-    if not cost.isfinite().any():
-        raise FloatingPointError("the model's error is not finite at any starting point")
     damping = torch.full_like(cost, FIRST_DAMPING)
     is_running = cost.isfinite()
     iterations, converged = torch.zeros_like(is_running).long(), torch.zeros_like(is_running)
     for _ in range(settings.max_iterations):
+        if not len(running := start[is_running.cpu()]):
+            break
         step = _step(box, position, gradient, curvature, damping)
         expected = -(step * (2 * gradient + (curvature @ step[..., None])[..., 0])).sum(-1)
-        trial = [cost.clone(), gradient.clone(), curvature.clone()]
-        fresh = _linearise(residuals, box, (position + step)[is_running], start[is_running])
-        for whole, part in zip(trial, fresh, strict=True):
-            whole[is_running] = part
+        moved, rows = position + step, running.to(step.device)
+        fresh = _linearise(residuals, box, moved[rows], running)
+        trial = [
+            whole.index_copy(0, rows, part)
+            for whole, part in zip((cost, gradient, curvature), fresh, strict=True)
+        ]
         gain = cost - trial[0]
         is_better = gain > 0
-        position[is_better] += step[is_better]
-        for current, new in zip((cost, gradient, curvature), trial, strict=True):
-            current[is_better] = new[is_better]
+        position, cost = moved.where(is_better[:, None], position), trial[0].where(is_better, cost)
+        gradient = trial[1].where(is_better[:, None], gradient)
+        curvature = trial[2].where(is_better[:, None, None], curvature)
         damping = next_damping(damping, gain, expected)
         is_settled = torch.maximum(gain.abs(), expected.abs()) <= settings.tolerance * cost
         iterations += is_running
         # No step, however short, lowers the cost of an exact fit.
         converged |= is_running & (is_settled | (damping >= MOST_DAMPING) & gain.isfinite())
         is_running &= ~is_settled & (damping < MOST_DAMPING)
-        if not is_running.any():
-            break
     return Minima(box.natural(position), cost, iterations, converged)
 
 

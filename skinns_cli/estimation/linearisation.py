@@ -20,12 +20,22 @@ from skinns_cli.estimation.objective import Squares
 
 _OUTPUT_BUMP, _PHI_BUMP = 1e-9, 1e-7  # f is simple arithmetic; g has more rounding error
 
+Windows = Tensor | slice
+"""Some of a block's windows, as an index."""
+ALL_WINDOWS = slice(None)
+
 
 class _TermSlopes(NamedTuple):
     residuals: Tensor  # [windows, residuals], weighted so that their squares sum to the term
     outputs: Tensor  # [windows, kinds, a place's outputs, places]
     # [windows, size, residuals] in the coordinates of the box. A refused step never asks for it.
     phi: Callable[[], Tensor] | None
+
+    def at(self, windows: Windows) -> "_TermSlopes":
+        phi = self.phi
+        return _TermSlopes(
+            self.residuals[windows], self.outputs[windows], phi and (lambda: phi()[windows])
+        )
 
 
 @dataclass(frozen=True)
@@ -117,11 +127,22 @@ class Lineariser:
         identity = torch.eye(outputs).to(self._inputs).expand(network.windows, -1, -1)
         self._seeds = torch.cat([identity.repeat_interleave(x.shape[2], 2) for x in inputs], 2)
 
-    def __call__(self, weights: Tensor, position: Tensor) -> Linearisation:
-        """At `weights` [windows, weights], with phi at `position` [windows, size] in its box."""
-        outputs, jacobian = outputs_and_jacobian(self._network, weights, self._inputs, self._seeds)
+    def __call__(
+        self, weights: Tensor, position: Tensor, windows: Windows = ALL_WINDOWS
+    ) -> Linearisation:
+        """Of these `windows`, at their `weights` and at phi's `position` in its box."""
+        inputs, seeds = self._inputs[windows], self._seeds[windows]
+        outputs, jacobian = outputs_and_jacobian(self._network, weights, inputs, seeds)
+        # A term knows only the whole block. It is cheap beside the networks' derivatives.
+        outputs, position = self._in_block(outputs, windows), self._in_block(position, windows)
         pieces = zip(self._terms, outputs.split(self._sizes, 1), strict=True)
-        return Linearisation([term.slopes(piece, position) for term, piece in pieces], jacobian)
+        return Linearisation([t.slopes(f, position).at(windows) for t, f in pieces], jacobian)
+
+    def _in_block(self, rows: Tensor, windows: Windows) -> Tensor:
+        """The windows that are left out repeat the first one's row."""
+        if isinstance(windows, slice):
+            return rows
+        return rows[:1].expand(self._network.windows, -1).index_copy(0, windows, rows)
 
 
 class _BumpedTerm:

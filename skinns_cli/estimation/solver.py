@@ -4,7 +4,7 @@ There are fewer residuals than weights, so each step is solved in the dual, by o
 factorisation of the size of the residuals. Phi adds one term to that matrix, however long it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from torch import Tensor
 from skinns_cli.estimation.box import Box
 from skinns_cli.estimation.damping import FIRST_DAMPING, MOST_DAMPING, next_damping
 from skinns_cli.estimation.jacobian import flat_weights, load_weights
-from skinns_cli.estimation.linearisation import Linearisation, Lineariser
+from skinns_cli.estimation.linearisation import ALL_WINDOWS, Linearisation, Lineariser, Windows
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares
 from skinns_cli.estimation.parameters import Parameter, ParameterSpace
@@ -36,17 +36,34 @@ class Solution:
     converged: Tensor
 
 
+class _Goal(NamedTuple):
+    """What `minimise` was given besides the terms, with a row for each window."""
+
+    first_weights: Tensor
+    ridge: Tensor  # [windows, 1]
+    phi_ridge: Tensor  # [windows, size]
+    tolerance: Tensor
+    constant: Tensor
+
+
 class _Point(NamedTuple):
+    """Where the windows that are still running stand."""
+
     weights: Tensor
     position: Tensor  # of phi in its box
     linear: Linearisation
     cost: Tensor  # the objective with the ridge
+    goal: _Goal
+
+
+Linearise = Callable[[Tensor, Tensor, Windows], Linearisation]
 
 
 class Solver:
     """Fits `network` in place. A later `minimise` goes on from where the last one stopped.
 
-    Windows share no number, so one's NaN cannot reach another.
+    Windows share no number, so one's NaN cannot reach another. A step reads the device once, and
+    a window that has stopped leaves the batch.
     """
 
     def __init__(
@@ -65,7 +82,6 @@ class Solver:
         self._phi = start.to(self._weights)
         self._position = self._box.position(self._phi)
         self._prior_position = self._box.position(space.start)
-        self._ridge = self._phi_ridge = self._weights.new_zeros(())
 
     def minimise(
         self,
@@ -85,78 +101,85 @@ class Solver:
         the objective that the terms leave out. `phi_ridge` [windows, size] pulls phi's position
         in its box towards the start. Windows for which `is_wanted` is false stay as they are.
         """
-        with torch.no_grad():
-            self._ridge = self._tensor(ridge).view(-1, 1)
-            self._phi_ridge = self._tensor(phi_ridge)
-            self._ridge_root, self._phi_ridge_root = self._ridge.sqrt(), self._phi_ridge.sqrt()
-            linearise = Lineariser(self._network, terms, self._box, self._learns_phi)
-            end, iterations, converged = self._descend(
-                linearise,
-                max_iterations,
-                self._tensor(tolerance),
-                self._tensor(constant),
-                is_wanted,
+        windows, size = self._position.shape
+
+        def each(value: float | Tensor, *shape: int) -> Tensor:
+            return (
+                torch.as_tensor(value, dtype=torch.float64)
+                .to(self._weights)
+                .expand(windows, *shape)
             )
-            objective = end.linear.residuals.square().sum(1) + self._tensor(constant)
-        self._weights, self._position = end.weights.clone(), end.position.clone()
+
+        pulls = (each(ridge)[:, None], each(phi_ridge, size))
+        goal = _Goal(self._first_weights, *pulls, each(tolerance), each(constant))
+        wanted = torch.ones(windows, dtype=torch.bool) if is_wanted is None else is_wanted
+        with torch.no_grad():
+            linearise = Lineariser(self._network, terms, self._box, self._learns_phi)
+            squares, iterations, converged = self._descend(linearise, goal, max_iterations, wanted)
         load_weights(self._network, self._weights)
         if self._learns_phi:
             self._phi = self._box.natural(self._position)
-        return Solution(*(x.cpu().clone() for x in (self._phi, objective, iterations, converged)))
-
-    def _tensor(self, value: float | Tensor) -> Tensor:
-        return torch.as_tensor(value, dtype=torch.float64, device=self._weights.device)
+        objective = squares + goal.constant
+        return Solution(self._phi.cpu().clone(), objective.cpu(), iterations, converged)
 
     def _descend(
-        self,
-        linearise: Lineariser,
-        max_iterations: int,
-        tolerance: Tensor,
-        constant: Tensor,
-        is_wanted: Tensor | None,
-    ) -> tuple[_Point, Tensor, Tensor]:
-        """The last point, each window's count of steps, and whether it converged."""
+        self, linearise: Linearise, goal: _Goal, max_iterations: int, is_wanted: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Each window's summed squares at the end, its count of steps, and whether it converged."""
+        best = self._weights, self._position = self._weights.clone(), self._position.clone()
 
         def point(weights: Tensor, position: Tensor) -> _Point:
-            linear = linearise(weights, position)
+            linear = linearise(weights, position, running)
             return _Point(
-                weights, position, linear, self._cost(linear.residuals, weights, position)
+                weights, position, linear, self._cost(linear.residuals, weights, position, own), own
             )
 
-        here = point(self._weights, self._position)
-        is_running = here.cost.isfinite()
-        if is_wanted is not None:
-            is_running &= is_wanted.to(is_running.device)
-        damping = torch.full_like(here.cost, FIRST_DAMPING)
-        iterations, converged = torch.zeros_like(is_running).long(), torch.zeros_like(is_running)
+        running: Windows = ALL_WINDOWS
+        own, numbers = goal, torch.arange(len(is_wanted))
+        here = point(*(part.clone() for part in best))
+        squares = here.linear.residuals.square().sum(1)
+        damping = torch.full_like(squares, FIRST_DAMPING)
+        goes_on, is_current = here.cost.isfinite().cpu() & is_wanted, True
+        iterations, converged = torch.zeros_like(numbers), torch.zeros_like(goes_on)
         for _ in range(max_iterations):
-            weights, position, expected_cost = self._step(here, damping[:, None])
-            expected, enough = here.cost - expected_cost, tolerance * (here.cost + constant)
-            iterations += is_running
-            converged |= is_running & (expected.abs() <= _NOT_WORTH_TRYING * enough)
-            is_running &= ~converged
-            if not is_running.any():
+            if not goes_on.all():
+                if not len(numbers := numbers[goes_on]):
+                    break
+                running, is_current = numbers.to(squares.device), False
+                own = _Goal(*(field[running] for field in goal))
+            if not is_current:
+                here = point(*(part[running].clone() for part in best))
+            iterations[numbers] += 1
+            weights, position, expected_cost = self._step(here, damping[running, None])
+            expected, enough = here.cost - expected_cost, own.tolerance * (here.cost + own.constant)
+            is_idle = expected.abs() <= _NOT_WORTH_TRYING * enough
+            if is_idle.is_cpu and is_idle.all():  # on a GPU, asking would cost more than trying
+                converged[numbers] = True
                 break
             trial = point(weights, position)
             gain = here.cost - trial.cost
-            is_settled = gain.abs().maximum(expected.abs()) <= enough
-            is_taken = is_running & (gain > 0)
-            if is_taken.all():
-                here = trial
-            elif is_taken.any():
-                take = is_taken[:, None]
-                here = point(weights.where(take, here.weights), position.where(take, here.position))
-            damping = next_damping(damping, gain, expected).clamp(min=_LEAST_DAMPING)
-            converged |= is_running & is_settled
-            is_running &= ~is_settled & (damping < MOST_DAMPING)
-            if not is_running.any():
-                break
-        return here, iterations, converged
+            is_taken = (gain > 0) & ~is_idle
+            for whole, part in zip(best, trial, strict=False):
+                whole[running] = part.where(is_taken[:, None], whole[running])
+            squares[running] = (
+                trial.linear.residuals.square().sum(1).where(is_taken, squares[running])
+            )
+            damping[running] = next_damping(damping[running], gain, expected).clamp(
+                min=_LEAST_DAMPING
+            )
+            is_settled = is_idle | (gain.abs().maximum(expected.abs()) <= enough)
+            is_taken, is_settled, can_move = torch.stack(
+                [is_taken, is_settled, damping[running] < MOST_DAMPING]
+            ).cpu()
+            converged[numbers], goes_on = is_settled, can_move & ~is_settled
+            here = trial if is_taken.all() else here
+            is_current = here is trial or not is_taken.any()
+        return squares, iterations, converged
 
-    def _cost(self, residuals: Tensor, weights: Tensor, position: Tensor) -> Tensor:
-        parts = [residuals, (weights - self._first_weights).mul_(self._ridge_root)]
+    def _cost(self, residuals: Tensor, weights: Tensor, position: Tensor, goal: _Goal) -> Tensor:
+        parts = [residuals, (weights - goal.first_weights).mul_(goal.ridge.sqrt())]
         if self._learns_phi:
-            parts.append((position - self._prior_position).mul_(self._phi_ridge_root))
+            parts.append((position - self._prior_position).mul_(goal.phi_ridge.sqrt()))
         return torch.cat(parts, 1).square_().sum(1)
 
     def _step(self, here: _Point, damping: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -165,18 +188,18 @@ class Solver:
         Let C be the inverse of ridge plus damping, and p the step that the ridge alone would take.
         The step is p - C J' u, where (I + J C J') u = r + J p, and u is the expected residual.
         """
-        linear, box, position = here.linear, self._box, here.position
+        linear, box, position, goal = here.linear, self._box, here.position, here.goal
         trace = linear.gram.diagonal(dim1=1, dim2=2).sum(1, keepdim=True)
-        curvature = (_TRACE_SHARE * trace).minimum(_RIDGE_MULTIPLE * self._ridge)
-        freedom = 1 / (self._ridge + damping * curvature)
-        pull = (self._first_weights - here.weights) * (self._ridge * freedom)
+        curvature = (_TRACE_SHARE * trace).minimum(_RIDGE_MULTIPLE * goal.ridge)
+        freedom = 1 / (goal.ridge + damping * curvature)
+        pull = (goal.first_weights - here.weights) * (goal.ridge * freedom)
         target = linear.residuals + linear.times(pull)
         system = linear.gram * freedom[..., None]
         system.diagonal(dim1=1, dim2=2).add_(1)
         if (slopes := linear.phi_slopes) is None:
             expected = _solved(system, target)
             weights = here.weights + pull - linear.transposed_times(expected) * freedom
-            return weights, position, self._cost(expected, weights, position)
+            return weights, position, self._cost(expected, weights, position, goal)
 
         last = slice(-slopes.shape[2], None)
         phi_freedom, phi_pull = self._phi_freedom(here, slopes, damping)
@@ -191,19 +214,19 @@ class Solver:
         position = unbounded.clamp(box.lower, box.upper)
         expected = torch.lerp(linear.residuals, expected, share)
         expected[:, last] += ((position - unbounded)[:, None] @ slopes)[:, 0]
-        return weights, position, self._cost(expected, weights, position)
+        return weights, position, self._cost(expected, weights, position, goal)
 
     def _phi_freedom(self, here: _Point, slopes: Tensor, damping: Tensor) -> tuple[Tensor, Tensor]:
         """C and p of `_step` for phi. Both are zero for a parameter that a bound holds back."""
-        of_ridge = self._phi_ridge * (here.position - self._prior_position)
+        of_ridge = here.goal.phi_ridge * (here.position - self._prior_position)
         residuals = here.linear.residuals[:, -slopes.shape[2] :, None]
         is_held = self._box.is_held(here.position, (slopes @ residuals)[..., 0] + of_ridge)
         curvatures = slopes.square().sum(2)
         # Entries under a ridge are damped more alike, or the least felt would take wild steps.
         typical = curvatures.mean(1, keepdim=True)
         alike = (typical * curvatures).sqrt()
-        scale = alike.where(self._phi_ridge > 0, self._box.damping_scale(curvatures))
-        stiffness = self._phi_ridge + damping * scale
+        scale = alike.where(here.goal.phi_ridge > 0, self._box.damping_scale(curvatures))
+        stiffness = here.goal.phi_ridge + damping * scale
         freedom = stiffness.reciprocal().nan_to_num_(0, 0, 0).masked_fill_(is_held, 0)
         return freedom, -of_ridge * freedom
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from skinns_cli.estimation.jacobian import outputs_and_jacobian
-from skinns_cli.estimation.linearisation import Linearisation, Lineariser
+from skinns_cli.estimation.linearisation import Linearisation, Lineariser, Windows
 from skinns_cli.estimation.objective import Squares
 from skinns_cli.estimation.solver import Solver
 
@@ -68,7 +68,7 @@ class SampledSolver(Solver):
         return super()._descend(chosen, *limits)
 
     def _linearised(
-        self, of_sample: Lineariser, weights: Tensor, position: Tensor
+        self, of_sample: Lineariser, weights: Tensor, position: Tensor, _: Windows
     ) -> SampledLinearisation:
         objective, weight_gradient = weights.new_zeros(1, 1), torch.zeros_like(weights)
         with torch.enable_grad():

@@ -6,8 +6,9 @@ import pytest
 import torch
 from scipy.optimize import least_squares
 
+from skinns_cli.estimation import linearisation
 from skinns_cli.estimation.box import Box
-from skinns_cli.estimation.jacobian import flat_weights
+from skinns_cli.estimation.jacobian import flat_weights, outputs_and_jacobian
 from skinns_cli.estimation.linearisation import Lineariser
 from skinns_cli.estimation.network import Network, balanced_state, initial_state
 from skinns_cli.estimation.objective import Collocation, Squares, data_term, knowledge_term
@@ -104,3 +105,16 @@ def test_a_window_is_solved_alike_alone_and_beside_others_even_a_broken_one():
 def test_a_balanced_network_starts_at_zero(width):
     network = Network([balanced_state([1, width, width, 1], 3)], "silu")
     assert network(X[None, None]).abs().max() < 1e-14
+
+
+def test_a_window_that_has_converged_stops_computing(monkeypatch):
+    sizes = []
+
+    def counted(network, weights, *others):
+        sizes.append(len(weights))
+        return outputs_and_jacobian(network, weights, *others)
+
+    monkeypatch.setattr(linearisation, "outputs_and_jacobian", counted)
+    _, block = solved(torch.stack([(0.8 * X).exp(), X.cos()]), Parameter("rate", 0.2))
+    assert block.converged.all()
+    assert sizes.count(1) >= block.iterations.diff().abs().item() > 0

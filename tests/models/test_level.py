@@ -65,10 +65,10 @@ def test_the_papers_recipe_fits_a_wild_window_and_leaves_its_calm_neighbour_alon
     calm, wild = flat(0.2), flat(2.0)
     wild = wild[(wild.strike > 0.1) & (wild.strike < 4)]
     assert [volatility_factor(quotes, "call") for quotes in (calm, wild)] == [1, 8]
-    model, fits = fitted("SKINN+BSM", calm, wild, steps=100)
+    model, fits = fitted("SKINN+BSM", calm, wild, steps=300)
     assert torch.equal(
         fits[0].tensors["weight_1"],
-        fitted("SKINN+BSM", calm, calm, steps=100)[1][0].tensors["weight_1"],
+        fitted("SKINN+BSM", calm, calm, steps=300)[1][0].tensors["weight_1"],
     )
     assert fits[1].parameters["value"] == pytest.approx([2], rel=0.15)
     errors = model.calls(fits[1], contracts_of(wild), Context()) - prices_of(wild)
