@@ -58,7 +58,8 @@ def settles_am(
 def is_monthly(expiries: np.ndarray) -> np.ndarray:
     """Whether each is a month's third Friday, the Saturday after, or a holiday's Thursday."""
     friday = np.busday_offset(expiries.astype("M8[M]"), 2, "forward", weekmask="Fri")
-    is_holiday = ~np.isin(friday, sessions_around(friday))
+    sessions = sessions_around(friday)
+    is_holiday = sessions.take(np.searchsorted(sessions, friday), mode="clip") != friday
     return (expiries >= friday - is_holiday) & (expiries <= friday + 1)
 
 

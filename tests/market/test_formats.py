@@ -143,8 +143,10 @@ def other_vendors():
 def test_other_vendors_give_the_same_panel(tmp_path, clean, columns, settings):
     path = tmp_path / "quotes.txt"
     pd.DataFrame(columns).to_csv(path, index=False)
-    summary, _ = run(tmp_path, source=path, rates=0.03, dividends=0.02, **settings)
-    assert (summary.hash, summary.has_vix) == (clean.hash, False)
+    summary, panel = run(tmp_path, source=path, rates=0.03, dividends=0.02, **settings)
+    assert not summary.has_vix
+    assert (summary.hash == clean.hash) == ("columns" not in settings)  # which has no spreads
+    assert panel.mid.tolist() == pytest.approx(run(tmp_path, market())[1].mid.tolist())
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from skinns_cli.market.settlement import settles_am
     [
         ("SPX", "2019-05-01", "2019-06-21", True),
         ("SPX", "2019-04-01", "2019-04-18", True),  # the day before Good Friday
+        ("SPX", "2024-04-01", "2024-04-18", False),  # the eve of a Friday with trading
         ("SPX", "2014-03-03", "2014-03-22", True),  # a Saturday
         ("SPX", "2019-05-01", "2019-06-28", False),  # a weekly under the index's name
         ("SPX", "2019-05-01", "NaT", False),

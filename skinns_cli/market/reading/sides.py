@@ -35,7 +35,7 @@ def _read_flag(table: Table) -> None:
         for at in table.find(Column("text", (side,))):
             found += [at] * any(cell.lower() in ("true", "false") for cell in table.first_cells(at))
         if found:
-            table.add("side", "text", found[0], derive=partial(_spelt, side, other))
+            table.add("side", "text", found[0], derive=partial(_spelt, side[0], other[0]))
             return
 
 
