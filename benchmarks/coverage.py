@@ -53,7 +53,7 @@ def sample(
     quotes = Quotes(*(np.broadcast_to(column, shape).flatten() for column in columns))
     knowledge, contracts = REGISTRY[knowledge_name].knowledge, contracts_of(quotes)
     truth = torch.tensor([list(TRUTHS[knowledge_name].values())], dtype=torch.float64)
-    exact = knowledge.quote(contracts, ParameterSpace(knowledge.parameters).split(truth))[0]
+    exact = knowledge.calls(contracts, ParameterSpace(knowledge.parameters).split(truth))
     mid = exact.numpy() + black_scholes_vega(contracts, 0.2).numpy() * shift.ravel()
     return History(seed, replace(quotes, mid=mid))
 

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from skinns_cli.estimation.parameters import Parameter, Phi
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities, price_and_delta
 
 
 class Knowledge:
@@ -26,6 +25,7 @@ class Knowledge:
     # Knowledge that is defined only at some maturities or strikes is collocated there.
     maturities: Sequence[float] | None = None
     moneyness: Sequence[float] | None = None
+    is_surface: bool = False  # as `Model.is_surface`
     features: tuple[str, ...] = ()  # daily inputs that g reads, as further entries of phi
     volatility_factor: float = 1.0  # the market's volatility over the usual; `stretched` sets it
 
@@ -76,15 +76,10 @@ class Knowledge:
 
         return slopes
 
-    def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
-        """Price and delta of a flat list of contracts, under one window's phi."""
+    def calls(self, contracts: Contracts, phi: Phi) -> Tensor:
+        """Prices [rows] of a flat list of contracts, under one window's phi."""
         column = Contracts(*(field.reshape(1, -1, 1) for field in contracts))
-        price, delta = price_and_delta(partial(self.price, phi=phi), column)
-        return price.flatten(), delta.flatten()
-
-    def sensitivities(self, contracts: Contracts, phi: Phi) -> Sensitivities | None:
-        """A faster way to what differences of `quote` give, if the knowledge has one."""
-        return None
+        return self.price(column, phi).flatten()
 
     def reported(self, natural: Tensor) -> Tensor:
         """Phi [..., size] in the units of `parameters.csv`, such as probabilities for logits."""

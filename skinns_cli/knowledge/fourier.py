@@ -8,13 +8,13 @@ from torch import Tensor
 from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.fourier import fourier_call, fourier_pricer, fourier_quote
-from skinns_cli.pricing.fourier_surface import fourier_sensitivities
-from skinns_cli.pricing.greeks import Sensitivities
+from skinns_cli.pricing.fourier import fourier_call, fourier_chain, fourier_pricer
 
 
 class FourierKnowledge(Knowledge, ABC):
     """Subclasses give `name`, scalar `parameters` and `log_characteristic`."""
+
+    is_surface = True
 
     @abstractmethod
     def log_characteristic(self, u: Tensor, maturity: Tensor, phi: Phi) -> Tensor:
@@ -37,8 +37,5 @@ class FourierKnowledge(Knowledge, ABC):
             Contracts(moneyness, maturity * pace, rate / pace, dividend_yield / pace),
         )
 
-    def quote(self, contracts: Contracts, phi: Phi) -> tuple[Tensor, Tensor]:
-        return fourier_quote(self.log_characteristic, contracts, phi)
-
-    def sensitivities(self, contracts: Contracts, phi: Phi) -> Sensitivities | None:
-        return fourier_sensitivities(self.log_characteristic, contracts, phi)
+    def calls(self, contracts: Contracts, phi: Phi) -> Tensor:
+        return fourier_chain(self.log_characteristic, contracts, phi)

@@ -22,6 +22,7 @@ _LEAST_MATURITY = 1e-8  # keeps powers of theta finite at expiry
 
 class Ssvi(Knowledge):
     name = "SSVI"
+    is_surface = True
     parameters: Sequence[Parameter] = (
         # The forward variance at the money, now and in the long run.
         Parameter("v0", 0.04, 0.001, 2.0, volatility_power=2),

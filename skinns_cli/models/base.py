@@ -16,7 +16,7 @@ from skinns_cli.models.information import Information
 from skinns_cli.models.settings import ModelSettings, restricted
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities, price_and_delta
+from skinns_cli.pricing.greeks import price_and_delta
 
 Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline"]
 
@@ -173,6 +173,14 @@ class Model(ABC):
         """Whether the price has a useful second derivative in spot. A ReLU network's has none."""
         return self.prices and self.hedges and self.network.get("activation") != "relu"
 
+    @property
+    def is_surface(self) -> bool:
+        """Whether a day's calls over the discounted spot are smooth in ln(K/F) and T alone.
+
+        Many contracts are then read from a table.
+        """
+        return False
+
     @abstractmethod
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         """One fit for each history."""
@@ -219,12 +227,6 @@ class Model(ABC):
 
     def volatility_band(self, fit: Fit, contracts: Contracts) -> tuple[Tensor, Tensor] | None:
         """The lower and upper ends [rows] of a 95% band on implied volatility, if there is one."""
-        return None
-
-    def sensitivities(
-        self, fit: Fit, contracts: Contracts, context: Context
-    ) -> Sensitivities | None:
-        """A faster way to what differences of `predict` give, if the model has one."""
         return None
 
 

@@ -51,7 +51,7 @@ def calibrate(
     cells = Cells(knowledge, space, contracts, scales)
 
     def errors_at(natural: Tensor) -> Tensor:
-        return (calls - knowledge.quote(contracts, space.split(natural[None]))[0]) * scales
+        return (calls - knowledge.calls(contracts, space.split(natural[None]))) * scales
 
     best, errors, steps, converged = space.start, errors_at(space.start), 0, False
     for round_ in range(_MOST_ROUNDS):

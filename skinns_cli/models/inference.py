@@ -93,7 +93,7 @@ def _criterion(
     relative = scales / cells.scale.flatten()[cells.cell]
 
     def errors(natural: Tensor) -> Tensor:
-        return (calls - knowledge.quote(contracts, space.split(natural[None]))[0]) * relative
+        return (calls - knowledge.calls(contracts, space.split(natural[None]))) * relative
 
     weights = torch.ones_like(calls)
     if knowledge_weight is not None:

@@ -40,7 +40,6 @@ from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.models.solved.recipe import SolvedRecipe
 from skinns_cli.models.weighting import forward_validation, with_weights
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities
 
 _RECIPES: dict[str, type[Recipe]] = {"solved": SolvedRecipe, "paper": PaperRecipe}
 _GUIDANCE_KEYS = (
@@ -88,6 +87,10 @@ class Neural(Model):
             feature_needs(self.feature_names, (*names, "training.phi", *inference)),
             parents=(self.knowledge.name,) if is_calibrated else (),
         )
+
+    @property
+    def is_surface(self) -> bool:
+        return self.recipe.is_surface
 
     @property
     def batched(self) -> bool:
@@ -165,13 +168,6 @@ class Neural(Model):
         states, dates = daily_states(self.feature_names, days, len(contracts.moneyness))
         prediction = self.recipe.predict(fit, contracts, context.side, states)
         return carried(prediction, fit, contracts, dates, context.side)
-
-    def sensitivities(
-        self, fit: Fit, contracts: Contracts, context: Context
-    ) -> Sensitivities | None:
-        if self.feature_names:
-            return None
-        return self.recipe.sensitivities(fit, contracts, context.side)
 
     def training_calls(
         self, fit: Fit, quotes: Quotes, history: History, context: Context

@@ -13,7 +13,6 @@ from skinns_cli.models.features import DailyStates
 from skinns_cli.models.guidance import Problem
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Recipe(ABC):
 
     version: ClassVar[int] = 1  # raise it when the same settings would give another fit
     converges: ClassVar[bool]  # whether a fit is the objective's minimum
+    is_surface: ClassVar[bool] = False  # as `Model.is_surface`
 
     @property
     @abstractmethod
@@ -69,6 +69,3 @@ class Recipe(ABC):
             contracts,
         )
         return for_side(calls, contracts, side)
-
-    def sensitivities(self, fit: Fit, contracts: Contracts, side: Side) -> Sensitivities | None:
-        return None

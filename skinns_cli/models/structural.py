@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from torch import Tensor
+
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import (
@@ -13,15 +15,12 @@ from skinns_cli.models.base import (
     MarketDays,
     Model,
     Needs,
-    Prediction,
-    for_side,
 )
 from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference
 from skinns_cli.models.level import suited
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities, put_sensitivities
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +31,10 @@ class Calibrated(Model):
     @property
     def needs(self) -> Needs:
         return Needs(settings=("calibration", "training.loss", *self.settings.inference_needs))
+
+    @property
+    def is_surface(self) -> bool:
+        return self.knowledge.is_surface
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         settings, loss = self.settings.calibration, self.settings.training.loss
@@ -47,19 +50,10 @@ class Calibrated(Model):
     ) -> list[Fit]:
         return with_inference(self.settings, context.side, self.knowledge, histories, fits)
 
-    def predict(
+    def calls(
         self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
-    ) -> Prediction:
-        calls = Prediction(*self.knowledge.quote(contracts, self._phi(fit)))
-        return for_side(calls, contracts, context.side)
-
-    def sensitivities(
-        self, fit: Fit, contracts: Contracts, context: Context
-    ) -> Sensitivities | None:
-        calls = self.knowledge.sensitivities(contracts, self._phi(fit))
-        if calls is None or context.side == "call":
-            return calls
-        return put_sensitivities(calls, contracts)
+    ) -> Tensor:
+        return self.knowledge.calls(contracts, self._phi(fit))
 
     def _phi(self, fit: Fit) -> Phi:
         return ParameterSpace(self.knowledge.parameters).split(fit.tensors["phi"][None])

@@ -20,7 +20,6 @@ from skinns_cli.estimation.parameters import Phi
 from skinns_cli.pricing import complex_math
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import price_and_delta
 from skinns_cli.pricing.quadrature import Quadrature, Rule, quadrature
 
 LogCharacteristic = Callable[[Tensor, Tensor, Phi], Tensor]
@@ -76,24 +75,20 @@ def fourier_call(
     return torch.empty_like(prices).index_copy(0, order, prices).view(shape)
 
 
-def fourier_quote(
-    log_characteristic: LogCharacteristic, contracts: Contracts, phi: Phi
-) -> tuple[Tensor, Tensor]:
-    """Price and delta of a flat chain under one set of parameters, by the cheapest sound rule."""
+def fourier_chain(log_characteristic: LogCharacteristic, contracts: Contracts, phi: Phi) -> Tensor:
+    """Prices of a flat chain under one set of parameters, by the cheapest sound rule."""
     scalars = {name: value.detach().reshape(()) for name, value in phi.items()}
-    rule = cheapest_rule(log_characteristic, contracts.maturity, scalars)
-    return price_and_delta(
-        partial(fourier_call, log_characteristic, phi=scalars, rule=rule), contracts
-    )
+    rule = _cheapest_rule(log_characteristic, contracts.maturity, scalars)
+    return fourier_call(log_characteristic, contracts, scalars, rule)
 
 
-def cheapest_rule(log_characteristic: LogCharacteristic, maturity: Tensor, phi: Phi) -> Rule:
+def _cheapest_rule(log_characteristic: LogCharacteristic, maturity: Tensor, phi: Phi) -> Rule:
     """The first rule that a finer one confirms over the span of these maturities."""
     rule = CHAIN
     if len(maturity):
         shares = torch.tensor([0.0, 0.1, 0.4, 1.0]).to(maturity)
         call = partial(
-            fourier_call, log_characteristic, probes(torch.lerp(*maturity.aminmax(), shares)), phi
+            fourier_call, log_characteristic, _probes(torch.lerp(*maturity.aminmax(), shares)), phi
         )
         prices = call(rule)
         for finer in (FINE, PRECISE):
@@ -104,13 +99,13 @@ def cheapest_rule(log_characteristic: LogCharacteristic, maturity: Tensor, phi: 
     return rule
 
 
-def probes(maturity: Tensor) -> Contracts:
+def _probes(maturity: Tensor) -> Contracts:
     """A grid [maturities, 80] of strikes from the money to the far wings."""
     maturity, distance = maturity[:, None], 0.05 * torch.linspace(-5, 5, 80).to(maturity).sinh()
     return Contracts((distance * maturity.sqrt()).exp(), maturity, *maturity.new_zeros(2))
 
 
-def integral_mesh(
+def _integral_mesh(
     log_characteristic: LogCharacteristic, maturity: Tensor, phi: Phi, rule: Rule
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The integral [rows, mesh] at maturities [rows, 1], and its volatility and centre."""
@@ -188,7 +183,7 @@ def _price_group(
     """`rows` is [1 + parameters, rows], `points` is [4, points], and `row` links them."""
     maturity, *values = rows.unsqueeze(-1)
     phi = dict(zip(names, values, strict=True))
-    mesh, volatility, centre = integral_mesh(log_characteristic, maturity, phi, rule)
+    mesh, volatility, centre = _integral_mesh(log_characteristic, maturity, phi, rule)
     tables = quadrature(rule, maturity.device, maturity.dtype)
     prices = []
     for part, fields in zip(

@@ -30,11 +30,6 @@ def forward_sensitivities(contracts: Contracts) -> Sensitivities:
     return Sensitivities(price, delta, zero, theta_with_carry(contracts, price, delta, zero))
 
 
-def put_sensitivities(calls: Sensitivities, contracts: Contracts) -> Sensitivities:
-    """By put-call parity."""
-    return Sensitivities(*map(torch.sub, calls, forward_sensitivities(contracts)))
-
-
 def spot_delta(price: Tensor, slope: Tensor, moneyness: Tensor) -> Tensor:
     """With C = S f(K/S), delta is f - m df/dm. The paper's equation 69 drops the first term."""
     return price - moneyness * slope

@@ -59,12 +59,6 @@ class Quadrature(NamedTuple):
         indices = torch.stack([first + step for step in range(STENCIL)])
         return indices, torch.tensordot(self.polynomials, torch.stack(powers), dims=([0], [0]))
 
-    def position_and_slopes(self, distance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The position on the mesh, from its middle, and its first two derivatives in distance."""
-        square = distance * distance + self.rule.mesh_knee**2
-        slope = square.rsqrt() / self.rule.mesh_step
-        return self._position(distance), slope, -slope * distance / square
-
     def _position(self, distance: Tensor) -> Tensor:
         reduced = distance.clamp(-_FARTHEST, _FARTHEST) / self.rule.mesh_knee
         # asinh, written out because torch does not vectorise it. The slope at zero survives.

@@ -1,13 +1,15 @@
 """Price, delta, gamma and theta of either side, from a model that was fitted to one."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on, parity_gap
+from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on, parity_gap, row_parts
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import forward_sensitivities
+from skinns_cli.pricing.table import Grid, Places, tabulated
 
 ROUNDING = 1e-6  # of spot: what a float32 network's price may be off by
 
@@ -16,13 +18,13 @@ _LEAST_SPOT_STEP = 2e-4  # below it, float32 deltas differ by rounding alone
 _WIDE_SPOT_STEP = 0.03  # likewise; it averages over the kinks of a small ReLU correction
 _DAYS_SPOT_STEP = 2e-3  # one for all of a day's contracts, since they share the day's spot
 _MATURITY_STEP = 0.01  # of the maturity
-_ROWS_AT_ONCE = 1 << 14  # so that a network's activations stay in the cache
+_GRID = Grid(0.1, 0.04, price_tolerance=1e-7, delta_tolerance=5e-5, relative_tolerance=0.01)
 _DEEPEST = {"call": 1e-4, "put": 200.0}  # strikes over spot at which an option is a forward
 
 
 @dataclass(frozen=True)
 class Valuation:
-    """Each method returns [4, contracts]: the fields of `Sensitivities`, NaN where there is none.
+    """Each method returns [4, contracts]: price over spot, delta, gamma and theta, or NaN.
 
     A model that reads earlier days' quotes has no theta here: it counts time in whole days.
     """
@@ -66,14 +68,24 @@ class Valuation:
 
     def fitted_side(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
         """As if every contract were of the side that was fitted."""
-        if snapshot is not None:
+        if not self.model.is_surface:
             return self._by_differences(contracts, snapshot)
-        if exact := self.model.sensitivities(self.fit, contracts, self.context):
-            return torch.stack(exact)
-        parts = contracts.split(_ROWS_AT_ONCE)
-        return torch.cat([self._by_differences(part, None) for part in parts], dim=1)
+
+        def forwards(points: Contracts) -> Tensor | float:
+            return torch.stack(forward_sensitivities(points)) if self.context.side == "put" else 0
+
+        def calls(points: Contracts) -> Tensor:
+            return self._by_differences(points, snapshot) + forwards(points)
+
+        return tabulated(calls, [Places(contracts, _GRID)])[0] - forwards(contracts)
 
     def _by_differences(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
+        # A model that reads the day's market from its contracts must be given them all at once.
+        is_chain = snapshot is not None and snapshot.mid is not None
+        parts = [slice(None)] if is_chain else row_parts(contracts)
+        return torch.cat([self._part(contracts.at(rows), snapshot) for rows in parts], dim=1)
+
+    def _part(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
         price, delta = self._predicted(contracts, snapshot)
         gamma = theta = torch.full_like(price, torch.nan)
         if self.model.has_gamma:
@@ -81,7 +93,7 @@ class Valuation:
         if self.model.prices and not self.model.needs.lookback_days:
             step = _MATURITY_STEP * contracts.maturity
             moved = (contracts._replace(maturity=contracts.maturity + s) for s in (-step, step))
-            sooner, later = (self._prices(points, snapshot) for points in moved)
+            sooner, later = self._prices(_joined(*moved), snapshot).view(2, -1)
             theta = (sooner - later) / (2 * step)
         return torch.stack([price, delta, gamma, theta])
 
@@ -90,18 +102,22 @@ class Valuation:
         if snapshot is None:
             width = _WIDE_SPOT_STEP if self.model.infers_forward else _SPOT_STEP
             step = (width * contracts.maturity.sqrt()).clamp(min=_LEAST_SPOT_STEP)
-        moved = [
-            (
-                contracts._replace(moneyness=contracts.moneyness / factor),
-                snapshot and replace(snapshot, spot=snapshot.spot * float(factor)),
-            )
-            for factor in (1 + step, 1 - step)
-        ]
+        factors = (1 + step, 1 - step)
+        moved = [contracts._replace(moneyness=contracts.moneyness / factor) for factor in factors]
+
+        def at_each_spot(
+            value: Callable[[Contracts, Snapshot | None], Tensor],
+        ) -> Iterable[Tensor]:
+            if snapshot is None:
+                return value(_joined(*moved), None).view(2, -1)
+            markets = (replace(snapshot, spot=snapshot.spot * float(factor)) for factor in factors)
+            return map(value, moved, markets)
+
         # Such a model's delta is a hedge for the next move, and not always its price's slope.
         if self.model.infers_forward or "closes" in self.model.needs.series:
-            up, down = (self._prices(*market) for market in moved)
+            up, down = at_each_spot(self._prices)
             return (up * (1 + step) - 2 * price + down * (1 - step)) / step**2
-        up, down = (self._predicted(*market)[1] for market in moved)
+        up, down = at_each_spot(lambda *market: self._predicted(*market)[1])
         return (up - down) / (2 * step)
 
     def _prices(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
@@ -113,3 +129,7 @@ class Valuation:
             torch.full_like(contracts.moneyness, torch.nan) if part is None else part.detach()
             for part in self.model.predict(self.fit, contracts, self.context, all_on(snapshot))
         ]
+
+
+def _joined(*parts: Contracts) -> Contracts:
+    return Contracts(*map(torch.cat, zip(*parts, strict=True)))

@@ -31,4 +31,4 @@ def test_prices_match_quantlib(values, phi_of):
     chain = Contracts(*map(torch.tensor, columns))
     phi = phi_of(Bates, **dict(zip(NAMES, values, strict=True)))
     assert Bates().price(chain, phi).flatten().numpy() == pytest.approx(expected, abs=1e-7)
-    assert Bates().quote(chain, phi)[0].numpy() == pytest.approx(expected, abs=1e-6)
+    assert Bates().calls(chain, phi).numpy() == pytest.approx(expected, abs=1e-6)

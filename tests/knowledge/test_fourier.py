@@ -53,7 +53,7 @@ def test_quote_stays_accurate_under_hard_parameters(knowledge, changes, phi_of):
     rng = np.random.default_rng(0)
     columns = rng.uniform(0.5, 2, 2000), rng.integers(1, 21, 2000) / 20, *np.zeros((2, 2000))
     chain = Contracts(*map(torch.tensor, columns))
-    assert (knowledge.quote(chain, phi)[0] - knowledge.price(chain, phi)).abs().max() < 1e-6
+    assert (knowledge.calls(chain, phi) - knowledge.price(chain, phi)).abs().max() < 1e-6
 
 
 def test_merton_matches_his_series(grid, phi_of):

@@ -14,6 +14,7 @@ from skinns_cli.knowledge.martingale import Martingale
 from skinns_cli.knowledge.sabr import Sabr
 from skinns_cli.knowledge.ssvi import Ssvi
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.greeks import price_and_delta
 
 SIZES = {"BSM": 1, "ABSM": 6, "HSV": 5, "HSVJ": 9, "SABR": 722, "MOPA": 2000, "Merton": 4}
 SIZES |= {"Bates": 8, "SSVI": 6}
@@ -100,7 +101,7 @@ def test_the_pricer_reads_no_values_and_stays_on_its_device(knowledge, grid, phi
     assert knowledge.pricer(grid.to("meta", torch.float32))(phi).shape == (3, 6, 16)
 
 
-def test_quote_gives_the_price_and_its_slope_in_spot(knowledge, grid, phi_of):
+def test_a_chain_gets_the_price_and_its_slope_in_spot(knowledge, grid, phi_of):
     phi = phi_of(knowledge)
     chain = Contracts(*(field.flatten() for field in torch.broadcast_tensors(*grid)))
 
@@ -111,11 +112,11 @@ def test_quote_gives_the_price_and_its_slope_in_spot(knowledge, grid, phi_of):
             * knowledge.price(column._replace(moneyness=column.moneyness / spot), phi).flatten()
         )
 
-    price, delta = knowledge.quote(chain, phi)
+    price, delta = price_and_delta(lambda moved: knowledge.calls(moved, phi), chain)
     assert (price - value(1)).abs().max() < 1e-7
     assert (delta - (value(1 + 1e-6) - value(1 - 1e-6)) / 2e-6).abs().max() < 1e-5
 
 
 def test_an_empty_chain_is_quoted(knowledge, phi_of):
     nothing = Contracts(*torch.empty(4, 0, dtype=torch.float64))
-    assert [len(column) for column in knowledge.quote(nothing, phi_of(knowledge))] == [0, 0]
+    assert knowledge.calls(nothing, phi_of(knowledge)).shape == (0,)

@@ -43,7 +43,7 @@ def model_prices(knowledge, natural, quotes):
     columns = quotes.strike / quotes.spot, quotes.maturity, quotes.rate, quotes.dividend_yield
     space = ParameterSpace(knowledge.parameters, dtype=torch.float64)
     phi = space.split(torch.as_tensor(natural, dtype=torch.float64)[None])
-    return knowledge.quote(Contracts(*map(torch.tensor, columns)), phi)[0].numpy()
+    return knowledge.calls(Contracts(*map(torch.tensor, columns)), phi).numpy()
 
 
 def errors(natural, knowledge, quotes):

@@ -26,7 +26,7 @@ def flat(volatility):
 def heston(volatility, rho):
     quotes, theory = flat(volatility), REGISTRY["HSV"].knowledge
     truth = torch.tensor([[volatility**2, 0.7 * volatility**2, 3, 2 * volatility, rho]]).double()
-    calls = theory.quote(contracts_of(quotes), ParameterSpace(theory.parameters).split(truth))[0]
+    calls = theory.calls(contracts_of(quotes), ParameterSpace(theory.parameters).split(truth))
     return replace(quotes, mid=calls.numpy()), truth[0].numpy()
 
 

@@ -117,6 +117,7 @@ class Path(PathTheory):
 
     knowledge: Knowledge = field(default_factory=PathVolatility)
     most_quotes = 4000
+    is_surface = True
 
     def training_pricer(self, quotes: Quotes, history: History) -> Callable[[Tensor], Tensor]:
         names, price = self.knowledge.features, self.knowledge.pricer(contracts_of(quotes))

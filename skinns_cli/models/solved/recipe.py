@@ -10,15 +10,14 @@ from skinns_cli.models.guidance import Problem
 from skinns_cli.models.recipe import Recipe
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.models.solved.fitting import Fitting
-from skinns_cli.models.solved.sensitivities import solved_sensitivities
 from skinns_cli.models.solved.surface import solved_calls
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import Sensitivities
 
 
 class SolvedRecipe(Recipe):
     converges = True
     batched = True
+    is_surface = True
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -58,6 +57,3 @@ class SolvedRecipe(Recipe):
         self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
     ) -> Tensor:
         return solved_calls(fit.tensors, contracts, states, self.knowledge)
-
-    def sensitivities(self, fit: Fit, contracts: Contracts, side: Side) -> Sensitivities | None:
-        return solved_sensitivities(fit.tensors, contracts, side)
