@@ -4,11 +4,11 @@ import time
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import mean_errors, scratch, skinns
+from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Context, Needs
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import BLOCK_SIZE, rolling_windows
+from skinns_cli.study.schedule import BLOCK_SIZE, splits_of
 from skinns_cli.study.settings import ScheduleSettings
 
 _MODELS = ("NN", "NN+Shape", "SKINN+BSM", "SKINN+HSV", "SKINN+MOPA")
@@ -25,8 +25,8 @@ def measure() -> list[Ratio]:
         errors.append(mean_errors(scratch(device)))
     gap = (errors[1] / errors[0] - 1).abs().max()
     note = f"{len(_MODELS)} models on 317 windows; mean RMSEs differ by at most {gap:.2%}"
-    market = MarketView(scratch("cpu") / "panel")
-    windows = rolling_windows(collect(scratch("cpu")).panel, ScheduleSettings(max_windows=317))
+    market = MarketView(Panel(scratch("cpu") / "panel"))
+    windows = splits_of(market.panel, ScheduleSettings(max_windows=317))
     histories = [market.history(window, Needs()) for window in windows.values()]
 
     def seconds_a_fit(name: str, device: str, count: int) -> float:

@@ -10,9 +10,10 @@ from benchmarks.ratio import Ratio
 from benchmarks.studies import full_market, scratch, skinns
 from benchmarks.window import tensors_of
 from skinns_cli.execution.local import available_cores
+from skinns_cli.market.panel import Panel
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import rolling_windows
+from skinns_cli.study.schedule import splits_of
 from skinns_cli.study.settings import ScheduleSettings
 
 # Fewer than the mean window has. A row costs the plain loop more in larger batches, not less.
@@ -26,8 +27,9 @@ def measure() -> list[Ratio]:
     stages = {stage: skinns(stage, *options) for stage in ("ingest", "roll", "evaluate", "report")}
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
     study = collect(output)
-    window = rolling_windows(study.panel, ScheduleSettings())[300]
-    x, y = tensors_of(MarketView(output / "panel").month(window.first_month)[:_TIMED_ROWS])
+    market = MarketView(Panel(output / "panel"))
+    window = splits_of(market.panel, ScheduleSettings())[300]
+    x, y = tensors_of(market.selected(window.train)[:_TIMED_ROWS])
     rows = study.windows.train_quotes.sum()
     plain_seconds = pd.Series(
         {

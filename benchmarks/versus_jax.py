@@ -17,7 +17,7 @@ from skinns_cli.models.base import Context, Fit, History, Model, Needs, contract
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, rolling_windows
+from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, splits_of
 from skinns_cli.study.settings import ScheduleSettings
 
 # The fastest of XLA's settings that were tried. It reads them once, when it starts.
@@ -45,10 +45,9 @@ def block_of_windows(market: str) -> list[History]:
     data = {"small": "simulated", "full": scratch("full-months")}.get(market, market)
     if market == "full":
         simulate(data, "full", first="2017-01-03", last="2018-08-31")
-    panel = ingested(data)
-    summary = Panel(panel).summary
-    months = min(3, len(summary.month_quotes) - len(HORIZONS))
-    windows = list(rolling_windows(summary, ScheduleSettings(train_months=months)).values())
+    panel = Panel(ingested(data))
+    months = min(3, len(panel.summary.month_quotes) - len(HORIZONS))
+    windows = list(splits_of(panel, ScheduleSettings(train_months=months)).values())
     chosen = np.unique(np.linspace(0, len(windows) - 1, BLOCK_SIZE).round().astype(int))
     view = MarketView(panel)
     return [view.history(windows[index], Needs()) for index in chosen]

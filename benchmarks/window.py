@@ -11,12 +11,14 @@ from benchmarks.ratio import Ratio
 from benchmarks.studies import scratch, skinns, usual_market
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.heston import Heston
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import contracts_of, prices_of
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import HORIZONS, Window, rolling_windows
+from skinns_cli.study.schedule import splits_of
 from skinns_cli.study.settings import ScheduleSettings
+from skinns_cli.study.split import Split
 
 _WINDOWS = (8, 24, 40, 56, 72, 88)  # the middle of each block
 
@@ -25,8 +27,8 @@ def measure() -> list[Ratio]:
     output = scratch("window")
     options = ["--models", "SKINN+HSV", "--windows", "1-92", "--jobs", 1, "--output", output]
     skinns("roll", "--config", "heston.yaml", "--data", usual_market(), *options)
-    study, market = collect(output), MarketView(output / "panel")
-    windows = rolling_windows(study.panel, ScheduleSettings())
+    study, market = collect(output), MarketView(Panel(output / "panel"))
+    windows = splits_of(market.panel, ScheduleSettings())
     rival = np.mean([_plain_fit(market, windows[number]) for number in _WINDOWS], axis=0)
     ours = study.losses[study.losses.window.isin(_WINDOWS)].groupby("horizon").rmse.mean() * 1e4
     note = (
@@ -41,9 +43,9 @@ def tensors_of(quotes: Quotes) -> tuple[Tensor, Tensor]:
     return torch.stack(contracts_of(quotes)[:3], dim=1).float(), prices_of(quotes).float()
 
 
-def _plain_fit(market: MarketView, window: Window) -> list[float]:
+def _plain_fit(market: MarketView, window: Split) -> list[float]:
     """Seconds, and the RMSE in basis points at each horizon."""
-    quotes = Quotes.join([market.month(window.first_month + month) for month in range(3)])
+    quotes = market.selected(window.train)
     torch.manual_seed(0)
     network, space = plain.PriceNetwork(), ParameterSpace(Heston.parameters)
     raw, dividend_yield = space.raw(space.start).requires_grad_(), quotes.dividend_yield.mean()
@@ -56,5 +58,5 @@ def _plain_fit(market: MarketView, window: Window) -> list[float]:
     for _ in range(500):
         step()
     seconds = time.perf_counter() - started
-    tests = (tensors_of(market.month(window.test_month(horizon))) for horizon in HORIZONS)
+    tests = (tensors_of(market.selected(test)) for test in window.tests.values())
     return [seconds, *((network(x) - y).square().mean().sqrt().item() * 1e4 for x, y in tests)]

@@ -25,7 +25,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="module")
 def without_workers():
     """Fits in this process, as starting a worker costs more than a tiny study does."""
-    from skinns_cli.pipeline import runner
+    from skinns_cli.pipeline import study
     from skinns_cli.study import worker
 
     def run_here(tasks, *_):
@@ -34,9 +34,9 @@ def without_workers():
             task.run()
             patched.ran.append(task.name)
 
-    patched = SimpleNamespace(ran=[], original=runner.run_tasks)
+    patched = SimpleNamespace(ran=[], original=study.run_tasks)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "run_tasks", run_here)
+        patch.setattr(study, "run_tasks", run_here)
         patch.setattr("torch.set_flush_denormal", bool)
         yield patched
 

@@ -12,21 +12,20 @@ from skinns_cli.api.option_fit import OptionFit
 from skinns_cli.api.quote_frame import write_panel
 from skinns_cli.common.config import overridden, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.manifest import write_manifest
 from skinns_cli.common.saved import SavedFit
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.execution.device import workers_for
-from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import TrainingFilters
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pipeline.progress import ConsoleProgress
 from skinns_cli.regression.results import Skinn
 from skinns_cli.study.batches import option_batches
-from skinns_cli.study.folder import EXPERIMENT
-from skinns_cli.study.plan import plan, requested_specs
+from skinns_cli.study.catalogue import requested_specs
+from skinns_cli.study.folder import MAIN_PANEL, StudyFolder
+from skinns_cli.study.plan import Planner
 from skinns_cli.study.pretrain import pretrain
 from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.span import Span
+from skinns_cli.study.split import Split
 from skinns_cli.study.stored import stored_fit
 from skinns_cli.study.worker import fit_here
 
@@ -51,17 +50,14 @@ def fit_options(
     notes, left_out = write_panel(source, config.data, root / "panel")
     for note in left_out:
         warnings.warn(note, stacklevel=3)
-    summary = Panel(root / "panel").summary
-    span = Span(summary.first_date, summary.last_date)
-    planned = plan(config, [model], span, lambda _: (root / "panel", summary))
-    fit_here(option_batches(config, root, planned))
-    if (status := planned[-1].listing.fits(root).statuses()[1]) and status.failure:
+    folder = StudyFolder(root, {})
+    days = Split.span(*folder.panel().dates[[0, -1]])
+    planned = Planner(folder, lambda _: MAIN_PANEL).span(config, [model], days)
+    fit_here(option_batches(config, folder, planned))
+    if (status := folder.fits(planned[-1].listing).statuses()[1]) and status.failure:
         raise UserError(f"{model} could not be fitted: {status.failure}.")
-    content = {"settings": config.model_dump(mode="json"), "data": {"panel": summary.hash}}
-    write_manifest(
-        root, EXPERIMENT, content | {"models": [p.listing.model_dump() for p in planned]}
-    )
-    fit = OptionFit.of(stored_fit(root, model))
+    listed = StudyFolder(root, {"models": [item.listing.model_dump() for item in planned]})
+    fit = OptionFit.of(stored_fit(listed, model))
     fit.notes, fit._scratch = [*notes, *left_out], scratch
     return fit
 

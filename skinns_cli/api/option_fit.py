@@ -55,18 +55,18 @@ class OptionFit:
 
     @staticmethod
     def of(stored: StoredFit) -> "OptionFit":
-        spec, window, fit = stored.planned.spec, stored.window, stored.fit
+        spec, split, fit = stored.spec, stored.split, stored.fit
         tables = {name: table.to_pandas() for name, table in stored.fits.tables()}
         if "parameters" in tables:
             columns = tables["parameters"].drop(columns="window")
             fit = replace(fit, parameters={name: columns[name].to_numpy() for name in columns})
         if "statistics" in tables:
             fit = replace(fit, statistics=dict(tables["statistics"][["name", "value"]].to_numpy()))
-        panel = Panel(stored.planned.panel)
+        panel = stored.panel
         history, (first, last) = stored.history(), extent.training_days(fit)
         facts: dict[str, Any] = {"From": str(first), "Through": str(last)}
         facts |= {"Quotes": len(history.quotes), "Side": panel.summary.side}
-        network = stored.planned.listing.network
+        network = stored.listing.network
         if recipe := network.get("recipe"):
             facts["Recipe"] = recipe
         for training in tables.get("training", pd.DataFrame()).to_dict("records"):
@@ -75,15 +75,15 @@ class OptionFit:
             if training["iterations"] and (recipe == "solved" or not network):
                 facts["Converged"] = "yes" if training["converged"] else "no"
         return OptionFit(
-            stored.planned.listing.model,
+            stored.listing.model,
             facts,
             [],
             spec,
             spec.context(),
             fit,
             panel,
-            np.array([window.first_month, window.test_month(len(window.horizons))]),
-            stored.settings.data.date_order,
+            np.array([split.train.first, split.last_day], "M8[M]"),
+            stored.listing.date_order,
             None if "inference" in fit.parameters else history,
         )
 
@@ -129,7 +129,7 @@ class OptionFit:
         from skinns_cli.api.plots import fit_figure
 
         day = extent.training_days(self._fit)[1]
-        quotes = MarketView(self._market().folder).month(day.astype("M8[M]"))
+        quotes = MarketView(self._market()).month(day.astype("M8[M]"))
         return fit_figure(self.name, quotes[quotes.date == day], self._spec.side, self._calls)
 
     def save(self, path: Path | str) -> None:

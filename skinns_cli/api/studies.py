@@ -11,7 +11,6 @@ from skinns_cli.api.option_fit import OptionFit
 from skinns_cli.common.errors import suggestion
 from skinns_cli.evaluation.results import read_frame
 from skinns_cli.execution.progress import Progress
-from skinns_cli.market.panel import Panel
 from skinns_cli.pipeline import runner
 from skinns_cli.pipeline.configuration import changes_from, open_study
 from skinns_cli.pipeline.options import OptionStudy
@@ -31,7 +30,7 @@ class StudyOutput:
     @property
     def panel(self) -> pd.DataFrame:
         """The clean quotes."""
-        panel = Panel(self.output / "panel")
+        panel = StudyFolder.open(self.output).panel()
         months = [panel.folder / f"{month}.parquet" for month in panel.summary.month_quotes]
         return _with_dates(pd.read_parquet(months))
 
@@ -57,7 +56,7 @@ class StudyOutput:
         return [*super().__dir__(), *self._tables()]
 
     def __repr__(self) -> str:
-        summary = Panel(self.output / "panel").summary
+        summary = StudyFolder.open(self.output).panel().summary
         about = f"{summary.quotes:,} {'simulated ' * summary.simulated}quotes"
         return "\n".join(
             [

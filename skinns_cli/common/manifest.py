@@ -9,7 +9,7 @@ from typing import Any
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import write_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow")
 
 
@@ -47,11 +47,6 @@ def existing_manifest(output: Path, experiment: str | None = None) -> Manifest:
     return manifest
 
 
-def first_format(manifest: Manifest | None) -> int:
-    """The format in which the folder was begun."""
-    return int(manifest.get("first_format", 1)) if manifest else FORMAT_VERSION
-
-
 @cache
 def _versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in _PACKAGES}
@@ -60,7 +55,6 @@ def _versions() -> dict[str, str]:
 def write_manifest(output: Path, experiment: str, content: Manifest) -> Manifest:
     manifest = {
         "format_version": FORMAT_VERSION,
-        "first_format": first_format(read_manifest(output)),
         "experiment": experiment,
         "packages": _versions(),
     }

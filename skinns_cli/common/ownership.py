@@ -66,5 +66,10 @@ def recorded(folder: Path) -> set[str]:
     return set(record.read_text("utf-8", "replace").splitlines()) if record.exists() else set()
 
 
+def adopt(folder: Path, names: Iterable[str]) -> None:
+    """Record files as ours, when something other than the record vouches for them."""
+    _record(folder, recorded(folder).union(names))
+
+
 def _record(folder: Path, names: Iterable[str]) -> None:
     write_text(folder / RECORD, "\n".join(sorted(names)))

@@ -43,7 +43,7 @@ class FitBatch:
             records = iter(captured(lambda: self.compute(windows), windows * len(self.fits)))
             for fits in self.fits:
                 for block, its_windows in fits.only(windows).blocks():
-                    block.add([next(records) for _ in its_windows])
+                    block.add([next(records) for _ in its_windows], fits.only(its_windows).inputs)
 
     def task(self) -> Task:
         after = tuple(map(self.name_in, self.ancestors))

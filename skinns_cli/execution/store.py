@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from skinns_cli.common.files import PARTIAL_SUFFIX, atomic, file_hash, lock
 
 Columns = Mapping[str, Any]
 Arrays = dict[str, np.ndarray]
+
+_T = TypeVar("_T")
 
 _STATUS = ["window", "failure", "seconds", "has_predictions"]
 _ATTACHED, _HASH_DIGITS = ("safetensors", "parquet"), 12
@@ -46,7 +49,8 @@ class StoredBlock:
     """An index, `block_01.parquet`, with a row a window, and the attachments that it names.
 
     Attachments are named by their content and written first, so replacing the index commits
-    all of them at once. A block with a damaged part counts as empty.
+    all of them at once. A block with a damaged part counts as empty. It is read once, so make
+    a new one to see what another process has written.
     """
 
     def __init__(self, folder: Path, block: int) -> None:
@@ -58,12 +62,12 @@ class StoredBlock:
         return lock(self._folder / f".{self._stem}.lock")
 
     def statuses(self) -> dict[int, FitStatus]:
-        rows = self._read()[0].select(_STATUS).to_pylist()
+        rows = self._read[0].select(_STATUS).to_pylist()
         return {row.pop("window"): FitStatus(**row) for row in rows}
 
     def tables(self) -> dict[str, pa.Table]:
         """Each stored table, and `fits` for the statuses, with the window as a column."""
-        index = self._read()[0]
+        index = self._read[0]
         tables = {"fits": index.select(_STATUS)}
         for name in (name for name in index.column_names if name not in _STATUS):
             nested = index[name].combine_chunks()
@@ -74,34 +78,57 @@ class StoredBlock:
 
     def arrays(self) -> dict[int, Arrays]:
         by_window: dict[int, Arrays] = {}
-        if path := self._read()[1].get("safetensors"):
+        if path := self._read[1].get("safetensors"):
             for key, array in safetensors.numpy.load(path.read_bytes()).items():
                 window, name = key.split("/", 1)
                 by_window.setdefault(int(window), {})[name] = array
         return by_window
 
     def predictions(self) -> pa.Table | None:
-        path = self._read()[1].get("parquet")
+        path = self._read[1].get("parquet")
         return pq.ParquetFile(path).read() if path else None
 
-    def add(self, records: Sequence[Record]) -> None:
+    def inputs(self) -> dict[int, str]:
+        """By window, the hash of the data that it was fitted and scored on, if one was given."""
+        stored = json.loads((self._read[0].schema.metadata or {}).get(b"inputs", "{}"))
+        return {int(window): inputs for window, inputs in stored.items()}
+
+    def add(self, records: Sequence[Record], inputs: Mapping[int, str] | None = None) -> None:
         """Store these windows beside those already here, replacing any of the same number."""
-        arrays = self.arrays() | {record.window: record.arrays for record in records}
-        flat = {f"{w}/{k}": np.asarray(a, order="C") for w in arrays for k, a in arrays[w].items()}
-        contents = {"safetensors": safetensors.numpy.save(flat)}
+        windows = [record.window for record in records]
         fresh = [
             labelled(pa.table(record.predictions), window=record.window)
             for record in records
             if record.predictions is not None
         ]
-        windows = [record.window for record in records]
-        if (stored := self.predictions()) is not None or fresh:
-            contents["parquet"] = _parquet_bytes(_merged(stored, fresh, windows))
+        if (predictions := self.predictions()) is not None or fresh:
+            predictions = _merged(predictions, fresh, windows)
+        self.rewrite(
+            {**self.inputs(), **(inputs or {})},
+            self.arrays() | {record.window: record.arrays for record in records},
+            predictions,
+            _merged(self._read[0], map(_index_row, records), windows),
+        )
+
+    def rewrite(
+        self,
+        inputs: Mapping[int, str],
+        arrays: Mapping[int, Arrays],
+        predictions: pa.Table | None,
+        index: pa.Table | None = None,
+    ) -> None:
+        """Replace the whole block. Its statuses and tables stay, unless `index` is given."""
+        index = self._read[0] if index is None else index
+        vars(self).pop("_read", None)
+        flat = {f"{w}/{k}": np.asarray(a, order="C") for w in arrays for k, a in arrays[w].items()}
+        contents = {"safetensors": safetensors.numpy.save(flat)}
+        if predictions is not None:
+            contents["parquet"] = _parquet_bytes(predictions)
         sizes = {}
         for suffix, content in contents.items():
             sizes[self._attachment(hashlib.sha256(content).hexdigest(), suffix)] = len(content)
-        index = _merged(self._read()[0], map(_index_row, records), windows)
-        index = index.replace_schema_metadata({"attachments": json.dumps(sizes)})
+        about = {"attachments": json.dumps(sizes), "inputs": json.dumps(inputs, sort_keys=True)}
+        index = index.replace_schema_metadata(about)
         files = [*zip(sizes, contents.values(), strict=True)]
         for name, content in [*files, (self._index.name, _parquet_bytes(index))]:
             with atomic(self._folder / name) as scratch:
@@ -116,6 +143,7 @@ class StoredBlock:
     def _attachment(self, content_hash: str, suffix: str) -> str:
         return f"{self._stem}.{content_hash[:_HASH_DIGITS]}.{suffix}"
 
+    @cached_property
     def _read(self) -> tuple[pa.Table, dict[str, Path]]:
         try:
             content = pa.BufferReader(self._index.read_bytes())
@@ -142,9 +170,12 @@ class RollingFits:
     cost: float = 1.0  # of one fit, relative to the study's others
     seed: int | None = None  # if several are listed under one label
     is_listed: bool = True  # in the manifest; work that is no model's fit is not
+    inputs: Mapping[int, str] = field(default_factory=dict)  # by window, the hash of its data
 
     def only(self, windows: Iterable[int]) -> Self:
-        return replace(self, windows=tuple(sorted(windows)))
+        kept = tuple(sorted(windows))
+        inputs = {window: self.inputs[window] for window in kept if window in self.inputs}
+        return replace(self, windows=kept, inputs=inputs)
 
     def by_block(self) -> dict[int, list[int]]:
         blocks: dict[int, list[int]] = {}
@@ -156,23 +187,39 @@ class RollingFits:
         for number, windows in self.by_block().items():
             yield StoredBlock(self.folder, number), windows
 
+    def current(self) -> Iterator[tuple[StoredBlock, list[int]]]:
+        """As `blocks`, without the windows that were fitted to other data.
+
+        A hash may have several parts. One that was stored with fewer is compared on those.
+        """
+        for block, windows in self.blocks():
+            stored = block.inputs()
+            yield (
+                block,
+                [w for w in windows if self.inputs.get(w, "").startswith(stored.get(w, ""))],
+            )
+
     def statuses(self) -> dict[int, FitStatus | None]:
         """By window; None where the fit is missing."""
-        stored = {w: s for block, _ in self.blocks() for w, s in block.statuses().items()}
-        return {window: stored.get(window) for window in self.windows}
+        return dict.fromkeys(self.windows) | self._by_window(StoredBlock.statuses)
 
     def arrays(self) -> dict[int, Arrays]:
         """By window, for those that finished."""
-        stored = {w: a for block, _ in self.blocks() for w, a in block.arrays().items()}
-        return {window: stored[window] for window in self.windows if window in stored}
+        return self._by_window(StoredBlock.arrays)
+
+    def _by_window(self, read: Callable[[StoredBlock], dict[int, _T]]) -> dict[int, _T]:
+        found: dict[int, _T] = {}
+        for block, windows in self.current():
+            found |= {window: value for window, value in read(block).items() if window in windows}
+        return found
 
     def tables(self) -> Iterator[tuple[str, pa.Table]]:
         """Each block's tables, with their names."""
-        for block, windows in self.blocks():
+        for block, windows in self.current():
             tables = block.tables()
             has_others = not set(tables["fits"]["window"].to_pylist()) <= set(windows)
             for name, table in tables.items():
-                yield name, table.filter(pc.field("window").isin(windows)) if has_others else table
+                yield name, of_windows(table, windows) if has_others else table
 
 
 def _index_row(record: Record) -> pa.Table:
@@ -183,6 +230,10 @@ def _index_row(record: Record) -> pa.Table:
         if len(rows):
             columns[name] = pa.ListArray.from_arrays([0, len(rows)], rows)
     return pa.table(columns)
+
+
+def of_windows(table: pa.Table, windows: Sequence[int]) -> pa.Table:
+    return table.filter(pc.field("window").isin(pa.array(windows, pa.int64())))
 
 
 def labelled(table: pa.Table, **labels: object) -> pa.Table:

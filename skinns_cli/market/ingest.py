@@ -1,6 +1,6 @@
 """Bringing an output's panel up to date with the user's files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,10 +19,6 @@ VERSION = 3  # of the cleaning; raise it when the same files would give another 
 STATE = "_state.json"
 
 
-class PanelChanged(UserError):
-    """The data gives other quotes than the panel that was fitted."""
-
-
 class _PanelState(BaseModel):
     """What a panel was made from, and the size and time of each of its files."""
 
@@ -32,17 +28,22 @@ class _PanelState(BaseModel):
 
 
 def ingest(
-    settings: DataSettings, folder: Path, *, fitted: str | None = None, keep_cleaning: bool = False
+    settings: DataSettings,
+    folder: Path,
+    *,
+    accept: Callable[[Panel, Panel], None] | None = None,
+    keep_cleaning: bool = False,
 ) -> PanelSummary:
     """Make `folder` the panel of `settings`, or leave it whole. The caller holds the lock.
 
-    `fitted` is the hash that the panel must keep. With `keep_cleaning`, a panel that an earlier
-    skinns made of the same files stays; the caller vouches that the settings are the same too.
+    `accept` sees the old panel and the new, and may raise to keep the old. With `keep_cleaning`, a
+    panel that an earlier skinns made of the same files stays; the caller vouches that the settings
+    are the same too.
     """
     sources = locate(settings)
     inputs = fingerprint(settings, file_stamps(sources.files()), sources.simulated)
     state, previous = _stored_state(folder), stored_summary(folder)
-    if previous and fitted in (None, previous.hash) and (state.version == VERSION or keep_cleaning):
+    if previous and (state.version == VERSION or keep_cleaning):
         now = _state_of(folder, state.files, inputs, state.version)
         if now == state:
             return previous
@@ -52,15 +53,14 @@ def ingest(
 
     from skinns_cli.market.build import build_panel
 
-    # Format 1 recorded a panel's files in its state alone.
-    with rewriting(folder, SUMMARY, [*state.files, STATE] if state.files else []) as fresh:
+    with rewriting(folder, SUMMARY) as fresh:
         with ThreadPoolExecutor(1) as pool:
             hashes = pool.map(file_hash, sources.files())
             summary = build_panel(settings, sources, fresh).summary
             summary.sources = dict(zip(map(str, sources.files()), hashes, strict=True))
-        if fitted not in (None, summary.hash):
-            raise PanelChanged(f"{folder} was fitted as panel {fitted}, and is now {summary.hash}.")
         write_text(fresh / SUMMARY, summary.model_dump_json(indent=1))
+        if accept and previous:
+            accept(Panel(folder), Panel(fresh))
         names = [path.name for path in fresh.iterdir()]
         write_text(fresh / STATE, _state_of(fresh, names, inputs, VERSION).model_dump_json())
     return summary

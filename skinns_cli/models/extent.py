@@ -32,11 +32,6 @@ def training_extent(quotes: Quotes) -> dict[str, Tensor]:
     }
 
 
-def has_extent(fit: Fit) -> bool:
-    """Fits of version 0.1.0 kept only the least and greatest moneyness, maturity and rate."""
-    return "training_days" in fit.tensors
-
-
 def training_days(fit: Fit) -> np.ndarray:
     """The first and the last."""
     return fit.tensors["training_days"].numpy().astype("M8[D]")

@@ -21,7 +21,7 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
     if request.shard.count > 1:
         raise UserError("--slurm makes its own shards. Drop --shard, and set slurm.shards.")
     runner.check_folder(study)
-    study.inputs()
+    study.inputs(request)
     study.check(request)
     logs = study.root.resolve() / "slurm"
     slurm.check(logs)
@@ -33,7 +33,10 @@ def submit(study: Study, request: Request, publish: bool = True) -> dict[str, st
     changes = {"slurm": resources, "device": "cuda" if on_gpu else "cpu"}
     settings = study.settings.model_copy(update=changes)
     config = logs / f"settings-{fingerprint(settings)}.yaml"
-    write_text(config, yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False))
+    write_text(
+        config,
+        yaml.safe_dump(settings.model_dump(mode="json", exclude_unset=True), sort_keys=False),
+    )
 
     def command(*words: str) -> list[str]:
         folder = ["--config", str(config), "--output", str(logs.parent)]

@@ -17,11 +17,13 @@ from skinns_cli.common.config import (
     with_absolute_paths,
 )
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.manifest import existing_manifest, first_format, read_manifest
+from skinns_cli.common.manifest import existing_manifest, read_manifest
+from skinns_cli.common.settings import paths_in
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pipeline.options import OptionStudy
 from skinns_cli.pipeline.portfolio import PortfolioStudy
 from skinns_cli.pipeline.study import Study
+from skinns_cli.study.migration import migrate
 
 S = TypeVar("S", bound=Study)
 Changes = Mapping[str, Any]  # by dotted key
@@ -69,24 +71,34 @@ def open_study(kind: type[S], config: str | None, output: Path | None, changes: 
 
     A new folder without a config takes the default settings.
     """
-    root = output_folder(config, output)
-    if config is None and "data.source" in changes and read_manifest(root) is None:
-        tree, origin, beside = overridden({}, changes), "The default settings", None
-    elif config is None:
-        stored = existing_manifest(root, kind.command)["settings"]
-        tree = changed(kind.settings_class, stored, changes)
-        origin, beside = str(root / "manifest.json"), None
-    else:
-        manifest, path = read_manifest(root, kind.command), find_config(config)
-        tree = overridden(overridden({}, read_config(path)), changes)
-        tree.pop("output", None)
-        origin, beside = str(path), path.parent
-        if manifest and first_format(manifest) == 1 and isinstance(tree.get("training", {}), dict):
-            # Defaults have changed since. A config that relied on them must find its fits.
-            stored = manifest["settings"]["training"]
-            tree["training"] = kind.with_stored_defaults(tree.get("training", {}), stored)
-    origin += " with the command line" if changes else ""
-    return kind(root, with_absolute_paths(validated(kind.settings_class, tree, origin), beside))
+    root, given = output_folder(config, output), " with the command line" if changes else ""
+
+    def settings_from(tree: Tree, origin: object, beside: Path | None = None) -> Any:
+        return with_absolute_paths(validated(kind.settings_class, tree, f"{origin}{given}"), beside)
+
+    names_data = any(key.partition(".")[0] == "data" for key in changes)
+    if config is None and names_data and read_manifest(root) is None:
+        return kind.of(root, settings_from(overridden({}, changes), "The default settings"))
+    if config is None:
+        migrate(root)
+        tree = changed(kind.settings_class, _remembered(kind, root), changes)
+        return kind.of(root, settings_from(tree, root / "manifest.json"))
+    read_manifest(root, kind.command)
+    path = find_config(config)
+    tree = overridden(overridden({}, read_config(path)), changes)
+    tree.pop("output", None)
+    settings = settings_from(tree, path, path.parent)
+    migrate(root, [file for file in paths_in(settings.model_dump()) if file.suffix == ".py"])
+    if defaults := (read_manifest(root) or {}).get("defaults"):
+        settings = settings_from(changed(kind.settings_class, defaults, tree), path, path.parent)
+    return kind.of(root, settings)
+
+
+def _remembered(kind: type[Study], root: Path) -> Tree:
+    """The folder's settings, but for defaults that the user did not choose."""
+    manifest = existing_manifest(root, kind.command)
+    stored = validated(kind.settings_class, manifest["settings"], str(root / "manifest.json"))
+    return overridden(stored.model_dump(mode="json", exclude_defaults=True), manifest["chosen"])
 
 
 def open_fitted_study(config: str | None, output: Path | None, changes: Changes) -> Study:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from skinns_cli.common.config import Tree, described
+from skinns_cli.common.config import described
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.batch import FitBatch
@@ -26,11 +26,7 @@ class PortfolioStudy(Study):
     command = fit_command = "portfolio"
     settings_class, evaluation_key = PortfolioConfig, "cost_bps"
 
-    @staticmethod
-    def with_stored_defaults(training: Tree, stored: Tree) -> Tree:
-        return {"days": stored["days"]} | training
-
-    def inputs(self) -> list[Path]:
+    def inputs(self, request: Request) -> list[Path]:
         source = self.settings.data.source
         return named_files(source, "source") if isinstance(source, Path) else []
 

@@ -1,6 +1,6 @@
 """From a folder's fits to its results and its report, unless those are up to date."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.pipeline.freshness import code_stamp, folder_stamp, read_stamps, write_stamps
 from skinns_cli.pipeline.study import Study
-from skinns_cli.study.upgrade import unrecorded_results
 
 SOURCE = "_source.json"  # says what a folder's files were made from
 
@@ -38,9 +37,7 @@ def write_results(study: Study, manifest: Manifest, progress: Progress) -> None:
         return ", ".join(f"{count} fits {name}" for name, count in counts.items() if count)
 
     source = {"fits": _fits_stamp(study, manifest), "settings": fingerprint(own)}
-    progress.say(
-        f"Results: {results} ({_made(results, source, write, unrecorded_results(results))})"
-    )
+    progress.say(f"Results: {results} ({_made(results, source, write)})")
 
 
 def write_report(study: Study, progress: Progress) -> None:
@@ -50,17 +47,12 @@ def write_report(study: Study, progress: Progress) -> None:
     progress.say(f"Report: {report / page}")
 
 
-def _made(
-    folder: Path,
-    source: dict[str, str],
-    write: Callable[[Path], str],
-    also_ours: Iterable[str] = (),
-) -> str:
+def _made(folder: Path, source: dict[str, str], write: Callable[[Path], str]) -> str:
     """What `write` says of `folder`. It is not called again while source and files are the same."""
     stamps = read_stamps(folder / SOURCE)
     now = source | {"files": folder_stamp(folder, recorded(folder) - {SOURCE})}
     if not now.items() <= stamps.items():
-        with rewriting(folder, SOURCE, also_ours) as fresh:
+        with rewriting(folder, SOURCE) as fresh:
             stamps = source | {"outcome": write(fresh)}
             names = [path.relative_to(fresh).as_posix() for path in fresh.rglob("*")]
             write_stamps(fresh / SOURCE, stamps | {"files": folder_stamp(fresh, names)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from skinns_cli.common.errors import UserError
@@ -11,7 +12,6 @@ from skinns_cli.common.ownership import RECORD, check_unclaimed
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.batch import FitBatch, shard_of
 from skinns_cli.execution.device import workers_for
-from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
@@ -20,10 +20,8 @@ from skinns_cli.pipeline.freshness import code_stamp, read_stamps, write_stamps
 from skinns_cli.pipeline.log import logged
 from skinns_cli.pipeline.publishing import is_evaluated, write_report, write_results
 from skinns_cli.pipeline.study import Request, Study
-from skinns_cli.study.span import Span
 
 _FINISHED = ".finished.json"  # the last request that left nothing to do
-_WORKER_COST = 30  # a few fits of a span are done before a worker would have imported torch
 # Files that show a folder to be a study's, even if its manifest has been lost.
 _MARKS = {"panel": (STATE, "prices-*.parquet"), "results": (RECORD,), "report": (RECORD,)}
 
@@ -38,7 +36,7 @@ def check_folder(study: Study) -> None:
 def prepare(study: Study, request: Request, progress: Progress) -> None:
     """Bring the panel, the manifest and the pre-trained networks up to date."""
     with logged(study.root, progress) as progress:
-        inputs = _input_stamps(study)
+        inputs = _input_stamps(study, request)
         if request.models != () or not _finished(study, request, inputs):
             manifest, _ = _prepare(study, request, progress)
             write_stamps(study.root / _FINISHED, inputs | _output_stamps(study, manifest))
@@ -48,22 +46,17 @@ def run(study: Study, request: Request, progress: Progress, publish: bool = True
     """Fit what is missing, then publish. Raises UserError unless every fit is done."""
     with logged(study.root, progress) as progress:
         selection = fingerprint(request.models, request.windows, request.shard)
-        inputs = _input_stamps(study) | {"request": selection}
+        inputs = _input_stamps(study, request) | {"request": selection}
         if _finished(study, request, inputs):
             with _publishing(study) as manifest:
                 if stamps := _finished(study, request, inputs):
                     _conclude(study, request, manifest, stamps["outcome"], publish, progress)
                     return
-        jobs = workers_for(study.settings.device, request.jobs)
+        workers_for(study.settings.device, request.jobs)  # a missing GPU is refused before any work
         planned, batches = _prepare(study, request, progress)
         batches = shard_of(batches, request.shard)
         tasks = {batch.task().name: batch.task() for batch in batches if batch.missing()}
-        if isinstance(request.windows, Span) and sum(t.cost for t in tasks.values()) < _WORKER_COST:
-            from skinns_cli.study.worker import fit_here
-
-            fit_here(task.run for task in tasks.values())
-        else:
-            run_tasks(list(tasks.values()), jobs, "Fitting", progress)
+        study.fit(request, list(tasks.values()), progress)
         asked = [fits for batch in batches for fits in batch.fits]
         with _publishing(study) as manifest:
             stamps = inputs | _output_stamps(study, planned)
@@ -99,11 +92,20 @@ def report(study: Study, progress: Progress, reevaluate: bool = False) -> None:
 def _prepare(study: Study, request: Request, progress: Progress) -> tuple[Manifest, list[FitBatch]]:
     study.check(request)
     with lock(study.root / ".prepare.lock"):
-        content, batches = study.plan(request, read_manifest(study.root, study.command), progress)
-        settings = {"settings": study.settings.model_dump(mode="json")}
-        manifest = write_manifest(study.root, study.command, settings | content)
+        earlier = read_manifest(study.root, study.command)
+        content, batches = study.plan(request, earlier, progress)
+        defaults = {"defaults": earlier["defaults"] if earlier else {}}
+        manifest = write_manifest(
+            study.root, study.command, _remembered(study) | defaults | content
+        )
     study.pretrain(request, progress)
     return manifest, batches
+
+
+def _remembered(study: Study) -> Manifest:
+    """Every setting, and apart from them those that the user chose."""
+    dump = partial(study.settings.model_dump, mode="json")
+    return {"settings": dump(), "chosen": dump(exclude_unset=True)}
 
 
 @contextmanager
@@ -140,9 +142,10 @@ def _still_listed(
     return of_models
 
 
-def _input_stamps(study: Study) -> dict[str, str]:
+def _input_stamps(study: Study, request: Request) -> dict[str, str]:
     check_folder(study)
-    return {"inputs": fingerprint(study.settings, file_stamps(study.inputs()), code_stamp())}
+    files = file_stamps(study.inputs(request))
+    return {"inputs": fingerprint(_remembered(study), files, code_stamp())}
 
 
 def _output_stamps(study: Study, manifest: Manifest | None) -> dict[str, str]:

@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.batch import FitBatch
+from skinns_cli.execution.device import workers_for
+from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.store import RollingFits
-from skinns_cli.execution.tasks import Shard
+from skinns_cli.execution.tasks import Shard, Task
 from skinns_cli.pipeline.freshness import folder_stamp
 from skinns_cli.study.span import Span
 
@@ -40,10 +41,10 @@ class Study(ABC):
     settings_class: ClassVar[Any]
     evaluation_key: ClassVar[str]  # the setting, or section, that no fit depends on
 
-    @staticmethod
-    def with_stored_defaults(training: Tree, stored: Tree) -> Tree:
-        """A config's `training`, with a format 1 folder's value for each default since changed."""
-        return training
+    @classmethod
+    def of(cls, root: Path, settings: Any) -> Self:
+        """The study of settings as the user gave them."""
+        return cls(root, settings)
 
     def model_names(self, given: str | Sequence[str] | None) -> list[str] | None:
         """The names in `given`, where a text separates them with commas."""
@@ -61,7 +62,7 @@ class Study(ABC):
         return folder_stamp(self.root, names)
 
     @abstractmethod
-    def inputs(self) -> list[Path]:
+    def inputs(self, request: Request) -> list[Path]:
         """Every file of the user's that the study reads. A missing one is refused."""
 
     def check(self, request: Request) -> None:  # noqa: B027  (validation may be all it needs)
@@ -76,6 +77,9 @@ class Study(ABC):
     def pretrain(self, request: Request, progress: Progress) -> list[tuple[str, dict[str, float]]]:
         """Train the networks that the fits need, and return each one's errors."""
         return []
+
+    def fit(self, request: Request, tasks: Sequence[Task], progress: Progress) -> None:
+        run_tasks(tasks, workers_for(self.settings.device, request.jobs), "Fitting", progress)
 
     @abstractmethod
     def listed(self, manifest: Manifest) -> list[RollingFits]:

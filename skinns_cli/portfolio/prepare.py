@@ -52,8 +52,7 @@ def prepare(
             f"{root} holds fits to other prices than those of {source}. Choose another "
             "--output, or add --overwrite to replace its results."
         )
-    # Format 1 recorded the prices in the manifest alone.
-    with rewriting(root / "panel", also_ours=[stored.prices(root).name] if stored else []) as fresh:
+    with rewriting(root / "panel") as fresh:
         prices.table().to_parquet(fresh / plan.prices(root).name, index=False)
     kind = "simulated stocks" if data.simulated else "stocks"
     span = f"{data.first_date} to {data.last_date}"

@@ -1,4 +1,4 @@
-"""Pricing and hedging a window's test months with one fit."""
+"""Pricing and hedging a window's test quotes with one fit."""
 
 from functools import partial
 
@@ -23,8 +23,9 @@ from skinns_cli.models.base import (
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import Window
-from skinns_cli.study.scoring import ScoredMonth
+from skinns_cli.study.scoring import ScoredDay, ScoredQuotes
+from skinns_cli.study.smiles import day_smiles, is_drawn
+from skinns_cli.study.split import Selector, Split
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
 _IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model
@@ -35,23 +36,26 @@ def assess(
     context: Context,
     fit: Fit,
     history: History,
-    window: Window,
+    split: Split,
     market: MarketView,
-    predictions: bool,
-) -> tuple[dict[str, Columns], Columns | None]:
-    """The tables to store and, if asked for, every prediction."""
+    predictions: bool = False,
+) -> dict[str, Columns]:
+    """The tables to store, with every prediction if that is asked for."""
     parts: dict[str, list[Columns]] = {}
-    for horizon in window.horizons:
-        month = window.test_month(horizon)
-        scored = market.scored_month(month)
+    for horizon, test in split.tests.items():
+        scored = market.scored(test)
         if isinstance(model, External):
-            prediction = model.look_up(scored.quotes, scored.is_put, window.number, horizon)
+            prediction = model.look_up(scored.quotes, scored.is_put, split.number, horizon)
         else:
-            fitted = predict_month(model, context, fit, market, month, scored.contracts)
+            fitted = predict_test(model, context, fit, market, test, scored.contracts)
             prediction = scored.as_quoted(fitted)
         tables = scored.score(prediction)
         if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
             raise ArithmeticError(f"the fit diverged: its error is {rmse:.3g} times spot")
+        if isinstance(scored, ScoredDay) and model.prices and not parts and is_drawn(split.number):
+            calls = partial(model.calls, fit, context=context)
+            hidden = market.selected(test)
+            tables["smiles"] = day_smiles(history.quotes, hidden, context.side, calls)
         if predictions:
             tables["predictions"] = _prediction_table(scored, prediction)
         for name, table in tables.items():
@@ -63,25 +67,25 @@ def assess(
     if fit.statistics:
         statistics = fit.statistics
         tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
-    if model.prices and not _reads_quotes(model) and not isinstance(model, External):
-        days = all_on(_last_snapshot(model, history, window, market))
+    is_frozen = model.prices and not _reads_quotes(model) and not isinstance(model, External)
+    if is_frozen and not split.train.holdout:
+        days = all_on(_last_snapshot(model, history, split, market))
         calls = partial(model.calls, fit, context=context, days=days)
         tables["arbitrage"] = count_violations(calls, history.quotes)
-    if fit.convergence or "arbitrage" in tables:
+    if fit.convergence or is_frozen:
         tables["training"] = training_table(model, context, fit, history)
-    every_prediction = tables.pop("predictions", None)
-    return tables, every_prediction
+    return tables
 
 
 def _last_snapshot(
-    model: Model, history: History, window: Window, market: MarketView
+    model: Model, history: History, split: Split, market: MarketView
 ) -> Snapshot | None:
     """The last test day, which is the furthest from the fit, or else the last training day."""
     if model.needs.information == "training":
         return None
-    if not window.horizons:
+    if not split.tests:
         return market.unquoted_day(history.quotes.date[-1], history.quotes.spot[-1], model.needs)
-    *_, (_, snapshot) = market.days(window.test_month(window.horizons[-1]), model.needs)
+    *_, (_, snapshot) = market.days(split.tests[max(split.tests)], model.needs)
     return snapshot
 
 
@@ -103,25 +107,25 @@ def _reads_quotes(model: Model) -> bool:
     return needs.information != "training" and (needs.lookback_days > 0 or not needs.series)
 
 
-def predict_month(
+def predict_test(
     model: Model,
     context: Context,
     fit: Fit,
     market: MarketView,
-    month: np.datetime64,
+    test: Selector,
     contracts: Contracts,
 ) -> Prediction:
     # A user's code gets a day at a time, since later days' strikes over spot reveal later spots.
     if model.needs.information == "training" and not isinstance(model, UserModel):
         prediction = model.predict(fit, contracts, context)
     else:
-        prediction = model.predict(fit, contracts, context, list(market.days(month, model.needs)))
+        prediction = model.predict(fit, contracts, context, list(market.days(test, model.needs)))
     if not all(values is None or np.isfinite(values.numpy()).all() for values in prediction):
-        raise ArithmeticError(f"a price or a delta in {month} is not finite")
+        raise ArithmeticError(f"a price or a delta from {test.first} on is not finite")
     return prediction
 
 
-def _prediction_table(scored: ScoredMonth, prediction: Prediction) -> Columns:
+def _prediction_table(scored: ScoredQuotes, prediction: Prediction) -> Columns:
     quotes = scored.quotes
     price, delta = scored.as_arrays(prediction)
     table = {name: getattr(quotes, name) for name in ("date", "expiry", "strike", "maturity")}

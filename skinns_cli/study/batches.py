@@ -1,15 +1,16 @@
 """Dividing the planned models' windows into the batches that workers fit."""
 
 from functools import partial
-from pathlib import Path
 
 from skinns_cli.execution.batch import FitBatch
-from skinns_cli.study.folder import gradient_fits
+from skinns_cli.execution.store import RollingFits
+from skinns_cli.study.assessment import assess
+from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.gradients import gradient_experiment
 from skinns_cli.study.plan import PlannedModel
-from skinns_cli.study.schedule import BLOCK_SIZE
+from skinns_cli.study.schedule import BLOCK_SIZE, quotes_in
 from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.worker import fit_windows
+from skinns_cli.study.worker import Assessment, PanelFile, Work
 
 _QUOTES_AT_ONCE = 14_000_000  # training rows, which keep a worker under 4 GB
 # Scoring grows with the quotes. At this many training quotes it costs as much as NN's training.
@@ -17,38 +18,59 @@ _QUOTES_PER_COST = 300_000
 
 
 def option_batches(
-    settings: StudySettings, root: Path, planned: list[PlannedModel]
+    settings: StudySettings,
+    folder: StudyFolder,
+    planned: list[PlannedModel],
+    assessment: Assessment | None = None,
 ) -> list[FitBatch]:
     """Block by block, so that a worker reads a block's quotes once for all its models."""
-    parts = [(item, windows) for item in planned for windows in _together(item, root, settings)]
-    parts.sort(key=lambda part: (part[0].panel, (part[1][0] - 1) // BLOCK_SIZE))
-    batches = [
-        FitBatch(
-            [item.listing.fits(root).only(windows)],
-            partial(fit_windows, item, root, settings.device, settings.predictions),
-            sum(
-                item.listing.cost + item.windows[w].train_quotes / _QUOTES_PER_COST for w in windows
-            ),
-            tuple(ancestor.listing.fits(root).folder for ancestor in item.ancestors),
-            settings.predictions,
-        )
-        for item, windows in parts
-    ]
+    assessment = assessment or partial(assess, predictions=settings.predictions)
+    placed = [pair for item in planned for pair in _batches(item, folder, settings, assessment)]
+    batches = [batch for _, batch in sorted(placed, key=lambda pair: pair[0])]
     if settings.gradient_experiment and not any(item.listing.span for item in planned):
-        fits = gradient_fits(root)
+        fits = gradient_fits(folder.root)
         batches.insert(0, FitBatch([fits], gradient_experiment, fits.cost))
     return batches
 
 
-def _together(planned: PlannedModel, root: Path, settings: StudySettings) -> list[list[int]]:
+def _batches(
+    item: PlannedModel, folder: StudyFolder, settings: StudySettings, assessment: Assessment
+) -> list[tuple[tuple[str, int], FitBatch]]:
+    """One model's batches, each with the panel and the block that it reads."""
+    listing, reads = item.listing, item.listing.reads
+    fits, splits, panel = folder.fits(listing), folder.splits(listing), folder.panel(reads.panel)
+    quotes = {number: quotes_in(panel, split.train) for number, split in splits.items()}
+    parents = {name: folder.fits(parent.listing) for name, parent in item.parents.items()}
+    ancestors = tuple(folder.root / ancestor.listing.fits_folder for ancestor in item.ancestors)
+    panels = [
+        PanelFile(folder.root / name, folder.panel(name).summary.hash)
+        for name in (reads.panel, reads.training_panel)
+    ]
+    placed = []
+    for windows in _together(fits, quotes, settings.device):
+        work = Work(
+            item.spec,
+            *panels,
+            splits={number: splits[number] for number in windows},
+            parents={name: parent.only(windows) for name, parent in parents.items()},
+            device=settings.device,
+            assessment=assessment,
+        )
+        cost = sum(listing.cost + quotes[number] / _QUOTES_PER_COST for number in windows)
+        batch = FitBatch([fits.only(windows)], work, cost, ancestors, settings.predictions)
+        placed.append(((reads.panel, (windows[0] - 1) // BLOCK_SIZE), batch))
+    return placed
+
+
+def _together(fits: RollingFits, quotes: dict[int, int], device: str) -> list[list[int]]:
     """The windows that train together: a block on a CPU, and on a GPU all that memory allows."""
     groups: list[list[int]] = []
     room = 0
-    for windows in planned.listing.fits(root).by_block().values():
-        quotes = BLOCK_SIZE * max(planned.windows[number].train_quotes for number in windows)
-        if settings.device == "cpu" or quotes > room:
+    for windows in fits.by_block().values():
+        rows = BLOCK_SIZE * max(quotes[number] for number in windows)
+        if device == "cpu" or rows > room:
             groups.append([])
             room = _QUOTES_AT_ONCE
         groups[-1] += windows
-        room -= quotes
+        room -= rows
     return groups

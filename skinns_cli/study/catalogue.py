@@ -14,17 +14,14 @@ from skinns_cli.extensions.user_files import UserFile
 from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.checks import check_knowledge
-from skinns_cli.market.panel import PanelSummary
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.models.base import Context, Model, Side
 from skinns_cli.models.registry import REGISTRY, by_name, calibrated, skinn
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.span import Span
+from skinns_cli.study.settings import StudySettings, Variant, sweep_points
 from skinns_cli.surrogates.cache import load_surrogate, surrogate_key
 
-_SCORING_VERSION = 1  # raise it when the same fit would get other scores
-# Users often have their own versions of these, and no table or other model relies on ours.
-_REPLACEABLE = {"Bates", "SSVI", "SKINN+Bates", "SKINN+SSVI"}
+EXTERNAL = "external"  # the base of every file of predictions
 
 
 @dataclass(frozen=True)
@@ -49,26 +46,24 @@ class ModelSpec:
         weights = {name: load_surrogate(name, self.settings.surrogates) for name in names}
         return Context(self.side, device, weights, {} if shared is None else shared)
 
-    def key(
-        self,
-        panel: PanelSummary,
-        training: int | Span,
-        parent_keys: Sequence[str],
-        version: int | None = None,
-    ) -> str:
-        """A hash of all that the model is given, at its current version unless one is named.
-
-        `training` is the months of a rolling window, or the days of a fit without test months.
-        """
+    def key(self) -> str:
+        """A hash of all that the model is given, but for its data and its parents' fits."""
         model = self.model()
-        versions = (version or model.version, model.knowledge and model.knowledge.version)
         return fingerprint(
-            (self.base, self.source and self.source.hash, *versions, _SCORING_VERSION),
-            (model.settings, panel.hash, training),
-            [panel.series_hash(name) for name in model.needs.series],
+            (self.base, self.source and self.source.hash, model.settings, self.side),
             [surrogate_key(name, self.settings.surrogates) for name in model.needs.surrogates],
-            parent_keys,
         )
+
+    def needs_more_than_a_day(self) -> str:
+        """What the model needs besides one day's quotes, or nothing."""
+        needs = self.model().needs
+        if isinstance(self.source, PredictionFile):
+            return "the windows that its file of predictions was made for"
+        if needs.history_months or needs.several_days:
+            return "a history of quotes"
+        if needs.information != "training" or needs.series:
+            return "the market of other days"
+        return ""
 
 
 class Catalogue:
@@ -103,7 +98,7 @@ class Catalogue:
 
     def is_taken(self, name: str) -> bool:
         """Whether another model of the user's may not have this name."""
-        return name in self.users_names or (name in REGISTRY and name not in _REPLACEABLE)
+        return name in self.users_names or name in REGISTRY
 
     def every_model(self) -> list[Model]:
         files = (self._prediction_file(name).model() for name in self._external)
@@ -111,7 +106,7 @@ class Catalogue:
 
     def spec(self, base: str, settings: ModelSettings, side: Side) -> ModelSpec:
         if base in self._external:
-            return ModelSpec("external", settings, side, self._prediction_file(base))
+            return ModelSpec(EXTERNAL, settings, side, self._prediction_file(base))
         if base not in self.models:
             hint = suggestion(base, [*self.models, *self._external])
             raise UserError(f"There is no model '{base}'. {hint}")
@@ -119,6 +114,53 @@ class Catalogue:
 
     def _prediction_file(self, name: str) -> PredictionFile:
         return PredictionFile.read(name, self._external[name], self._date_order)
+
+
+def chosen_specs(
+    settings: StudySettings, names: Sequence[str] | None, side: Side = "call"
+) -> dict[str, ModelSpec]:
+    """The named models, or the config's, each after the models that it needs."""
+    catalogue = Catalogue(settings.knowledge, settings.external, settings.data.date_order)
+    variants = {variant.name: variant for variant in settings.models}
+    for variant in variants.values():
+        if catalogue.is_taken(variant.name) and variant.name != variant.base:
+            raise UserError(f"models: '{variant.name}' is a model's name. Rename the variant.")
+    specs: dict[str, ModelSpec] = {}
+
+    def add(name: str) -> None:
+        variant = variants.get(name) or Variant(name=name, base=name)
+        spec = catalogue.spec(variant.base, settings.settings_of(variant), side)
+        for parent in spec.model().needs.parents:
+            if parent not in catalogue.models:
+                raise UserError(
+                    f"{name}: training.phi is 'calibrated', but {parent} has no calibrated model. "
+                    "Set it in a variant of the models that have one."
+                )
+            add(parent)
+        specs[name] = spec
+
+    for name in [*variants, *catalogue.users_names] if names is None else names:
+        add(name)
+    if not specs and names is None:
+        raise UserError("No models are named. List them under `models`, or give --models.")
+    if settings.schedule.design == "daily":
+        _refuse_more_than_a_day(specs)
+    return specs
+
+
+def requested_specs(settings: StudySettings, names: Sequence[str] | None) -> list[ModelSpec]:
+    """The chosen models at every point of the sweep."""
+    points = (point for _, point in sweep_points(settings))
+    return [spec for point in points for spec in chosen_specs(point, names).values()]
+
+
+def _refuse_more_than_a_day(specs: Mapping[str, ModelSpec]) -> None:
+    lacking = {name: spec.needs_more_than_a_day() for name, spec in specs.items()}
+    if reasons := [f"{name} needs {what}" for name, what in lacking.items() if what]:
+        raise UserError(
+            f"schedule.design is daily, which gives a model one day's quotes alone, but "
+            f"{'; '.join(reasons)}. Leave {'them' if reasons[1:] else 'it'} out of the models."
+        )
 
 
 @cache

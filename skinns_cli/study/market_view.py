@@ -1,9 +1,8 @@
 """The panel cut by time, so that a model is handed only what it may know."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,53 +12,70 @@ from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import day_rows, thinned
 from skinns_cli.models.base import DailySeries, History, Needs, Snapshot, prices_of
-from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, Window
-from skinns_cli.study.scoring import ScoredMonth
+from skinns_cli.study.holdouts import hidden_quotes
+from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, quotes_in
+from skinns_cli.study.scoring import ScoredDay, ScoredMonth, ScoredQuotes
+from skinns_cli.study.split import Selector, Split
+
+_DAYS_CACHED = 4 * BLOCK_SIZE  # a block's days, and those that they are scored on
 
 
 class MarketView:
-    """Reads months as they are needed, and keeps the latest for the windows that share them."""
+    """Reads the panel's files as they are needed, and keeps them for the windows that share them.
 
-    def __init__(self, panel: Path) -> None:
-        self._panel = Panel(panel)
+    Its quotes are as models see them: all of the fitted side, to which a panel of both is turned.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        self.shared: dict[type, Any] = {}  # the models' own caches, for `Context.shared`
         self._months: dict[np.datetime64, Quotes] = {}
         self._thinned: dict[np.datetime64, Quotes] = {}  # small enough to keep them all
-        self.scored_month = lru_cache(BLOCK_SIZE + len(HORIZONS))(self._scored_month)
-        self.shared: dict[type, Any] = {}  # the models' own caches, for `Context.shared`
+        self._rows = lru_cache(_DAYS_CACHED)(self._rows_of)
+        self._scored_day = lru_cache(_DAYS_CACHED)(self._scored)
+        self._scored_days = lru_cache(BLOCK_SIZE + len(HORIZONS))(self._scored)
 
     def month(self, month: np.datetime64) -> Quotes:
-        """As the models see it: all of the fitted side, to which a panel of both is converted."""
         if month not in self._months:
             self._months[month] = self._read(month)
         return self._months[month]
 
     def keep_only(self, first: np.datetime64, last: np.datetime64) -> None:
-        self._months = {m: quotes for m, quotes in self._months.items() if first <= m <= last}
+        """Forget the quotes that lie well outside these days."""
+        kept = _months_of(first, last)
+        self._months = {month: quotes for month, quotes in self._months.items() if month in kept}
 
-    def history(self, window: Window, needs: Needs) -> History:
-        """The window's own months whole, or a model's choice of months with large days thinned."""
-        months = needs.history_months
-        first = window.first_month if months is None else window.last_month - (months - 1)
-        read = self.month if months is None else self._thinned_month
-        parts = [read(month) for month in np.arange(first, window.last_month + 1)]
-        start, end = window.training_days[0], window.training_days[1] + 1
-        if window.span:
-            parts[-1] = parts[-1][parts[-1].date < end]
-            parts[0] = parts[0][parts[0].date >= start] if months is None else parts[0]
-        # The last day with quotes may lie in the month before, if a span ends on a holiday.
-        quotes = Quotes.join([*parts[:-2], *(_known_before(part, end) for part in parts[-2:])])
-        series = {name: self._series(name).before(end) for name in needs.series}
-        return History(window.number, quotes, series)
+    def selected(self, selector: Selector) -> Quotes:
+        quotes = _between(self.month, selector.first, selector.last)
+        return quotes[self._rows(selector)] if selector.holdout else quotes
 
-    def has_quotes(self, window: Window) -> bool:
-        """Whether any quote lies in the window's training days."""
-        first, last = window.training_days
-        dates = (self.month(m).date for m in np.arange(window.first_month, window.last_month + 1))
-        return any(((date >= first) & (date <= last)).any() for date in dates)
+    def has_quotes(self, selector: Selector) -> bool:
+        is_quoted = quotes_in(self.panel, selector) > 0
+        return is_quoted and (not selector.holdout or len(self._rows(selector)) > 0)
 
-    def days(self, month: np.datetime64, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:
-        """The rows of each day of `month`, and what a model with these needs may know then."""
-        past, quotes = self._days_before(month, needs), self.month(month)
+    def can_split(self, split: Split) -> bool:
+        """A hold-out cannot use a day on which it would hide nothing, or everything."""
+        return all(map(self.has_quotes, (split.train, *split.tests.values())))
+
+    def history(self, split: Split, needs: Needs) -> History:
+        """The training quotes whole, or a model's choice of months with large days thinned."""
+        last = split.train.last
+        if needs.history_months is None:
+            quotes = self.selected(split.train)
+        else:
+            first = last.astype("M8[M]") - (needs.history_months - 1)
+            quotes = _between(self._thinned_month, first.astype("M8[D]"), last)
+        series = {name: self._series(name).before(last + 1) for name in needs.series}
+        return History(split.number, _known_before(quotes, last + 1), series)
+
+    def scored(self, selector: Selector) -> ScoredQuotes:
+        """The test quotes, each of its own side, with all that models share in scoring them."""
+        is_day = selector.first == selector.last
+        return (self._scored_day if is_day else self._scored_days)(selector)
+
+    def days(self, selector: Selector, needs: Needs) -> Iterator[tuple[slice, Snapshot]]:
+        """The rows of each selected day, and what a model with these needs may know then."""
+        past, quotes = self._days_before(selector.first, needs), self.selected(selector)
         for rows in day_rows(quotes):
             today = quotes[rows]
             snapshot = self._snapshot(today.date[0], today.spot[0], past, needs)
@@ -69,23 +85,16 @@ class MarketView:
 
     def unquoted_day(self, date: np.datetime64, spot: float, needs: Needs) -> Snapshot:
         """What a model may know on a day that the panel lacks, such as the one after its last."""
-        past = self._days_before(date.astype("M8[M]"), needs)
-        quotes = self.month(date.astype("M8[M]"))
-        past += [quotes[rows] for rows in day_rows(quotes) if quotes.date[rows.start] < date]
-        return self._snapshot(date, spot, past, needs)
+        return self._snapshot(date, spot, self._days_before(date, needs), needs)
 
     @property
     def last_date(self) -> np.datetime64:
-        return np.datetime64(self._panel.summary.last_date)
+        return np.datetime64(self.panel.summary.last_date)
 
-    def _days_before(self, month: np.datetime64, needs: Needs) -> list[Quotes]:
-        past: list[Quotes] = []
-        first = np.datetime64(self._panel.summary.first_date, "M")
-        while len(past) < needs.lookback_days and month > first:
-            month = month - 1
-            quotes = self.month(month)
-            past = [quotes[rows] for rows in day_rows(quotes)] + past
-        return past
+    def _days_before(self, date: np.datetime64, needs: Needs) -> list[Quotes]:
+        earlier = self.panel.dates[self.panel.dates < date]
+        recent = earlier[max(len(earlier) - needs.lookback_days, 0) :]
+        return [self.selected(Selector(day, day)) for day in recent]
 
     def _snapshot(
         self, date: np.datetime64, spot: float, past: list[Quotes], needs: Needs
@@ -99,17 +108,26 @@ class MarketView:
         }
         return Snapshot(date, spot, recent, series, None)
 
-    def _scored_month(self, month: np.datetime64) -> ScoredMonth:
-        summary = self._panel.summary
-        quoted = self._panel.month(month) if summary.has_both_sides else self.month(month)
-        is_put = self._panel.is_put(month)
-        return ScoredMonth(quoted, summary.fitted_side, is_put, summary.holding_days)
+    def _rows_of(self, selector: Selector) -> np.ndarray:
+        """Those of the day's rows that lie on the selector's side of its hold-out."""
+        assert selector.holdout
+        quotes = _between(self.month, selector.first, selector.last)
+        hidden = hidden_quotes(selector.holdout, quotes, self.panel.summary.fitted_side)
+        return np.flatnonzero(hidden == selector.hidden)
+
+    def _scored(self, selector: Selector) -> ScoredQuotes:
+        summary = self.panel.summary
+        if summary.has_both_sides:
+            quotes = self.panel.between(selector.first, selector.last)
+            quotes = quotes[self._rows(selector)] if selector.holdout else quotes
+        else:
+            quotes = self.selected(selector)
+        kind = ScoredDay if selector.first == selector.last else ScoredMonth
+        return kind(quotes, summary.fitted_side, quotes.is_put, summary.holding_days)
 
     def _read(self, month: np.datetime64) -> Quotes:
-        quotes = self._panel.month(month)
-        if self._panel.summary.has_both_sides:
-            return puts_as_calls(quotes, self._panel.is_put(month))
-        return quotes
+        quotes = self.panel.month(month)
+        return puts_as_calls(quotes) if self.panel.summary.has_both_sides else quotes
 
     def _thinned_month(self, month: np.datetime64) -> Quotes:
         if month not in self._thinned:
@@ -117,13 +135,26 @@ class MarketView:
         return self._thinned[month]
 
     def _series(self, name: str) -> DailySeries:
-        return DailySeries(*self._panel.series(name))
+        return DailySeries(*self.panel.series(name))
+
+
+def _months_of(first: np.datetime64, last: np.datetime64) -> np.ndarray:
+    return np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1)
+
+
+def _between(
+    read: Callable[[np.datetime64], Quotes], first: np.datetime64, last: np.datetime64
+) -> Quotes:
+    months = map(read, _months_of(first, last))
+    parts = [quotes[slice(*np.searchsorted(quotes.date, [first, last + 1]))] for quotes in months]
+    return parts[0] if len(parts) == 1 else Quotes.join(parts)
 
 
 def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:
     """Without the next-day values that fall on `end` or later."""
     known = quotes.next_days < (end - quotes.date).astype(float)
-    blanked = ("next_mid", "next_spot", "next_days")
+    blanks = {"next_mid": np.nan, "next_spot": np.nan, "next_days": np.nan, "next_premium": 0}
     return replace(
-        quotes, **{name: np.where(known, getattr(quotes, name), np.nan) for name in blanked}
+        quotes,
+        **{name: np.where(known, getattr(quotes, name), blank) for name, blank in blanks.items()},
     )

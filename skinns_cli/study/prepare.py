@@ -1,78 +1,80 @@
-"""What comes before fitting: the panel, and the models that the manifest is to list."""
+"""What comes before fitting: the panels, and the models that the manifest is to list."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import as_ranges
-from skinns_cli.market.ingest import PanelChanged, has_earlier_cleaning, ingest
-from skinns_cli.market.panel import PanelSummary
-from skinns_cli.market.settings import DataSettings
-from skinns_cli.study.folder import StudyFolder, StudyModel
+from skinns_cli.market.panel import Panel
+from skinns_cli.study.folder import MAIN_PANEL, StudyFolder, StudyModel
+from skinns_cli.study.panels import Panels
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.span import Span
-from skinns_cli.study.upgrade import upgraded
 
 if TYPE_CHECKING:
     from skinns_cli.study.plan import PlannedModel
 
+Prepared = tuple[Manifest, "list[PlannedModel]"]  # the manifest's content, and what to fit
 
-def prepare(
+
+def prepare_study(
     settings: StudySettings,
-    folder: StudyFolder,
+    before: StudyFolder,
     models: Sequence[str] | None,
-    windows: str | Span | None,
+    windows: str | None,
     overwrite: bool,
     progress: Progress,
-) -> tuple[Manifest, "list[PlannedModel]"]:
-    """Bring the panel up to date. Return the manifest's content, and the requested models."""
-    folder = upgraded(folder, settings)
-    summary = _ingest(settings.data, folder, overwrite, progress)
-    data = {"panel": summary.hash, "simulated": summary.simulated, "files": summary.sources}
-    content: Manifest = {"data": data, "models": []}
-    if models == () and not folder.listed:
-        return content, []
-    from skinns_cli.study.plan import plan, replanned  # imports torch
+) -> Prepared:
+    """With `models` empty, only the data is brought up to date."""
+    panels, folder = Panels(before, settings.data, overwrite, progress), before.anew()
+    panel = folder.panel(panels(settings.data))
+    if models == () and _needs_no_plan(settings, before):
+        return content(panel, before.listed), []
+    from skinns_cli.study.plan import Planner  # imports torch
 
-    def panel_of(point: DataSettings) -> tuple[Path, PanelSummary]:
-        if point == settings.data:
-            return folder.panel, summary
-        path = folder.sweep_panel(point, settings.data)
-        return path, ingest(point, path, keep_cleaning=not overwrite)
-
-    planned = [] if models == () else plan(settings, models, windows, panel_of)
-    current = replanned(settings, folder.listed, panel_of)
-    listed = _merged(folder.listed, current, [item.listing for item in planned], progress)
-    return content | {"models": [model.model_dump(mode="json") for model in listed]}, planned
+    planner = Planner(folder, panels)
+    planned = [] if models == () else planner.study(settings, models, windows)
+    current = {item.listing.label: item.listing for item in planner.again(settings, before.models)}
+    listed = _merged(before.models, current, [item.listing for item in planned], progress)
+    return content(panel, [*listed, *(model for model in before.listed if model.span)]), planned
 
 
-def _ingest(
-    data: DataSettings, folder: StudyFolder, overwrite: bool, progress: Progress
-) -> PanelSummary:
-    if overwrite or not folder.manifest:
-        return ingest(data, folder.panel)
-    has_fits = bool(folder.listed) and (folder.root / "fits").exists()
-    fitted = folder.manifest["data"]["panel"] if has_fits else None
-    is_alike = _without_paths(data) == _without_paths(folder.settings.data)
-    try:
-        summary = ingest(data, folder.panel, fitted=fitted, keep_cleaning=is_alike)
-    except PanelChanged:
-        raise UserError(
-            f"{folder.root} holds fits to other quotes than `data` now gives "
-            f"({data.source or data.quotes}). Choose another --output, or add "
-            "--overwrite to replace its panel and results."
-        ) from None
-    if has_earlier_cleaning(folder.panel):
-        progress.say("The panel keeps an earlier skinns's cleaning. --overwrite cleans it anew.")
-    return summary
+def prepare_span(
+    settings: StudySettings,
+    before: StudyFolder,
+    models: Sequence[str] | None,
+    span: Span,
+    overwrite: bool,
+    progress: Progress,
+) -> Prepared:
+    """A study in the same folder is left as it is: its settings, its panels and its fits."""
+    from skinns_cli.study.plan import Planner
+
+    panels = Panels(before, None if before.models else settings.data, overwrite, progress)
+    folder = before.anew()
+    planned = Planner(folder, panels).today(settings, models, span)
+    asked = {item.listing.label: item.listing for item in planned}
+    # The span that was asked for last is the latest fit, which `price` takes by default.
+    listed = [*(model for model in before.listed if model.label not in asked), *asked.values()]
+    own = content(folder.panel(listed[-1].reads.panel), listed)
+    return before.manifest | {"models": own["models"]} if before.models else own, planned
 
 
-def _without_paths(data: DataSettings) -> list[object]:
-    """The files may have moved. Their content is compared in their place."""
-    return [None if isinstance(value, Path | list) else value for _, value in data]
+def content(panel: Panel, listed: Sequence[StudyModel]) -> Manifest:
+    summary = panel.summary
+    return {
+        "data": {"panel": summary.hash, "simulated": summary.simulated, "files": summary.sources},
+        "models": [model.model_dump(mode="json") for model in listed],
+    }
+
+
+def _needs_no_plan(settings: StudySettings, before: StudyFolder) -> bool:
+    """Whether the listed models are surely as they were, and read no other panel."""
+    return not before.models or (
+        settings.model_dump(mode="json") == before.manifest["settings"]
+        and all(not m.source and m.reads.panels == {MAIN_PANEL} for m in before.models)
+    )
 
 
 def _merged(
@@ -81,7 +83,7 @@ def _merged(
     asked: list[StudyModel],
     progress: Progress,
 ) -> list[StudyModel]:
-    """`asked`, and the `earlier` models whose keys are still `current`.
+    """`asked`, and the `earlier` models whose settings are still `current`.
 
     So no stale fit is ever read. An earlier version of a model stays until it is asked for again.
     """
@@ -89,23 +91,22 @@ def _merged(
     kept, changed, superseded = {}, [], []
     for old in earlier:
         new = current.get(old.label)
-        if new is None or new.key != old.key:
+        if new is None or new.settings_key != old.settings_key:
             changed.append(old.model)
         elif wanted.get(old.label, old).key != old.key:
             superseded.append(old.model)
         elif windows := old.window_numbers & new.window_numbers:
             windows |= wanted[old.label].window_numbers if old.label in wanted else set()
-            kept[old.label] = new.model_copy(update={"windows": as_ranges(windows)})
+            as_fitted = {"key": old.key, "version": old.version, "network": old.network}
+            kept[old.label] = new.model_copy(update=as_fitted | {"windows": as_ranges(windows)})
     if changed:
         progress.say(
-            f"Settings or data changed for {', '.join(dict.fromkeys(changed))}. The earlier fits "
-            "stay in fits/, and return if the same settings and quotes do."
+            f"Settings changed for {', '.join(dict.fromkeys(changed))}. The earlier fits stay in "
+            "fits/, and return if the same settings do."
         )
     if superseded:
         progress.say(
             f"This skinns has a newer version of {', '.join(dict.fromkeys(superseded))}, which "
             "replaces the earlier one in the results. The earlier fits stay in fits/."
         )
-    merged = kept | wanted | kept
-    # The span that was asked for last is the latest fit, which `price` takes by default.
-    return sorted(merged.values(), key=lambda model: bool(model.span) and model.label in wanted)
+    return list((kept | wanted | kept).values())

@@ -1,59 +1,65 @@
-"""The rolling windows, and the fixed blocks in which they are trained and stored."""
+"""The splits of each design, and the fixed blocks in which they are trained and stored."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
-from skinns_cli.market.panel import PanelSummary
+from skinns_cli.market.panel import Panel
 from skinns_cli.study.settings import ScheduleSettings
+from skinns_cli.study.split import Holdout, Selector, Split
 
 BLOCK_SIZE = 16
-HORIZONS = (1, 2)
+HORIZONS = (1, 2)  # of the monthly design
 
 
-@dataclass(frozen=True)
-class Window:
-    number: int
-    first_month: np.datetime64
-    last_month: np.datetime64  # of training
-    train_quotes: int
-    span: tuple[np.datetime64, np.datetime64] | None = None  # its days, if it has no test months
-
-    @property
-    def horizons(self) -> tuple[int, ...]:
-        return () if self.span else HORIZONS
-
-    @property
-    def training_days(self) -> tuple[np.datetime64, np.datetime64]:
-        """The first and the last."""
-        after = (self.last_month + 1).astype("M8[D]")
-        return self.span or (self.first_month.astype("M8[D]"), after - 1)
-
-    def test_month(self, horizon: int) -> np.datetime64:
-        return self.last_month + horizon
+def splits_of(panel: Panel, settings: ScheduleSettings) -> dict[int, Split]:
+    """By number, up to `max_windows`."""
+    design = _daily_splits if settings.design == "daily" else _monthly_splits
+    most = settings.max_windows or np.inf
+    return {split.number: split for split in design(panel, settings) if split.number <= most}
 
 
-def first_test_month(panel: PanelSummary, settings: ScheduleSettings) -> np.datetime64:
-    """Window 1's month at horizon 1. Each later window and horizon adds a month."""
-    return np.datetime64(panel.first_date, "M") + settings.train_months
-
-
-def rolling_windows(panel: PanelSummary, settings: ScheduleSettings) -> dict[int, Window]:
+def _monthly_splits(panel: Panel, settings: ScheduleSettings) -> Iterable[Split]:
     """Numbered by month from the sample's start. A gap in the data leaves a gap in the numbers."""
-    months = np.arange(
-        np.datetime64(panel.first_date, "M"), np.datetime64(panel.last_date, "M") + 1
-    )
-    counts = [panel.month_quotes.get(str(month), 0) for month in months]
-    length = settings.train_months
-    windows = {}
-    for start in range(len(months) - length - len(HORIZONS) + 1)[: settings.max_windows]:
-        if all(counts[start : start + length + len(HORIZONS)]):
-            quotes = sum(counts[start : start + length])
-            windows[start + 1] = Window(
-                start + 1, months[start], months[start + length - 1], quotes
-            )
-    return windows
+    summary = panel.summary
+    first, last = (np.datetime64(day, "M") for day in (summary.first_date, summary.last_date))
+    for number, start in enumerate(np.arange(first, last + 1), start=1):
+        end = start + settings.train_months - 1
+        needed = np.arange(start, end + HORIZONS[-1] + 1)
+        if all(str(month) in summary.month_quotes for month in needed):
+            tests = {horizon: Selector.months(end + horizon) for horizon in HORIZONS}
+            yield Split(number, Selector.months(start, end), tests)
+
+
+def _daily_splits(panel: Panel, settings: ScheduleSettings) -> Iterable[Split]:
+    """One for each day that has quotes."""
+    if settings.holdout == "none":
+        later = {ahead: _days_later(panel.dates, ahead) for ahead in settings.days_ahead}
+    holdout = Holdout(settings.holdout, settings.quotes)
+    for number, day in enumerate(panel.dates, start=1):
+        if settings.holdout == "none":
+            tested = {ahead: days[number - 1] for ahead, days in later.items()}
+            tests = {ahead: Selector(on, on) for ahead, on in tested.items() if not np.isnat(on)}
+            yield Split(number, Selector(day, day), tests)
+        else:
+            train = Selector(day, day, holdout)
+            yield Split(number, train, {0: train._replace(hidden=True)})
+
+
+def _days_later(dates: np.ndarray, ahead: int) -> np.ndarray:
+    """The date `ahead` trading days after each, or NaT if that day has no quotes."""
+    from skinns_cli.market.calendar import trading_days  # imports pandas
+
+    sessions = np.union1d(dates, trading_days(dates[0], dates[-1]))
+    padded = np.append(sessions, np.full(ahead, np.datetime64("NaT")))
+    later = padded[np.searchsorted(sessions, dates) + ahead]
+    return np.where(np.isin(later, dates), later, np.datetime64("NaT"))
+
+
+def quotes_in(panel: Panel, selector: Selector) -> int:
+    """How many quotes the selector's days have, hidden or not."""
+    start, end = np.searchsorted(panel.dates, [selector.first, selector.last + 1])
+    return int(panel.day_counts[start:end].sum())
 
 
 def block_places(windows: Iterable[int]) -> list[int]:

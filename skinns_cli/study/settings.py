@@ -14,7 +14,7 @@ from skinns_cli.extensions.settings import ExternalSettings
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.settings import ModelSettings
 
-_MAX_WINDOW = 10_000
+_MAX_WINDOW = 50_000
 
 Sweep = tuple[str, str] | None  # the setting that is changed, and its value
 
@@ -39,11 +39,46 @@ def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, int) else comma_separated(value)
+
+
 class ScheduleSettings(Settings):
+    design: Literal["monthly", "daily"] = paper(
+        "monthly", "A window is some months and the two after them, or it is one day."
+    )
     train_months: int = paper(3, "Calendar months that a window trains on.", ge=1, le=120)
+    holdout: Literal["strikes", "wings", "long", "short", "few", "none"] = choice(
+        "strikes",
+        "What a daily window hides and then scores: every second strike, call deltas outside "
+        "0.25-0.75, over 91 days, under 60 days, all but a few, or nothing.",
+    )
+    quotes: int = choice(20, "The quotes that the hold-out `few` leaves to fit.", ge=1)
+    days_ahead: Annotated[
+        tuple[Annotated[int, Field(ge=1, le=2520)], ...], BeforeValidator(_one_or_more)
+    ] = choice((1, 5, 21), "The trading days after which the hold-out `none` is scored.")
     max_windows: int | None = choice(
         None, "Stop after this many windows. The paper stops at 317.", ge=1
     )
+
+    @field_validator("days_ahead")
+    @classmethod
+    def _in_order(cls, days: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(days)))
+
+    @model_validator(mode="after")
+    def _ignores_no_holdout(self) -> Self:
+        for name in ("holdout", "quotes", "days_ahead") if self.design == "monthly" else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"Only the daily design has `{name}`. Set `design: daily` too")
+        return self
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All that decides what a window is fitted and scored on."""
+        if self.design == "monthly":
+            return (self.train_months,)
+        return self.holdout, {"few": self.quotes, "none": self.days_ahead}.get(self.holdout)
 
 
 ModelName = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")]
@@ -104,6 +139,9 @@ class StudySettings(ModelSettings):
             parse_windows(self.windows)
         return self
 
+    def for_one_day(self) -> Self:
+        return super().for_one_day()
+
     def settings_of(self, variant: Variant) -> ModelSettings:
         shared = self.model_dump(include=set(ModelSettings.model_fields))
         own = changed(ModelSettings, shared, variant.model_extra or {})
@@ -117,4 +155,6 @@ def sweep_points(settings: StudySettings) -> Iterator[tuple[Sweep, StudySettings
     for key, values in settings.sweep.items():
         for value in values:
             point = validated(type(settings), changed(type(settings), tree, {key: value}), "sweep")
+            if point.schedule.design != settings.schedule.design:
+                raise UserError("sweep cannot change schedule.design. Give each its own --output.")
             yield (key, as_text(value)), with_absolute_paths(point)

@@ -1,4 +1,4 @@
-"""The days that `skinns fit` trains on, as a window with no test months."""
+"""The days that `skinns fit` trains on, as a split that holds nothing back."""
 
 import re
 from datetime import date
@@ -9,7 +9,8 @@ from dateutil.relativedelta import relativedelta
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
-from skinns_cli.study.schedule import Window
+from skinns_cli.study.schedule import quotes_in
+from skinns_cli.study.split import Split
 
 
 class Span(NamedTuple):
@@ -27,28 +28,50 @@ class Span(NamedTuple):
         return span
 
 
-def span_window(span: Span, panel: Panel, months: int) -> Window:
+def last_quoted(panel: Panel, through: str | None) -> np.datetime64 | None:
+    """The last day with quotes that is no later than `through`."""
+    dates = panel.dates[panel.dates <= np.datetime64(through or panel.summary.last_date)]
+    return dates[-1] if len(dates) else None
+
+
+def span_split(span: Span, panel: Panel, months: int) -> Split:
     """Without a first day it reaches `months` back. It has the number of its first month.
 
     So a span that covers a rolling window's training months has that window's random draws.
     """
-    start, end = (np.datetime64(day) for day in (panel.summary.first_date, panel.summary.last_date))
+    start, end = panel.dates[0], panel.dates[-1]
     last = min(np.datetime64(span.last or end), end)
     month_end = (last.astype("M8[M]") + 1).astype("M8[D]") - 1
-    later = panel.month(last.astype("M8[M]")).date > last
+    later = (panel.dates > last) & (panel.dates <= month_end)
     if not later.any() and (end > month_end or not np.busday_count(last + 1, month_end + 1)):
         last = month_end  # nothing is left of the month, so the span is of whole months
     usual = date.fromisoformat(str(last + 1)) - relativedelta(months=months)
     first = max(np.datetime64(span.first or usual), start.astype("M8[M]").astype("M8[D]"))
-    first_month, last_month = first.astype("M8[M]"), last.astype("M8[M]")
-    dates = (panel.month(month).date for month in np.arange(first_month, last_month + 1))
-    if not (quotes := sum(int(((first <= days) & (days <= last)).sum()) for days in dates)):
-        raise UserError(
-            f"There are no quotes from {span.first or usual} through {span.last or last}. The data "
-            f"runs from {start} to {end}: choose --from and --through within it."
-        )
-    number = int((first_month - start.astype("M8[M]")).astype(int)) + 1
-    return Window(number, first_month, last_month, quotes, (first, last))
+    split = _numbered(first, last, panel)
+    if not quotes_in(panel, split.train):
+        raise _no_quotes(Span(span.first or str(usual), span.last or str(last)), panel)
+    return split
+
+
+def last_day_split(span: Span, panel: Panel) -> Split:
+    """The span's last day with quotes, alone."""
+    day = last_quoted(panel, span.last)
+    if day is None or day < np.datetime64(span.first or day):
+        raise _no_quotes(span, panel)
+    return _numbered(day, day, panel)
+
+
+def _numbered(first: np.datetime64, last: np.datetime64, panel: Panel) -> Split:
+    months = first.astype("M8[M]") - panel.dates[0].astype("M8[M]")
+    return Split.span(first, last, int(months.astype(int)) + 1)
+
+
+def _no_quotes(span: Span, panel: Panel) -> UserError:
+    start, end = panel.dates[0], panel.dates[-1]
+    return UserError(
+        f"There are no quotes from {span.first or 'the start'} through {span.last or end}. The "
+        f"data runs from {start} to {end}: choose --from and --through within it."
+    )
 
 
 def _day(text: str, option: str, day_of_month: int) -> str:

@@ -1,119 +1,153 @@
 """One fit out of a study's output folder, ready to use again."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import quote
 
+from skinns_cli.common.config import validated
 from skinns_cli.common.errors import UserError, suggestion
-from skinns_cli.common.files import file_hash
-from skinns_cli.common.manifest import FORMAT_VERSION
 from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.estimation.network import as_state
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.execution.store import RollingFits
+from skinns_cli.extensions.user_files import UserFile
 from skinns_cli.extensions.user_model import UserModel
-from skinns_cli.market.panel import Panel, PanelSummary
-from skinns_cli.market.settings import DataSettings
-from skinns_cli.models import extent
+from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, History
+from skinns_cli.models.settings import ModelSettings
+from skinns_cli.study.catalogue import EXTERNAL, ModelSpec
 from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.plan import PlannedModel, plan
-from skinns_cli.study.schedule import Window
-from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.span import Span, span_window
+from skinns_cli.study.span import Span, last_quoted
+from skinns_cli.study.split import Split
 
 LATEST = "latest"
 
 
 @dataclass(frozen=True)
 class StoredFit:
-    settings: StudySettings
-    planned: PlannedModel
-    window: Window
+    listing: StudyModel
+    spec: ModelSpec
+    panel: Panel
+    training_panel: Panel
+    split: Split
     fits: RollingFits  # of that window alone
     fit: Fit
 
     def history(self) -> History:
         """What the model was fitted to."""
-        needs = self.planned.spec.model().needs
-        return MarketView(self.planned.training_panel).history(self.window, needs)
+        return MarketView(self.training_panel).history(self.split, self.spec.model().needs)
 
 
-def stored_fit(output: Path | str, model: str, window: int | str = LATEST) -> StoredFit:
-    """`window` is a rolling window's number, the last day of a span, or "latest"."""
-    folder = StudyFolder.open(output)
-    listed, number = _chosen(folder, model, str(window).strip().lower())
-    command = "fit" if listed.span else "roll"
-    every, again = listed.fits(folder.root), f"`skinns {command} --output {quote(str(output))}`"
-    if (status := every.only([number]).statuses()[number]) is None:
+def stored_fit(
+    output: StudyFolder | Path | str,
+    model: str,
+    window: int | str = LATEST,
+    underlying: str | None = None,
+) -> StoredFit:
+    """`window` is a window's number, the last day that a span or a day's fit saw, or "latest"."""
+    folder = output if isinstance(output, StudyFolder) else StudyFolder.open(output)
+    own = _listed(folder, model, underlying)
+    listed, number = _chosen(folder, own, str(window).strip().lower())
+    again = f"`skinns {'fit' if listed.span else 'roll'} --output {quote(str(folder.root))}`"
+    every = folder.fits(listed)
+    fits = every.only({number} & set(every.windows))
+    if (status := fits.statuses().get(number)) is None:
         done = [number for number, found in every.statuses().items() if found]
         has = f"it has {as_ranges(done)}" if done else "it has none"
         raise UserError(
-            f"{output} has no whole fit of {listed.label} on window {number}; {has}. Choose one of "
-            f"those, or fit what is missing or damaged with {again}."
+            f"{folder.root} has no whole fit of {listed.label} on window {number}; {has}. Choose "
+            f"one of those, or fit what is missing, damaged or of other data with {again}."
         )
     if status.failure:
         raise UserError(f"{listed.label} failed on window {number}: {status.failure}.")
-    settings = folder.settings.model_copy(update={"sweep": {}})
-
-    def panel_of(data: DataSettings) -> tuple[Path, PanelSummary]:
-        path = folder.panel if data == settings.data else folder.sweep_panel(data, settings.data)
-        return path, Panel(path).summary
-
-    planned = plan(settings, [model], listed.span or str(number), panel_of, folder.listed)[-1]
-    if changed := _changed(folder, listed, planned):
-        raise UserError(f"{changed} has changed since {model} was fitted. Run {again}.")
-    fits = every.only([number])
-    fit = Fit(as_state(fits.arrays()[number]))
-    stored = StoredFit(settings, planned, planned.windows[number], fits, fit)
-    if not extent.has_extent(fit):
-        fit = replace(fit, tensors=fit.tensors | extent.training_extent(stored.history().quotes))
-    if isinstance(own := planned.spec.model(), UserModel):  # its object is not stored
-        fit = replace(own.fit([stored.history()], planned.spec.context())[0], tensors=fit.tensors)
+    panel, training = (folder.panel(n) for n in (listed.reads.panel, listed.reads.training_panel))
+    spec = _spec(listed, panel, again)
+    if (arrays := fits.arrays().get(number)) is None:
+        raise UserError(f"The hold-out could not use window {number}. Choose another.")
+    split = folder.splits(listed)[number]
+    stored = StoredFit(listed, spec, panel, training, split, fits, Fit(as_state(arrays)))
+    if isinstance(users := spec.model(), UserModel):  # its object is not stored
+        (fit,) = users.fit([stored.history()], spec.context())
         if fit.failure:
             raise UserError(f"{model} could not be fitted to window {number} again: {fit.failure}")
-    return replace(stored, fit=fit)
+        return replace(stored, fit=replace(fit, tensors=stored.fit.tensors))
+    return stored
 
 
-def _chosen(folder: StudyFolder, model: str, window: str) -> tuple[StudyModel, int]:
-    """The latest fit is the span that was asked for last, or else the last window asked for."""
-    main = [listed for listed in folder.listed if listed.sweep is None]
+def _listed(folder: StudyFolder, model: str, underlying: str | None) -> list[StudyModel]:
+    """The model's spans and its run under the study's own settings, for one underlying."""
+    main = [m for m in folder.listed if m.sweep is None or m.sweep[0] == "data.secid"]
     if not (own := [listed for listed in main if listed.model == model]):
         names = [listed.model for listed in main]
         hint = suggestion(model, names) if names else "Run `skinns fit` or `skinns roll` first."
         raise UserError(f"{folder.root} holds no fits of '{model}'. {hint}")
+    names = sorted({listed.underlying for listed in own})
+    if underlying is None:
+        if not (found := [listed for listed in own if listed.sweep is None]) and len(names) > 1:
+            raise UserError(f"{folder.root} holds {len(names)} underlyings. Name one of them.")
+        return found or own
+    asked = underlying.strip().upper()
+    found = [m for m in own if asked in (m.underlying.upper(), m.sweep and m.sweep[1].upper())]
+    if not found:
+        hint = suggestion(underlying, names)
+        raise UserError(f"{folder.root} holds no fits of {model} to '{underlying}'. {hint}")
+    return found
+
+
+def _chosen(folder: StudyFolder, own: list[StudyModel], window: str) -> tuple[StudyModel, int]:
+    """The latest fit is the span that was asked for last, or else the last window asked for."""
     spans, rolling = ([listed for listed in own if bool(listed.span) == b] for b in (True, False))
     if window.isdecimal():
         if not rolling:
-            raise UserError(f"{folder.root} has no rolling windows of {model}. Leave out --window.")
+            raise UserError(
+                f"{folder.root} has no rolling windows of {own[0].model}. Leave out --window."
+            )
         return rolling[0], int(window)
-    last = window
-    with suppress(UserError):  # a month's last trading day stands for the month's end
-        last = str(span_window(Span.parse(None, window), Panel(folder.panel), 1).training_days[1])
-    ending = [s for s in spans if window == LATEST or (s.span and last == s.span.last)]
-    if not (found := ending or (rolling if window == LATEST else [])):
-        ends = [f"'{s.span.last}'" for s in spans if s.span] + ["a number"] * bool(rolling)
+    if window == LATEST:
+        latest = (spans or rolling)[-1]
+        return latest, max(latest.window_numbers)
+    try:
+        through = Span.parse(None, window).last
+    except UserError:
+        raise UserError(f"--window is '{window}'. Give a number, a date or '{LATEST}'.") from None
+    for listed in reversed(spans):
+        panel = folder.panel(listed.reads.panel)
+        if listed.span and last_quoted(panel, through) == last_quoted(panel, listed.span.last):
+            return listed, max(listed.window_numbers)
+    for listed in (listed for listed in rolling if listed.schedule.design == "daily"):
+        for number, split in folder.splits(listed).items():
+            if str(split.train.last) == through:
+                return listed, number
+    ends = [f"'{s.span.last}'" for s in spans if s.span] + ["a number"] * bool(rolling)
+    raise UserError(
+        f"{folder.root} has no fit of {own[0].model} that ends on {window}. For --window give "
+        f"{', '.join(dict.fromkeys(ends))} or '{LATEST}'."
+    )
+
+
+def _spec(listed: StudyModel, panel: Panel, again: str) -> ModelSpec:
+    """The listed model, unless today's code could not predict with its stored fits."""
+    if listed.base == EXTERNAL:
         raise UserError(
-            f"{folder.root} has no fit of {model} that ends on {window}. For --window give "
-            f"{', '.join(dict.fromkeys(ends))} or '{LATEST}'."
+            f"{listed.model} is a file of predictions, so it cannot price other contracts. "
+            "Choose a model that skinns fitted."
         )
-    return found[-1], max(found[-1].window_numbers)
-
-
-def _changed(folder: StudyFolder, stored: StudyModel, planned: PlannedModel) -> str:
-    """What keeps today's code from predicting with the stored fit, or nothing."""
-    source, model = planned.spec.source, planned.spec.model()
-    # Format 1 made its keys in another way, and hashed a user's file without its helpers.
-    is_current = folder.manifest["format_version"] == FORMAT_VERSION
-    if source and stored.knowledge_hash != (source.hash if is_current else file_hash(source.path)):
-        return f"{source.path}, or a module that it imports,"
-    if planned.panel_hash != folder.manifest["data"]["panel"]:
-        return str(folder.panel)
-    is_readable = model.first_readable_version <= stored.version <= model.version
-    has_other_key = is_current and planned.listing.key != stored.key
-    return "skinns" if has_other_key or not is_readable else ""
+    changed, source = "", None
+    if listed.source:
+        source = UserFile(listed.source, listed.knowledge_hash)
+        if not source.path.is_file() or UserFile.read(source.path) != source:
+            changed = f"{source.path}, or a module that it imports,"
+    settings = validated(ModelSettings, listed.settings, "The folder's manifest.json")
+    spec = ModelSpec(listed.base, settings, panel.summary.fitted_side, source)
+    if not changed:
+        model = spec.model()
+        changed = (
+            "" if model.first_readable_version <= listed.version <= model.version else "skinns"
+        )
+    if changed:
+        raise UserError(f"{changed} has changed since {listed.model} was fitted. Run {again}.")
+    return spec
 
 
 def stored_inference(output: Path | str, model: str, window: int | str = LATEST) -> Inference:
@@ -121,11 +155,12 @@ def stored_inference(output: Path | str, model: str, window: int | str = LATEST)
     stored = stored_fit(output, model, window)
     if not (table := dict(stored.fits.tables()).get("parameters")):
         raise UserError(f"{model} has no structural parameters. Choose a model that has.")
-    if "inference" not in table.column_names and stored.planned.spec.settings.inference:
+    if "inference" not in table.column_names and stored.spec.settings.inference:
         raise UserError(f"Standard errors are unavailable for {model}. Choose another model.")
     if "inference" not in table.column_names:
+        command = "fit" if stored.listing.span else "roll"
         raise UserError(
             f"{model} was fitted without standard errors. "
-            f"Run `skinns roll --output {quote(str(output))} --set inference=true`."
+            f"Run `skinns {command} --output {quote(str(output))} --set inference=true`."
         )
     return Inference.restored(table["parameter"].to_pylist(), stored.fit.tensors)

@@ -13,6 +13,7 @@ from skinns_cli.market.calendar import trading_days
 from skinns_cli.models.base import Model, Snapshot, contracts_of
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.market_view import MarketView
+from skinns_cli.study.split import Selector
 from skinns_cli.valuation.greeks import Valuation
 
 
@@ -73,7 +74,7 @@ def _days(
     dates = table["date"].to_numpy("M8[D]")
     by_date = {dates[rows[0]]: rows for rows in table.groupby("date").indices.values()}
     for month in np.unique(np.array([*by_date], "M8[D]").astype("M8[M]")):
-        for listed, snapshot in market.days(month, model.needs):
+        for listed, snapshot in market.days(Selector.months(month), model.needs):
             if (rows := by_date.pop(snapshot.date, None)) is not None:
                 yield rows, listed, snapshot
     for date, rows in by_date.items():

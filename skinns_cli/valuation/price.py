@@ -42,8 +42,8 @@ def price_contracts(
 ) -> pd.DataFrame:
     """`price_table` with a study's panel and its fit on `window`, which may be "latest"."""
     stored = stored_fit(Path(output), model, window)
-    spec, (first, last) = stored.planned.spec, extent.training_days(stored.fit)
-    panel, date_order = stored.planned.panel, stored.settings.data.date_order
+    spec, (first, last) = stored.spec, extent.training_days(stored.fit)
+    panel, date_order = stored.panel.folder, stored.listing.date_order
     priced = price_table(
         spec.model(), stored.fit, spec.context(), contracts, panel=panel, date_order=date_order
     )
@@ -81,8 +81,10 @@ def price_table(
     valuation = Valuation(model, fit, context)
     if model.needs.information == "training":
         price, delta, gamma, theta = valuation.of(points, is_put)
-    elif panel:
-        price, delta, gamma, theta = day_by_day(valuation, MarketView(panel), table, points, is_put)
+    elif quoted:
+        price, delta, gamma, theta = day_by_day(
+            valuation, MarketView(quoted), table, points, is_put
+        )
     else:
         raise UserError(
             f"{model.name} follows the market, so it needs its study's panel. "

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from skinns_cli.api import UserError, load_study, price_contracts
 from skinns_cli.cli.app import app
 from skinns_cli.market.panel import Panel
-from skinns_cli.study.span import Span, span_window
+from skinns_cli.study.span import Span, span_split
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")
@@ -31,7 +31,8 @@ def output(short_market, tmp_path_factory, without_workers):
 
 
 def test_a_fit_through_a_windows_training_months_gives_its_prices(output):
-    skinns("fit", "--output", output, "--models", ",".join(MODELS), "--through", "2005-04-29")
+    days = ("--from", "2005-02", "--through", "2005-04-29")
+    skinns("fit", "--output", output, "--models", ",".join(MODELS), *days)
     for model in MODELS:
         latest, window = (price_contracts(output, model, which, BOOK) for which in ("latest", 2))
         pd.testing.assert_frame_equal(latest, window, check_exact=True)
@@ -54,7 +55,7 @@ def test_price_takes_the_fit_made_last_unless_a_date_names_another(output, tmp_p
 
     skinns("fit", "--output", output, "--models", "BSM")
     newest, said = price()
-    assert "2006-10-02 to 2006-12-29" in said
+    assert "2006-12-29 to 2006-12-29" in said
     skinns("fit", "--output", output, "--models=BSM", "--from=2006-06-14", "--through=2006-06-14")
     one_day, said = price()
     assert "2006-06-14 to 2006-06-14" in said and one_day != newest
@@ -84,8 +85,8 @@ def test_a_model_that_follows_the_market_prices_the_day_after_the_data(output):
     ],
 )
 def test_an_open_end_is_filled_in_from_the_data(output, first, last, days):
-    window = span_window(Span.parse(first, last), Panel(output / "panel"), 3)
-    assert tuple(map(str, window.training_days)) == days
+    window = span_split(Span.parse(first, last), Panel(output / "panel"), 3)
+    assert tuple(map(str, window.train[:2])) == days
 
 
 @pytest.mark.parametrize(

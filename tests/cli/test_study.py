@@ -92,7 +92,8 @@ def test_altering_the_test_months_changes_no_fit(roll, finished, short_market, t
     roll(tmp_path / "out", "--data", data, "--windows", "1-16")
 
     def fits(output, window):
-        stored = [model.fits(output).arrays()[window] for model in StudyFolder.open(output).models]
+        folder = StudyFolder.open(output)
+        stored = [folder.fits(model).arrays()[window] for model in folder.models]
         return [{name: array.tobytes() for name, array in fit.items()} for fit in stored]
 
     assert fits(tmp_path / "out", 3) == fits(finished, 3)  # trains on March to May

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from skinns_cli.api import UserError, price_contracts
-from skinns_cli.study.catalogue import Catalogue
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")
@@ -112,12 +111,6 @@ def test_a_class_sees_one_day_at_a_time_and_nothing_later(short_market, tmp_path
 def test_a_faulty_class_is_explained(old, new, message, short_market, tmp_path):
     with pytest.raises(UserError, match=rf"mine\.py.*{message}"):
         roll(tmp_path, short_market, FLAT.replace(old, new))
-
-
-def test_a_users_own_bates_replaces_ours(tmp_path):
-    text = (EXAMPLES / "merton.py").read_text().replace('name = "Merton"', 'name = "Bates"')
-    (tmp_path / "bates.py").write_text(text)
-    assert Catalogue((tmp_path / "bates.py",)).models["SKINN+Bates"].parameter_count == 4
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import pytest
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_hash
 from skinns_cli.market import build
-from skinns_cli.market.ingest import PanelChanged, ingest
+from skinns_cli.market.ingest import ingest
 from skinns_cli.market.settings import DataSettings
 from tests.market.vendor_files import market, run, save
 
@@ -40,12 +40,16 @@ def test_refusals_leave_the_panel_and_the_inputs_as_they_were(tmp_path):
     before = contents(tmp_path)
     with pytest.raises(UserError, match="stale"):
         run(tmp_path)
-    with pytest.raises(PanelChanged):
+
+    def same(old, new):
+        assert old.summary.hash == new.summary.hash
+
+    with pytest.raises(AssertionError):
         other_quotes = DataSettings(source=tmp_path / "data", rates=0.04)
-        ingest(other_quotes, tmp_path / "panel", fitted=summary.hash)
+        ingest(other_quotes, tmp_path / "panel", accept=same)
     assert contents(tmp_path) == before
     same_quotes = DataSettings(source=tmp_path / "data", rates=0.03)
-    assert ingest(same_quotes, tmp_path / "panel", fitted=summary.hash).hash == summary.hash
+    assert ingest(same_quotes, tmp_path / "panel", accept=same).hash == summary.hash
 
 
 def test_a_note_in_the_panel_is_kept_and_changes_nothing(tmp_path, monkeypatch):

@@ -3,16 +3,13 @@
 import pytest
 
 from skinns_cli.common.config import overridden
-from skinns_cli.market.panel import PanelSummary
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.catalogue import ModelSpec
 
 
-def key(name, changes=None, vix="a", closes="a", parents=()):
-    settings = ModelSettings(**overridden({}, changes or {}))
-    panel = PanelSummary.model_construct(hash="", vix_hash=vix, closes_hash=closes)
-    return ModelSpec(name, settings, "call").key(panel, 3, parents)
+def key(name, changes=None):
+    return ModelSpec(name, ModelSettings(**overridden({}, changes or {})), "call").key()
 
 
 def test_an_undeclared_setting_cannot_be_read():
@@ -42,10 +39,3 @@ def test_an_undeclared_setting_cannot_be_read():
 def test_a_setting_changes_the_keys_of_the_models_that_use_it(changes, affected, unaffected):
     names = f"{affected} {unaffected}".split()
     assert [name for name in names if key(name, changes) != key(name)] == affected.split()
-
-
-def test_vix_and_parents_are_in_the_keys_of_the_models_that_get_them():
-    assert key("SKINN+Daily", vix="b") != key("SKINN+Daily")
-    assert key("SKINN+Path", closes="b") != key("SKINN+Path") == key("SKINN+Path", vix="b")
-    assert key("HullWhite", vix="b") == key("HullWhite")
-    assert key("DSNN+HSV", parents=["a"]) != key("DSNN+HSV", parents=["b"])

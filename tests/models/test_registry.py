@@ -9,6 +9,7 @@ import torch
 
 from skinns_cli.common.config import find_config, read_config
 from skinns_cli.market.ingest import ingest
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
 from skinns_cli.models.base import Context, Prediction, contracts_of, for_side
@@ -17,10 +18,10 @@ from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_call, black_scholes_delta
 from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.assessment import predict_month
+from skinns_cli.study.assessment import predict_test
 from skinns_cli.study.catalogue import ModelSpec
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import rolling_windows
+from skinns_cli.study.schedule import splits_of
 from skinns_cli.study.settings import ScheduleSettings
 from skinns_cli.surrogates.cache import train_surrogate
 
@@ -52,8 +53,9 @@ def market(tmp_path_factory):
     def market(side="call", **truth):
         folder = tmp_path_factory.mktemp("known")
         simulate(folder / "data", first="2005-01-03", last="2005-05-31", truth=truth or None)
-        summary = ingest(DataSettings(source=folder / "data", side=side), folder / "panel")
-        return MarketView(folder / "panel"), rolling_windows(summary, ScheduleSettings())[1], side
+        ingest(DataSettings(source=folder / "data", side=side), folder / "panel")
+        panel = Panel(folder / "panel")
+        return MarketView(panel), splits_of(panel, ScheduleSettings())[1], side
 
     return market
 
@@ -84,9 +86,9 @@ def phi_of(fit):
 def test_every_model_prices_and_hedges_a_black_scholes_market(name, training, side, market):
     view, window, _ = known = market(side, sigma=0.3)
     model, fit = fitted(name, known, **training)
-    contracts = contracts_of(view.month(window.test_month(1)))
+    contracts = contracts_of(view.selected(window.tests[1]))
     context = ModelSpec(name, ModelSettings(surrogates=SURROGATES), side).context()
-    found = predict_month(model, context, fit, view, window.test_month(1), contracts)
+    found = predict_test(model, context, fit, view, window.tests[1], contracts)
     assert (found.price is not None, found.delta is not None) == (model.prices, model.hedges)
     is_rough = name in ROUGH_HEDGES or model.network.get("recipe") == "paper"
     assert is_of_the_market(found, contracts, side, delta_error=0.08 if is_rough else DELTA_ERROR)
@@ -97,7 +99,7 @@ def test_every_model_prices_and_hedges_a_black_scholes_market(name, training, si
 @pytest.mark.parametrize("volatility", [0.25, 0.35])
 def test_that_check_fails_a_volatility_five_points_off(volatility, market):
     view, window, side = market("call", sigma=0.3)
-    contracts = contracts_of(view.month(window.test_month(1)))
+    contracts = contracts_of(view.selected(window.tests[1]))
     wrong = black_scholes(contracts, volatility, side)
     assert not is_of_the_market(wrong._replace(delta=None), contracts, side)
     assert not is_of_the_market(wrong._replace(price=None), contracts, side)
@@ -126,7 +128,7 @@ def test_the_papers_models_have_its_parameter_counts():
 def test_delta_is_the_slope_of_the_price_in_spot(training, market):
     view, window, _ = known = market(sigma=0.3)
     model, fit = fitted("NN+Shape", known, **training | ({"steps": 30} if training else {}))
-    contracts = contracts_of(view.month(window.test_month(1)))
+    contracts = contracts_of(view.selected(window.tests[1]))
 
     def price(spot):
         moved = contracts._replace(moneyness=contracts.moneyness / spot)

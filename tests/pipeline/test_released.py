@@ -1,18 +1,20 @@
-"""Output folders of format 1 open whole. Commit fb3bdde wrote them, from simulated data.
+"""Output folders of every released format open whole.
 
-The archive holds the data, the configs and their three output folders. One quote costs 9999,
-which that release kept.
+Commit fb3bdde wrote those of format 1 and e1ebf69 those of format 2, from simulated data. Each
+archive holds the data, the configs and their output folders. One quote costs 9999, which the first
+release kept. The second archive also holds `prices.csv`, with what that release priced.
 """
 
 import json
 import tarfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from skinns_cli.api import UserError, price_contracts, stored_inference
+from skinns_cli.api import UserError, load_study, price_contracts, stored_inference
 from skinns_cli.market.panel import Panel
 from tests.command import skinns
 
@@ -21,17 +23,27 @@ pytestmark = pytest.mark.usefixtures("without_workers")
 UNCHANGED = "BSM,NN,SKINN+BSM,Narrow,SKINN+Daily,HullWhite,SKINN+Hedge,Merton,SKINN+Merton"
 
 
-@pytest.fixture(autouse=True)
-def released(tmp_path, monkeypatch, without_workers):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    # The one thing that a moved folder cannot find by itself.
-    manifest = tmp_path / "options" / "manifest.json"
-    content = json.loads(manifest.read_text())
-    content["settings"]["knowledge"] = [str(tmp_path / "merton.py")]
-    manifest.write_text(json.dumps(content))
-    monkeypatch.chdir(tmp_path)
-    without_workers.ran.clear()
+@pytest.fixture
+def unpack(tmp_path, monkeypatch, without_workers):
+    def released(number, moved=False):
+        with tarfile.open(Path(__file__).with_name(f"format-{number}.tar.xz")) as archive:
+            archive.extractall(tmp_path, filter="data")
+        for manifest in () if moved else tmp_path.glob("*/manifest.json"):
+            manifest.write_text(manifest.read_text().replace("/tmp/released", str(tmp_path)))
+        monkeypatch.chdir(tmp_path)
+        without_workers.ran.clear()
+
+    return released
+
+
+@pytest.fixture
+def format_1(unpack):
+    unpack(1)
+
+
+@pytest.fixture
+def format_2(unpack):
+    unpack(2)
 
 
 def tables(*names, output="options"):
@@ -53,7 +65,7 @@ def assert_prices_as_stored(predictions):
     assert stored_inference("options", "SKINN+BSM", 1).covariance.item() > 0
 
 
-def test_it_reports_and_prices_as_it_stands():
+def test_it_reports_and_prices_as_it_stands(format_1):
     before = tables("losses", "parameters")
     assert_prices_as_stored(pd.read_parquet("options/results/predictions.parquet"))
     assert "Results" in skinns("report", "--output", "options")
@@ -61,7 +73,8 @@ def test_it_reports_and_prices_as_it_stands():
     assert "SKINN+Hedge" in Path("options/report/index.html").read_text()
 
 
-def test_it_resumes_with_its_panel_and_nothing_refitted(without_workers):
+def test_it_resumes_with_its_panel_and_nothing_refitted(unpack, without_workers):
+    unpack(1, moved=True)
     before, panel = tables("losses", "parameters"), Panel(Path("options/panel")).summary
     predictions = pd.read_parquet("options/results/predictions.parquet")
     study = ("roll", "--config", "study.yaml", "--output", "options")
@@ -77,7 +90,7 @@ def test_it_resumes_with_its_panel_and_nothing_refitted(without_workers):
     assert "11 done, 0 missing" in skinns("status", "--output", "options")
 
 
-def test_a_config_without_a_recipe_means_the_papers_until_another_is_named():
+def test_a_config_without_a_recipe_means_the_papers_until_another_is_named(format_1):
     Path("plain.yaml").write_text("data: data\nmodels: [BSM]\n")
 
     def recipe(output, *more):
@@ -90,20 +103,21 @@ def test_a_config_without_a_recipe_means_the_papers_until_another_is_named():
     assert recipe("sweep", "--set", "training.recipe=solved") == "solved"
 
 
-def test_a_sweep_keeps_its_panels_and_fits(without_workers):
+def test_a_sweep_keeps_its_panels_and_fits(unpack, without_workers):
+    unpack(1, moved=True)
     assert "12 fits done" in skinns("roll", "--config", "sweep.yaml", "--output", "sweep")
     assert not without_workers.ran
     assert len(list(Path("sweep/sweep-panels").iterdir())) == 1
 
 
-def test_a_portfolio_study_resumes(without_workers):
+def test_a_portfolio_study_resumes(format_1, without_workers):
     before = tables("portfolio", output="portfolio")
     skinns("portfolio", "--config", "portfolio.yaml", "--output", "portfolio")
     assert not without_workers.ran
     assert_kept(before, tables("portfolio", output="portfolio"))
 
 
-def test_a_fit_that_this_version_cannot_read_is_refused():
+def test_a_fit_that_this_version_cannot_read_is_refused(format_1):
     manifest = Path("options/manifest.json")
     content = json.loads(manifest.read_text())
     for listed in content["models"]:
@@ -112,3 +126,36 @@ def test_a_fit_that_this_version_cannot_read_is_refused():
     for model in ("NN", "SKINN+Hedge"):
         with pytest.raises(UserError, match="skinns has changed since"):
             price_contracts("options", model, 1, "options/results/predictions.parquet")
+
+
+def assert_prices_as_released():
+    expected = pd.read_csv("prices.csv", dtype={"window": str})
+    for (output, model, window), rows in expected.groupby(["output", "model", "window"]):
+        priced = price_contracts(output, model, window, rows.iloc[:, :6])
+        for column in ("price", "delta"):
+            np.testing.assert_allclose(priced[column], rows[column], rtol=1e-5, err_msg=model)
+
+
+def test_spans_a_sweep_and_solved_fits_report_and_price_as_they_did(format_2):
+    before = tables("losses", "parameters", "training", "windows")
+    assert "33 done, 0 missing" in skinns("status", "--output", "options")
+    skinns("evaluate", "--output", "options")
+    assert_kept(before, tables("losses", "parameters", "training", "windows"))
+    assert_prices_as_released()
+    assert json.loads(Path("options/manifest.json").read_text())["format_version"] == 3
+
+
+def test_only_a_model_of_a_newer_version_is_fitted_again(format_2, without_workers):
+    study = ("roll", "--config", "study.yaml", "--output", "options")
+    assert "changed" not in skinns(*study, "--models", "BSM,Narrow,Paper,PriorSurface")
+    assert not without_workers.ran
+    assert_prices_as_released()
+
+
+def test_an_interrupted_migration_goes_on(format_2, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            "skinns_cli.study.migration.write_manifest", Mock(side_effect=KeyboardInterrupt)
+        )
+        load_study("options")
+    assert "33 done, 0 missing" in skinns("status", "--output", "options")

@@ -8,7 +8,7 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.simulation import simulate
-from skinns_cli.pipeline import runner
+from skinns_cli.pipeline import runner, study
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")
@@ -38,8 +38,8 @@ def run(request, market, monkeypatch):
         (into / "index.html").write_text("page")
         return into / "index.html"
 
-    for study in ("options.OptionStudy", "portfolio.PortfolioStudy"):
-        monkeypatch.setattr(f"skinns_cli.pipeline.{study}.report", report)
+    for kind in ("options.OptionStudy", "portfolio.PortfolioStudy"):
+        monkeypatch.setattr(f"skinns_cli.pipeline.{kind}.report", report)
     if request.param == "options":
         return Commands(["run", "--config=heston", "--data", market, "--models=NN"], "losses.csv")
     small = ["simulation={months: 13, stocks: 10}", "seeds=1", "layers=1", "eta=0"]
@@ -91,14 +91,14 @@ def test_notes_are_kept_everywhere_even_without_the_manifest(run, tmp_path, with
 
 def test_the_run_whose_settings_were_replaced_fails(run, tmp_path, monkeypatch):
     run(tmp_path / "alone", 5)
-    output, fit = tmp_path / "shared", runner.run_tasks
+    output, fit = tmp_path / "shared", study.run_tasks
 
     def overtaken(*arguments):
-        monkeypatch.setattr(runner, "run_tasks", fit)
+        monkeypatch.setattr(study, "run_tasks", fit)
         run(output, 5)
         fit(*arguments)
 
-    monkeypatch.setattr(runner, "run_tasks", overtaken)
+    monkeypatch.setattr(study, "run_tasks", overtaken)
     with pytest.raises(UserError, match="Another command changed the settings"):
         run(output, 9)
     alone, shared = (folder / "results" / run.result for folder in (tmp_path / "alone", output))
@@ -153,12 +153,12 @@ def test_a_broken_knowledge_file_leaves_the_manifest_alone(market, tmp_path):
     knowledge, output = save(tmp_path / "mine.py", KNOWLEDGE), tmp_path / "output"
     helper = save(tmp_path / "helper.py", "from parts.level import LEVEL\n")
     level = save(tmp_path / "parts" / "level.py", "LEVEL = 1.0\n")
-    study = ["--config=heston", "--data", market, "--set", f"knowledge={knowledge}"]
+    given = ["--config=heston", "--data", market, "--set", f"knowledge={knowledge}"]
     book = save(tmp_path / "book.csv", "date,maturity,strike,side\n2005-04-11,0.5,1200,call\n")
     price = ["price", "--output", output, "--model=Mine", "--window=1", book]
 
     def sigma():
-        skinns("roll", *study, "--output", output, "--models=Mine")
+        skinns("roll", *given, "--output", output, "--models=Mine")
         skinns("evaluate", "--output", output)
         return pd.read_csv(output / "results" / "parameters.csv")["value"].item()
 

@@ -4,7 +4,6 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution import slurm
-from skinns_cli.pipeline import runner
 from tests.command import skinns
 from tests.portfolio.stocks import market, yahoo_table
 
@@ -116,6 +115,6 @@ def test_slurm_gets_commands_that_finish_the_study(study, tmp_path, monkeypatch)
 
 @pytest.mark.slow
 def test_workers_give_the_same_positions(study, tmp_path, without_workers, monkeypatch):
-    monkeypatch.setattr(runner, "run_tasks", without_workers.original)
+    monkeypatch.setattr("skinns_cli.pipeline.study.run_tasks", without_workers.original)
     skinns(*QUICK, "--data", study / "prices.csv", "--output", tmp_path, "--jobs", 2)
     assert positions(tmp_path).equals(positions(study))

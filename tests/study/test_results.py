@@ -1,4 +1,3 @@
-import json
 import re
 
 import pandas as pd
@@ -20,13 +19,6 @@ def test_a_sweeps_losses_carry_their_own_test_months(tmp_path):
     months = study.sweep.query("horizon == 2").groupby("value")["test_month"].agg(list)
     for value, training in {"": 3, "1": 1}.items():
         assert months[value] == [(first + training + n).start_time for n in (1, 2, 3)]
-
-    # Format 1 did not list the months.
-    manifest = json.loads((tmp_path / "manifest.json").read_text())
-    for model in manifest["models"]:
-        del model["first_test_month"]
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    pd.testing.assert_frame_equal(collect(tmp_path).sweep, study.sweep)
 
 
 def test_a_run_that_the_data_cannot_support_is_named_and_can_be_dropped(short_market, tmp_path):

@@ -9,6 +9,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.market.ingest import ingest
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
 from skinns_cli.models.calibrate import calibrate
@@ -48,7 +49,7 @@ def test_every_side_recovers_the_same_parameters(tmp_path):
     simulate(tmp_path / "data", truth=HESTON, noise=False, first="2005-01-03", last="2005-01-14")
     for side in ("call", "put", "otm"):
         summary = ingest(DataSettings(source=tmp_path / "data", side=side), tmp_path / side)
-        quotes = MarketView(tmp_path / side).month(np.datetime64("2005-01"))
+        quotes = MarketView(Panel(tmp_path / side)).month(np.datetime64("2005-01"))
         found = calibrate(Heston(), quotes, summary.fitted_side, CalibrationSettings(), 0)[0]
         assert found.tolist() == pytest.approx(list(HESTON.values()), rel=2e-3)
 

@@ -181,9 +181,7 @@ def test_dates_inside_the_training_months_are_noted(study):
 
 def pricer(study, model):
     stored = stored_fit(study, model, 1)
-    return partial(
-        price_table, stored.planned.spec.model(), stored.fit, stored.planned.spec.context()
-    )
+    return partial(price_table, stored.spec.model(), stored.fit, stored.spec.context())
 
 
 def test_only_a_model_that_follows_the_market_needs_the_panel(study):
