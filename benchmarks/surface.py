@@ -9,9 +9,9 @@ import torch
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import ingested, real_market, scratch
-from benchmarks.svi import FEWEST_QUOTES, fit_svi
 from benchmarks.timing import one_core, warm_seconds
 from skinns_cli import api
+from skinns_cli.surface.svi import FEWEST_QUOTES, fit_svi
 
 _MODEL, _SETTINGS = "SKINN+HSV", {"training.loss": "vega", "training.lambda": 0.01}
 _QUOTED = ["date", "strike", "maturity", "side", "mid", "spot", "rate", "dividend_yield"]

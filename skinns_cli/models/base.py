@@ -18,7 +18,7 @@ from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import price_and_delta
 
-Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline"]
+Family = Literal["structural", "benchmark", "transfer", "skinn", "frontier", "baseline", "surface"]
 
 _ROWS_AT_ONCE = 1 << 14  # so that what autograd keeps stays in the cache
 _SPOT_STEP = 1e-5  # of spot, for each root year to expiry

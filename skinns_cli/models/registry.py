@@ -20,6 +20,7 @@ from skinns_cli.models.guidance import agree_with_knowledge
 from skinns_cli.models.neural import Neural
 from skinns_cli.models.pretrained import WithAutoencoder, WithSurrogate, agree_with_autoencoder
 from skinns_cli.models.structural import Calibrated
+from skinns_cli.models.surfaces import Surface, Svi
 from skinns_cli.models.transfer import UNTUNED, transfer
 
 
@@ -38,6 +39,12 @@ def skinn(knowledge: Knowledge, title: str, cost: float = 3, kind: type[Neural] 
         knowledge=knowledge,
         cost=cost,
     )
+
+
+def corrected(knowledge: Knowledge, title: str, cost: float = 3) -> Model:
+    summary = f"one day's surface: {title} times a smooth correction"
+    name = "Surface" if type(knowledge) is Ssvi else f"Surface+{knowledge.name}"
+    return Surface(name=name, summary=summary, knowledge=knowledge, cost=cost)
 
 
 def by_name(models: Iterable[Model]) -> dict[str, Model]:
@@ -93,6 +100,13 @@ _MODELS = [
     calibrated(Ssvi(), "surface SVI", cost=1),
     skinn(Bates(), "Heston with lognormal jumps", cost=3.5),
     skinn(Ssvi(), "surface SVI", cost=2),
+    corrected(Ssvi(), "surface SVI", cost=0.3),
+    corrected(BlackScholes(), "Black-Scholes", cost=0.8),
+    corrected(AdHocBlackScholes(), "ad hoc Black-Scholes", cost=1),
+    corrected(Heston(), "Heston"),
+    corrected(HestonJumps(), "Heston with jumps", cost=5),
+    corrected(Bates(), "Heston with lognormal jumps", cost=5),
+    Svi(name="SVI", summary="one day's surface: raw SVI for each expiry", cost=1),
     *FRONTIER,
 ]
 REGISTRY = by_name(_MODELS)

@@ -16,7 +16,7 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.checks import check_knowledge
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.models.base import Context, Model, Side
-from skinns_cli.models.registry import REGISTRY, by_name, calibrated, skinn
+from skinns_cli.models.registry import REGISTRY, by_name, calibrated, corrected, skinn
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.settings import StudySettings, Variant, sweep_points
 from skinns_cli.surrogates.cache import load_surrogate, surrogate_key
@@ -165,13 +165,13 @@ def _refuse_more_than_a_day(specs: Mapping[str, ModelSpec]) -> None:
 
 @cache
 def _user_models(source: UserFile) -> dict[str, Model]:
-    """The models of each class that has a `name`: two for knowledge, and one for a rival."""
+    """The models of each class that has a `name`: three for knowledge, and one for a rival."""
     path, models = source.path, []
     with source.explained():
         for kind in (kind for kind in source.classes() if "name" in vars(kind)):
             if issubclass(kind, Knowledge):
                 check_knowledge(theory := kind())
-                models += [calibrated(theory, path.name), skinn(theory, path.name)]
+                models += [make(theory, path.name) for make in (calibrated, skinn, corrected)]
             elif hasattr(kind, "fit") or hasattr(kind, "predict"):
                 models.append(UserModel.of(kind, source))
     if not models:
