@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.reading.contract_rows import NAMES
 from skinns_cli.market.reading.tables import Batch, Table
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.settings import DataSettings
@@ -60,7 +61,7 @@ class Choice:
         self._names |= {canonical(name) for names in columns for name in names.present()}
         if len(self._chosen) > 1:
             raise table.refusal(
-                next(n for n in ("secid", "underlying", "symbol", "contract") if n in table),
+                next(n for n in NAMES if n in table),
                 f"the quotes are of several underlyings ({listed(self._chosen.values())}), and a "
                 "fit takes one. Set data.secid to one of them, or fit each with `skinns surface`.",
             )

@@ -39,6 +39,7 @@ from skinns_cli.market.underlying import (
 from skinns_cli.market.vocabulary import FUTURES, SIDE_SPELLINGS, STYLES, side_of
 
 BLANK, FUTURE = -1, -2
+NAMES = ("secid", "underlying", "symbol", "contract")  # the columns that may name the underlying
 LONGEST = 10  # years
 _PUT = {"call": 0, "put": 1, None: BLANK}
 _SETTLEMENT_DAYS = 3.5  # by which a maturity may fall short of its listed expiry
@@ -55,7 +56,7 @@ def named_batches(origin: Origin) -> Iterator[Batch]:
         size = len(next(iter(batch.values())))
         batch["row"] = np.arange(rows, rows + size)
         rows += size
-        _add_underlying(origin, batch)
+        add_underlying(origin, batch)
         yield batch
 
 
@@ -92,7 +93,7 @@ def refusal(label: str, row: int, name: str, value: object, remedy: str) -> User
     return UserError(f"{label}, contract {row + 1}: {name} is {shown}. {remedy}")
 
 
-def _add_underlying(origin: Origin, batch: Batch) -> None:
+def add_underlying(origin: Origin, batch: Batch) -> None:
     """Adds `root` too. An OCC symbol's root comes first, and then a column of roots."""
     roots, tickers = [], []
     if "underlying" in batch:

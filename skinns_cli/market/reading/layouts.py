@@ -116,7 +116,9 @@ def open_contracts(
     return [Origin(table, settings) for table in tables]
 
 
-def open_quotes(source: Source, settings: DataSettings, extras: Collection[str]) -> list[Origin]:
+def open_quotes(
+    source: Source, settings: DataSettings, extras: Collection[str], *, may_lack_spot: bool = False
+) -> list[Origin]:
     """The tables of quotes in a source. `extras` name the columns that are not always read."""
     origins = open_contracts(source, settings, _QUOTE)
     for origin in origins:
@@ -132,7 +134,7 @@ def open_quotes(source: Source, settings: DataSettings, extras: Collection[str])
             if "spot" in table or "spot" in unwanted or not _has(table, *names):
                 _forget(table, *names)
         has_pairs = settings.forward == "parity" and ("side" in table or "c_bid" in table)
-        if "spot" in extras and not origin.has_spot and not has_pairs:
+        if "spot" in extras and not (origin.has_spot or has_pairs or may_lack_spot):
             remedy = "Add a secprd* file, or set data.spot or data.columns.spot."
             raise table.lacking("spot", remedy)
         if settings.clock == "hours":

@@ -174,6 +174,24 @@ class Table:
         if not rows:
             raise UserError(f"{self.label} is empty below its header. Download or save it again.")
 
+    def beside_cells(
+        self, names: list[str], positions: list[int]
+    ) -> Iterator[tuple[Batch, list[pa.Array]]]:
+        """The named columns of every row, with the unparsed cells at `positions`."""
+        for raw in _one_ahead(self._raw(names, positions)):
+            self._latest = {name: raw[name] for name in names}
+            batch = {name: self._convert(name, raw[name]) for name in names}
+            yield batch, [raw[str(at)] for at in positions]
+
+    def shown_date_order(self) -> DateOrder | None:
+        """The order of day and month that the table's own dates show, if they are so written."""
+        names = [name for name in self.headers if self._columns[name].kind == "date"]
+        cells = (cell for name in names for cell in self.first_cells(self.position(name)))
+        if not any(map(values.NUMERIC_DATE.fullmatch, cells)):
+            return None
+        arrays = (raw[name] for raw in self._raw(names) for name in names)
+        return values.date_order(text for array in arrays for text in _texts(array))
+
     def frame(self) -> pd.DataFrame:
         """Every column found, under our names, with NaT, NaN or "" for what is missing."""
 
@@ -184,18 +202,18 @@ class Table:
         frames = [pd.DataFrame({name: plain(batch[name]) for name in batch}) for batch in batches]
         return pd.concat(frames, ignore_index=True)
 
-    def _raw(self, names: list[str]) -> Iterator[Raw]:
+    def _raw(self, names: list[str], unparsed: Sequence[int] = ()) -> Iterator[Raw]:
         for name in names:
             if len(self._positions[name]) > 1:
                 raise self.refusal(name, "two columns have this name. Remove or rename one.")
-        positions = sorted({self._positions[name][0] for name in names})
+        positions = sorted({*map(self.position, names), *unparsed})
         with refusing_damage(self.label):
             for arrays in self.sheet.batches(positions):
                 by_position = dict(zip(positions, map(values.plain, arrays), strict=True))
                 raw = {name: by_position[self.position(name)] for name in names}
                 for name in raw.keys() & self._derivations:
                     raw[name] = self._derivations[name](raw[name])
-                yield raw
+                yield raw | {str(at): by_position[at] for at in unparsed}
 
     def _convert(self, name: str, array: pa.Array) -> Any:
         kind = self._columns[name].kind
@@ -289,8 +307,13 @@ class Table:
         """Text cells of the batch in hand, then of the file, for as long as the caller looks."""
         names = [name for name in self._latest if self._columns[name].kind in kinds]
         for raw in chain([self._latest], self._raw(names) if names else []):
-            for array in filter(values.is_text, (raw[name] for name in names)):
-                yield from (text.strip() for text in array.drop_null().unique().to_pylist())
+            for name in names:
+                yield from _texts(raw[name])
+
+
+def _texts(array: pa.Array) -> list[str]:
+    distinct = array.drop_null().unique().to_pylist() if values.is_text(array) else []
+    return [text.strip() for text in distinct]
 
 
 def _one_ahead(batches: Iterator[Raw]) -> Iterator[Raw]:
