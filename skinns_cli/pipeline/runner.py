@@ -7,6 +7,7 @@ from pathlib import Path
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_stamps, lock
+from skinns_cli.common.freshness import Stamp, code_hash
 from skinns_cli.common.manifest import Manifest, existing_manifest, read_manifest, write_manifest
 from skinns_cli.common.ownership import RECORD, check_unclaimed
 from skinns_cli.common.settings import fingerprint
@@ -16,7 +17,6 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.ingest import STATE
-from skinns_cli.pipeline.freshness import code_stamp, read_stamps, write_stamps
 from skinns_cli.pipeline.log import logged
 from skinns_cli.pipeline.publishing import is_evaluated, write_report, write_results
 from skinns_cli.pipeline.study import Request, Study
@@ -36,21 +36,22 @@ def check_folder(study: Study) -> None:
 def prepare(study: Study, request: Request, progress: Progress) -> None:
     """Bring the panel, the manifest and the pre-trained networks up to date."""
     with logged(study.root, progress) as progress:
-        inputs = _input_stamps(study, request)
+        inputs = _inputs(study, request)
         if request.models != () or not _finished(study, request, inputs):
             manifest, _ = _prepare(study, request, progress)
-            write_stamps(study.root / _FINISHED, inputs | _output_stamps(study, manifest))
+            Stamp.write(study.root / _FINISHED, inputs | {"files": study.stored_hash(manifest)})
 
 
 def run(study: Study, request: Request, progress: Progress, publish: bool = True) -> None:
     """Fit what is missing, then publish. Raises UserError unless every fit is done."""
     with logged(study.root, progress) as progress:
         selection = fingerprint(request.models, request.windows, request.shard)
-        inputs = _input_stamps(study, request) | {"request": selection}
+        inputs = _inputs(study, request) | {"request": selection}
         if _finished(study, request, inputs):
             with _publishing(study) as manifest:
-                if stamps := _finished(study, request, inputs):
-                    _conclude(study, request, manifest, stamps["outcome"], publish, progress)
+                if stamp := _finished(study, request, inputs):
+                    said = stamp.recorded["outcome"]
+                    _conclude(study, request, manifest, said, publish, progress)
                     return
         workers_for(study.settings.device, request.jobs)  # a missing GPU is refused before any work
         planned, batches = _prepare(study, request, progress)
@@ -59,14 +60,14 @@ def run(study: Study, request: Request, progress: Progress, publish: bool = True
         study.fit(request, list(tasks.values()), progress)
         asked = [fits for batch in batches for fits in batch.fits]
         with _publishing(study) as manifest:
-            stamps = inputs | _output_stamps(study, planned)
+            files = study.stored_hash(planned)
             own = StudyStatus(_still_listed(asked, study.listed(manifest), study.root))
             said = f"{own.done} fits done on {len(own.windows)} windows"
             _conclude(study, request, manifest, said, publish and own.done > 0, progress)
         outcome = StudyStatus(asked)
         if count := outcome.failed + outcome.missing:
             raise UserError("\n".join([f"{count} fits failed.", *outcome.failure_lines()]))
-        write_stamps(study.root / _FINISHED, stamps | {"outcome": said})
+        Stamp.write(study.root / _FINISHED, inputs | {"files": files, "outcome": said})
 
 
 def status(study: Study) -> StudyStatus:
@@ -94,10 +95,8 @@ def _prepare(study: Study, request: Request, progress: Progress) -> tuple[Manife
     with lock(study.root / ".prepare.lock"):
         earlier = read_manifest(study.root, study.command)
         content, batches = study.plan(request, earlier, progress)
-        defaults = {"defaults": earlier["defaults"] if earlier else {}}
-        manifest = write_manifest(
-            study.root, study.command, _remembered(study) | defaults | content
-        )
+        content = _remembered(study) | {"defaults": (earlier or {}).get("defaults", {})} | content
+        manifest = write_manifest(study.root, study.command, content)
     study.pretrain(request, progress)
     return manifest, batches
 
@@ -142,19 +141,13 @@ def _still_listed(
     return of_models
 
 
-def _input_stamps(study: Study, request: Request) -> dict[str, str]:
+def _inputs(study: Study, request: Request) -> dict[str, str]:
     check_folder(study)
     files = file_stamps(study.inputs(request))
-    return {"inputs": fingerprint(_remembered(study), files, code_stamp())}
+    return {"inputs": fingerprint(_remembered(study), files), "code": code_hash()}
 
 
-def _output_stamps(study: Study, manifest: Manifest | None) -> dict[str, str]:
-    files = [study.stamp(pattern) for pattern in ("panel/*", "sweep-panels/*/*", "fits/*/block_*")]
-    return {"outputs": fingerprint(manifest, files)}
-
-
-def _finished(study: Study, request: Request, inputs: dict[str, str]) -> dict[str, str]:
-    """The last request's stamps, if it had these inputs and its work is untouched."""
-    stamps = read_stamps(study.root / _FINISHED)
-    now = inputs | _output_stamps(study, read_manifest(study.root))
-    return stamps if now.items() <= stamps.items() and not request.overwrite else {}
+def _finished(study: Study, request: Request, inputs: dict[str, str]) -> Stamp | None:
+    """The last request's stamp, if it had these inputs and its work is untouched."""
+    stamp, files = Stamp(study.root / _FINISHED), study.stored_hash(read_manifest(study.root))
+    return stamp if stamp.holds(inputs | {"files": files}) and not request.overwrite else None

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.common.freshness import files_hash
 from skinns_cli.common.manifest import Manifest
+from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.device import workers_for
 from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.execution.tasks import Shard, Task
-from skinns_cli.pipeline.freshness import folder_stamp
 from skinns_cli.study.span import Span
 
 
@@ -56,10 +57,12 @@ class Study(ABC):
             raise UserError("--models is empty. Name some, such as --models NN,SKINN+BSM.")
         return names
 
-    def stamp(self, pattern: str) -> str:
-        """Changes when a file of the folder that matches `pattern` does."""
-        names = (str(path.relative_to(self.root)) for path in self.root.glob(pattern))
-        return folder_stamp(self.root, names)
+    def stored_hash(self, manifest: Manifest | None) -> str:
+        """Changes when the manifest, a panel or a stored fit does."""
+        patterns = ("panel/*", "sweep-panels/*/*", "fits/*/block_*")
+        paths = (path for pattern in patterns for path in self.root.glob(pattern))
+        names = (str(path.relative_to(self.root)) for path in paths)
+        return fingerprint(manifest, files_hash(self.root, names))
 
     @abstractmethod
     def inputs(self, request: Request) -> list[Path]:
