@@ -9,8 +9,8 @@ Config = Annotated[
     str | None,
     Option(
         metavar="YAML",
-        help="A config file, or a shipped one: demo, solved, paper, heston, frontier, robustness, "
-        "sensitivity.",
+        help="A config file, or a shipped one: demo, solved, paper, heston, daily, frontier, "
+        "robustness, sensitivity.",
     ),
 ]
 Data = Annotated[str | None, Option(metavar="DIR", help="The folder of vendor files.")]

@@ -83,7 +83,9 @@ def fit(
     models: options.Models = None,
     first: Annotated[
         str | None,
-        Option("--from", metavar="DATE", help="The first day. [default: three months earlier]"),
+        Option(
+            "--from", metavar="DATE", help="The first day. [default: the last, for most models]"
+        ),
     ] = None,
     last: Annotated[
         str | None,
@@ -93,17 +95,25 @@ def fit(
     device: options.Device = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Fit models on any span of days, with no test months, ready for `price`."""
+    """Fit the last day of quotes, or any span of days, ready for `price`."""
+    from skinns_cli.api.option_fit import OptionFit
     from skinns_cli.pipeline import runner
     from skinns_cli.pipeline.study import Request
+    from skinns_cli.study.catalogue import models_for_today
+    from skinns_cli.study.folder import StudyFolder
     from skinns_cli.study.span import Span
+    from skinns_cli.study.stored import stored_fit
 
+    span = Span.parse(first, last)
     study = _open("run", config, data, output, assignments, device=device)
-    request = Request(
-        study.model_names(models), Span.parse(first, last), jobs=jobs, overwrite=overwrite
-    )
+    names = study.model_names(models) or models_for_today(study.settings)
+    request = Request(names, span, jobs=jobs, overwrite=overwrite)
     runner.run(study, request, ConsoleProgress(), publish=False)
-    print(f"Price with: skinns price --output {shlex.quote(str(study.root))} --model NAME FILE")
+    folder = StudyFolder.open(study.root)
+    for name in names:
+        print(OptionFit.of(stored_fit(folder, name)))
+    model = shlex.quote(names[0]) if len(names) == 1 else "NAME"
+    print(f"Price with: skinns price --output {shlex.quote(str(study.root))} --model {model} FILE")
 
 
 def portfolio(

@@ -39,16 +39,15 @@ class OptionStudy(Study):
 
     @classmethod
     def of(cls, root: Path, settings: OptionConfig) -> Self:
-        return cls(
-            root, settings.for_one_day() if settings.schedule.design == "daily" else settings
-        )
+        if settings.data.secid is None and (underlyings := settings.sweep.get("data.secid")):
+            data = settings.data.model_copy(update={"secid": underlyings[0]})
+            settings = settings.model_copy(update={"data": data})
+        is_daily = settings.schedule.design == "daily"
+        return cls(root, settings.for_one_day() if is_daily else settings)
 
     def inputs(self, request: Request) -> list[Path]:
         files: list[Path] = []
-        is_span = isinstance(request.windows, Span)
-        for _, point in sweep_points(
-            self._for(request).for_one_day() if is_span else self.settings
-        ):
+        for _, point in sweep_points(self._for(request)):
             files += locate(point.data).files()
             for path in filter(Path.is_file, paths_in(point.model_dump())):
                 files += [path, *helper_files(path)] if path.suffix == ".py" else [path]

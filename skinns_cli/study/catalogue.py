@@ -154,6 +154,13 @@ def requested_specs(settings: StudySettings, names: Sequence[str] | None) -> lis
     return [spec for point in points for spec in chosen_specs(point, names).values()]
 
 
+def models_for_today(settings: StudySettings) -> list[str]:
+    """What `skinns fit` fits unless it is told: the config's models, or else `Surface`."""
+    users = Catalogue(settings.knowledge).users_names
+    names = [variant.name for variant in settings.models if variant.base not in settings.external]
+    return list(dict.fromkeys([*names, *users])) or ["Surface"]
+
+
 def _refuse_more_than_a_day(specs: Mapping[str, ModelSpec]) -> None:
     lacking = {name: spec.needs_more_than_a_day() for name, spec in specs.items()}
     if reasons := [f"{name} needs {what}" for name, what in lacking.items() if what]:

@@ -67,15 +67,14 @@ class Planner:
         self, settings: StudySettings, names: Sequence[str] | None, span: Span
     ) -> list[PlannedModel]:
         """What `skinns fit` asks for. A model that needs no history gets the last day alone."""
-        one_day, longer = [], []
-        specs = chosen_specs(settings, names)
+        specs, is_open = chosen_specs(settings, names), span.first in (None, span.last)
+        one_day, longer = list[str](), list[str]()
         for name in names or specs:
-            model = specs[name].model()
-            if not isinstance(specs[name].source, PredictionFile):
-                is_day = span.first in (None, span.last) and not specs[name].needs_more_than_a_day()
-                (one_day if is_day or model.fits_last_day else longer).append(name)
-            elif names:
+            spec = specs[name]
+            if isinstance(spec.source, PredictionFile):
                 raise UserError(f"{name} is a file of predictions, which cannot be fitted.")
+            is_day = spec.model().fits_last_day or (is_open and not spec.needs_more_than_a_day())
+            (one_day if is_day else longer).append(name)
         planned = []
         if longer:
             panel = self.folder.panel(self.panel_of(settings.data))
