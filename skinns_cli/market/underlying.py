@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from unicodedata import normalize
 
 # Indices whose options trade under several roots.
 _INDEX_ROOTS = {
@@ -52,7 +53,7 @@ class Underlying:
 
 def plain_name(text: str) -> str:
     """A ticker in capitals, without the marks that vendors put on an index, as in ^SPX."""
-    return _INDEX_MARKS.sub("", text.strip().upper())
+    return _INDEX_MARKS.sub("", normalize("NFKC", text).strip().upper())
 
 
 @lru_cache(2**14)
