@@ -13,6 +13,9 @@ from skinns_cli.evaluation.significance import Tests, diebold_mariano, holm, wil
 
 TEST_COLUMNS = "metric horizon row column statistic p_value lags p_two_sided"
 MORE_COLUMNS = "favours windows p_normal"
+SUMMARY_COLUMNS = (
+    "model metric horizon mean windows change statistic p_value lags p_two_sided favours"
+)
 
 
 def compare(
@@ -48,6 +51,20 @@ def compare_all(
         adjusted = holm(tests["p_two_sided"].groupby(hypothesis).first())
         parts.append(tests.assign(test=name, p_holm=adjusted.to_numpy()[hypothesis]))
     return _with_information(stack(parts, f"test {TEST_COLUMNS} p_holm {MORE_COLUMNS}"), models)
+
+
+def against_baseline(losses: LossMatrix, settings: EvaluationSettings) -> pd.DataFrame:
+    """Each model's mean loss, with its change from the baseline's and the test of that."""
+    means = losses.values.mean()
+    pairs = product(means.index.intersection([settings.baseline]), means.index)
+    tests = compare(losses, pairs, partial(diebold_mariano, lags=settings.lags))
+    summary = {
+        "model": means.index,
+        "mean": means,
+        "windows": len(losses.values),
+        "change": means / means.get(settings.baseline, np.nan) - 1,
+    }
+    return tests.set_index("column").reindex(means.index).assign(**losses.labels, **summary)
 
 
 def compare_at_lags(matrices: Sequence[LossMatrix], settings: EvaluationSettings) -> pd.DataFrame:

@@ -1,10 +1,10 @@
 """From a study's stored losses and parameters to the results folder."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.evaluation import comparisons, illustrations, levels, parameters, sample
 from skinns_cli.evaluation.period import within_period
 from skinns_cli.evaluation.regressions import vix_regressions
@@ -12,18 +12,20 @@ from skinns_cli.evaluation.results import Results, write_results
 from skinns_cli.evaluation.scorecard import Scorecard, scorecard
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.sweep import sweep_summary
+from skinns_cli.evaluation.underlyings import by_underlying
 from skinns_cli.study.results import StudyResults
 
 
 def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) -> None:
     """Write the results into `folder`, which is empty."""
-    _check_baseline(settings, study.models)
+    settings.check_baseline(list(study.models["model"]))
     study = within_period(study, settings)
     models, windows = study.models, _windows_reached(study)
     fitted = study.parameters.astype({"model": "category", "parameter": "category"})
     metrics = sample.PRICING_METRICS + sample.HEDGING_METRICS
-    matrices = list(
-        sample.loss_matrices(study.losses, models, windows, metrics, settings.era_starts)
+    matrices, split = (
+        list(sample.loss_matrices(study.losses, models, windows, chosen, settings.era_starts))
+        for chosen in (metrics, sample.LEVEL_AND_SHAPE)
     )
     tested = [losses for losses in matrices if losses.metric in sample.TESTED_METRICS]
 
@@ -46,6 +48,7 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         training=study.training,
         losses=study.losses,
         levels=levels.mean_levels(matrices, models, settings),
+        level_shape=levels.level_and_shape(split, settings),
         bucket_levels=levels.bucket_levels(study.buckets, matrices),
         comparisons=pairwise,
         comparisons_by_lag=comparisons.compare_at_lags(tested, settings),
@@ -54,6 +57,9 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         converged_regressions=converged,
         scorecard=scorecard(claims),
         sweep=sweep_summary(study.sweep, settings),
+        underlyings=by_underlying(
+            study.sweep, "test_month", partial(comparisons.against_baseline, settings=settings)
+        ),
         arbitrage=levels.arbitrage_shares(study.arbitrage),
         parameter_paths=paths,
         parameter_summary=parameters.parameter_summary(fitted, listed),
@@ -64,20 +70,10 @@ def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) ->
         gradients=study.gradients,
     )
     # Starts and bounds are in the summary, and would double the size of a very large file.
-    write_results(results, fitted.drop(columns=["start", "lower", "upper"]), folder)
+    write_results(results, folder, parameters=fitted.drop(columns=["start", "lower", "upper"]))
 
 
 def _windows_reached(study: StudyResults) -> pd.DataFrame:
     """The windows that some model has been fitted on, or has failed on."""
     tried = study.fits.loc[study.fits["status"] != "missing", "window"]
     return study.windows[study.windows["window"].isin(tried)].sort_values("window")
-
-
-def _check_baseline(settings: EvaluationSettings, models: pd.DataFrame) -> None:
-    """A study may lack the default baseline, but one that the user names must be there."""
-    names = list(models["model"])
-    if settings.baseline not in (*names, EvaluationSettings().baseline):
-        raise UserError(
-            f"evaluation.baseline is '{settings.baseline}', which is not a model of this study. "
-            + suggestion(settings.baseline, names)
-        )

@@ -6,6 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from skinns_cli.evaluation import sample
+from skinns_cli.evaluation.comparisons import SUMMARY_COLUMNS, against_baseline
+from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.significance import confidence_p_values
@@ -53,6 +55,22 @@ def mean_levels(
 def _means(values: pd.DataFrame, **labels: object) -> pd.DataFrame:
     means = {"model": values.columns, "mean": values.mean(), "windows": values.count()}
     return pd.DataFrame(means | labels)
+
+
+def level_and_shape(matrices: Sequence[LossMatrix], settings: EvaluationSettings) -> pd.DataFrame:
+    """The error in volatility and its two parts, on the windows where all have the parts."""
+    by_metric = {(losses.metric, losses.horizon): losses for losses in matrices}
+    parts = []
+    for horizon in HORIZONS:
+        whole, level, shape = (by_metric[metric, horizon] for metric in sample.LEVEL_AND_SHAPE)
+        known = shared(shape.values)
+        share = (level.tested / whole.tested).reindex_like(known).mean()
+        for losses in (whole, level, shape):
+            summary = against_baseline(
+                replace(losses, values=losses.values.reindex_like(known)), settings
+            )
+            parts.append(summary.assign(level_share=share))
+    return stack(parts, f"{SUMMARY_COLUMNS} level_share")
 
 
 def bucket_levels(buckets: pd.DataFrame, matrices: Sequence[LossMatrix]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from skinns_cli.evaluation.sample import stack
 # Beyond this many, a model's parameters are summarised together and not one by one.
 MOST_LISTED = 16
 ALL_PARAMETERS = "(all)"
+FITTED_ALIKE = ["fitted_on", "loss"]  # models that share these differ only in what they are
 PATH_COLUMNS = "model window parameter value interval_lower interval_upper converged_value"
 
 
@@ -49,11 +50,11 @@ def parameter_summary(parameters: pd.DataFrame, listed: pd.Series) -> pd.DataFra
 
 
 def calibrated_counterparts(models: pd.DataFrame) -> dict[str, str]:
-    """For each SKINN, the calibrated model of the same knowledge, if the study has one."""
+    """For each SKINN, the calibrated model of the same knowledge, quotes and loss, if any."""
+    alike = ["knowledge", *FITTED_ALIKE]
     structural = models[models["family"] == "structural"].sort_values("custom", kind="stable")
-    calibrated = structural.drop_duplicates("knowledge").set_index("knowledge")["model"]
-    skinns = models[(models["family"] == "skinn") & models["knowledge"].isin(calibrated.index)]
-    return dict(zip(skinns["model"], skinns["knowledge"].map(calibrated), strict=True))
+    pairs = models[models["family"] == "skinn"].merge(structural.drop_duplicates(alike), on=alike)
+    return dict(zip(pairs["model_x"], pairs["model_y"], strict=True))
 
 
 def parameter_steps(paths: pd.DataFrame, models: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A study cut down to the test months from `evaluation.start` to `evaluation.end`."""
 
 from dataclasses import fields, replace
+from functools import partial
 
 import pandas as pd
 
@@ -10,15 +11,17 @@ from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.study.results import StudyResults
 
 
+def in_period(dates: pd.Series, settings: EvaluationSettings) -> pd.Series:
+    months = pd.to_datetime(dates).dt.strftime("%Y-%m")
+    return months.between(settings.start or "0000", settings.end or "9999")
+
+
 def within_period(study: StudyResults, settings: EvaluationSettings) -> StudyResults:
     """Keeps the scores of test months in the period, and the fits of windows that have one."""
     if settings.start is None and settings.end is None:
         return study
 
-    def inside(dates: pd.Series) -> pd.Series:
-        months = pd.to_datetime(dates).dt.strftime("%Y-%m")
-        return months.between(settings.start or "0000", settings.end or "9999")
-
+    inside = partial(in_period, settings=settings)
     windows = study.windows
     tested = {horizon: inside(windows[f"test{horizon}_start"]) for horizon in HORIZONS}
     kept = {horizon: windows.loc[tested[horizon], "window"] for horizon in HORIZONS}
@@ -42,14 +45,15 @@ def within_period(study: StudyResults, settings: EvaluationSettings) -> StudyRes
         if isinstance(frame, pd.DataFrame) and ("window" in frame or "test_month" in frame)
     }
     if frames["losses"].empty:
-        raise UserError(_no_months(study, settings))
+        fitted = study.windows[study.windows["window"].isin(study.losses["window"])]
+        raise empty_period(settings, fitted["test1_start"].min(), fitted["test2_start"].max())
     return replace(study, **frames)
 
 
-def _no_months(study: StudyResults, settings: EvaluationSettings) -> str:
-    fitted = study.windows[study.windows["window"].isin(study.losses["window"])]
-    first, last = fitted["test1_start"].min(), fitted["test2_start"].max()
-    return (
+def empty_period(
+    settings: EvaluationSettings, first: pd.Timestamp, last: pd.Timestamp
+) -> UserError:
+    return UserError(
         f"evaluation.start is {settings.start or 'unset'} and evaluation.end is "
         f"{settings.end or 'unset'}, but the finished fits are tested from {first:%Y-%m} to "
         f"{last:%Y-%m}. Choose months in that range."

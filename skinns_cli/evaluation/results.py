@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 import pyarrow.csv
@@ -17,36 +17,54 @@ ABOUT = "about.json"
 # Columns are typed by name, so that a model called "1" or "NA" comes back as written.
 TEXT = {
     *("model", "base", "family", "information", "knowledge", "activation", "status", "reason"),
-    "recipe",
+    *("recipe", "changes", "fitted_on", "case", "holdout", "underlying", "name"),
     *("test", "metric", "row", "column", "favours", "era", "dimension", "bucket", "check"),
     *("group", "parameter", "term", "method", "inference", "setting", "choice", "loss", "kind"),
-    "name",
     *("layer", "key", "source", "description", "claim", "published", "ours", "verdict", "rule"),
 }
 FLAGS = {
     *("custom", "prices", "hedges", "same_information", "in_confidence_set", "controlled"),
-    *("default", "shared_months", "converged", "fixed_steps"),
+    *("default", "shared_months", "converged", "fixed_steps", "constrained", "hidden"),
 }
-DATES = {"date", "first_month", "last_month"} | {
+DATES = {"date", "first_month", "last_month", "first_day", "last_day"} | {
     f"{span}_{end}" for span in ("train", "test1", "test2") for end in ("start", "end")
 }
 
 
 @dataclass(frozen=True)
-class Results:
-    """docs/report.md describes the frames. `panel` is the panel's summary as plain values."""
+class BaseResults:
+    """What a study of either design has. `panel` is the panel's summary as plain values."""
 
     panel: dict[str, Any]
     evaluation: EvaluationSettings
     models: pd.DataFrame
-    windows: pd.DataFrame
     fits: pd.DataFrame
     settings: pd.DataFrame
     training: pd.DataFrame
-    losses: pd.DataFrame
     levels: pd.DataFrame
     bucket_levels: pd.DataFrame
     comparisons: pd.DataFrame
+    underlyings: pd.DataFrame
+    smiles: pd.DataFrame
+
+    design: ClassVar[str]
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.panel["simulated"])
+
+    @classmethod
+    def frames(cls) -> list[str]:
+        return [field.name for field in fields(cls) if field.type is pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Results(BaseResults):
+    """A monthly study's. docs/report.md describes the frames."""
+
+    windows: pd.DataFrame
+    losses: pd.DataFrame
+    level_shape: pd.DataFrame
     comparisons_by_lag: pd.DataFrame
     comparisons_by_era: pd.DataFrame
     regressions: pd.DataFrame
@@ -59,19 +77,26 @@ class Results:
     parameter_steps: pd.DataFrame
     statistics: pd.DataFrame
     densities: pd.DataFrame
-    smiles: pd.DataFrame
     gradients: pd.DataFrame
+
+    design = "monthly"
 
     @property
     def variances(self) -> pd.DataFrame:
         return tenor_variances(self.statistics)
 
-    @property
-    def simulated(self) -> bool:
-        return bool(self.panel["simulated"])
+
+@dataclass(frozen=True)
+class DailyResults(BaseResults):
+    """A daily study's. docs/daily.md describes the frames."""
+
+    cases: pd.DataFrame
+    eras: pd.DataFrame
+
+    design = "daily"
 
 
-FRAMES = [field.name for field in fields(Results) if field.type is pd.DataFrame]
+_DESIGNS: dict[str, type[Results | DailyResults]] = {"monthly": Results, "daily": DailyResults}
 
 
 def data_label(simulated: bool) -> str:
@@ -79,10 +104,11 @@ def data_label(simulated: bool) -> str:
     return "simulated" if simulated else "market"
 
 
-def write_results(results: Results, parameters: pd.DataFrame, folder: Path) -> None:
-    """Writes each frame as CSV. `parameters` is no part of `results`: the report never reads it."""
-    frames = {name: getattr(results, name) for name in FRAMES} | {"parameters": parameters}
-    about = {"panel": results.panel, "evaluation": results.evaluation.model_dump(mode="json")}
+def write_results(results: BaseResults, folder: Path, **more: pd.DataFrame) -> None:
+    """Writes each frame as CSV. `more` are for the user alone: the report never reads them."""
+    frames = {name: getattr(results, name) for name in results.frames()} | more
+    settings = results.evaluation.model_dump(mode="json")
+    about = {"design": results.design, "panel": results.panel, "evaluation": settings}
     folder.mkdir(parents=True, exist_ok=True)
     for name, frame in frames.items():
         _write_frame(frame.assign(data=data_label(results.simulated)), folder / f"{name}.csv")
@@ -106,23 +132,22 @@ def _write_frame(frame: pd.DataFrame, path: Path) -> None:
         pyarrow.csv.write_csv(table, file, options)
 
 
-def read_results(folder: Path) -> Results:
-    for name in (ABOUT, *(f"{frame}.csv" for frame in FRAMES)):
-        if not (folder / name).is_file():
-            raise UserError(f"{folder / name} is missing. Run `skinns evaluate` first.")
+def read_results(folder: Path) -> Results | DailyResults:
     path = folder / ABOUT
     try:
         about = json.loads(path.read_text(encoding="utf-8"))
-        panel, evaluation = about["panel"], EvaluationSettings(**about["evaluation"])
+        kind, evaluation = _DESIGNS[about["design"]], EvaluationSettings(**about["evaluation"])
         frames = {}
-        for name in FRAMES:
+        for name in kind.frames():
             path = folder / f"{name}.csv"
             frames[name] = read_frame(path)
+        return kind(about["panel"], evaluation, **frames)
+    except FileNotFoundError as error:
+        raise UserError(f"{path} is missing. Run `skinns evaluate` first.") from error
     except (ValueError, KeyError) as error:
         raise UserError(
             f"{path} is not as `skinns evaluate` wrote it ({error}). Run that again."
         ) from error
-    return Results(panel, evaluation, **frames)
 
 
 def read_frame(path: Path) -> pd.DataFrame:

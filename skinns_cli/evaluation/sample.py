@@ -11,9 +11,11 @@ from skinns_cli.evaluation.paper import HORIZONS
 
 TESTED_METRICS = ("rmse", "rmse_volatility", "hedge_error", "mshe")
 PRICING_METRICS = ("rmse", "rmse_points", "rmse_volatility")
+LEVEL_AND_SHAPE = ("rmse_volatility", "rmse_level", "rmse_shape")
 HEDGING_METRICS = ("hedge_error", "mshe")
 WHOLE_SAMPLE = "all"
 FEWEST_WINDOWS = 3  # for a test
+FEWEST_DAYS = 20  # for a test on daily figures
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def loss_matrices(
         months = windows.set_index("window")[f"test{horizon}_start"]
         eras = _eras(months[months.index.isin(scored.index.unique("window"))], era_starts)
         for metric in metrics:
-            able = models["prices" if metric in PRICING_METRICS else "hedges"].astype(bool)
+            able = models["hedges" if metric in HEDGING_METRICS else "prices"].astype(bool)
             values = scored[metric].astype(float).unstack()
             values = values.reindex(columns=list(models.loc[able, "model"]))
             values = values.where(np.isfinite(values)).dropna(how="all")

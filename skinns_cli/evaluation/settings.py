@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
 
+from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.common.settings import Settings, choice, paper
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -41,6 +42,14 @@ class EvaluationSettings(Settings):
     era_starts: tuple[int, ...] = choice(
         (2003, 2008, 2011, 2020), "Years in which a new era begins, by test month."
     )
+
+    def check_baseline(self, models: list[str]) -> None:
+        """A study may lack the default baseline, but one that the user names must be there."""
+        if self.baseline not in (*models, EvaluationSettings().baseline):
+            raise UserError(
+                f"evaluation.baseline is '{self.baseline}', which is not a model of this study. "
+                + suggestion(self.baseline, models)
+            )
 
     @field_validator("start", "end", mode="before")
     @classmethod

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtr
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
+from skinns_cli.evaluation.sample import FEWEST_DAYS
 from skinns_cli.evaluation.significance import bartlett_lags
 
 TRADING_DAYS = 252
-FEWEST_DAYS = 20  # for a test, which leans on the normal approximation
 
 
 def annualised(returns: np.ndarray) -> dict[str, float]:

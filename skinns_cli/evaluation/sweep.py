@@ -1,21 +1,18 @@
 """A sweep of settings: each run's mean losses, and its test against that run's baseline."""
 
-from functools import partial, reduce
+from functools import reduce
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from skinns_cli.evaluation.comparisons import compare
+from skinns_cli.evaluation.comparisons import SUMMARY_COLUMNS, against_baseline
 from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.sample import TESTED_METRICS, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
-from skinns_cli.evaluation.significance import diebold_mariano
+from skinns_cli.evaluation.underlyings import UNDERLYING
 
-COLUMNS = (
-    "setting choice model metric horizon mean windows change statistic p_value lags "
-    "p_two_sided favours shared_months first_month last_month"
-)
+COLUMNS = f"setting choice {SUMMARY_COLUMNS} shared_months first_month last_month"
 
 
 def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataFrame:
@@ -24,6 +21,9 @@ def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataF
     Runs are matched by test month, since a change of schedule or dates renumbers the windows.
     A run that has none of the others' months is summarised on its own, as not `shared_months`.
     """
+    sweep = sweep[sweep["setting"] != UNDERLYING]  # those runs have a summary of their own
+    if sweep["setting"].eq("").all():
+        return stack([], COLUMNS)
     runs = list(dict.fromkeys(zip(sweep["setting"], sweep["value"], strict=True)))
     sweep = sweep.assign(run=sweep.groupby(["setting", "value"], sort=False).ngroup())
     parts = []
@@ -35,8 +35,9 @@ def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataF
         for run, own in by_run.items():
             is_shared = common.isin(own.index).all()
             losses = own.loc[common] if is_shared else own
-            summary = _summary(LossMatrix(metric, horizon, losses.astype(float)), settings)
+            summary = against_baseline(LossMatrix(metric, horizon, losses.astype(float)), settings)
             setting, choice = runs[run]
+            summary = summary.assign(first_month=losses.index.min(), last_month=losses.index.max())
             parts.append(summary.assign(setting=setting, choice=choice, shared_months=is_shared))
     return stack(parts, COLUMNS)
 
@@ -44,18 +45,3 @@ def sweep_summary(sweep: pd.DataFrame, settings: EvaluationSettings) -> pd.DataF
 def _overlap(months: pd.Index, others: pd.Index) -> pd.Index:
     """The months in both, or if there are none, those of the first that has any."""
     return next(filter(len, [months.intersection(others), months]), others)
-
-
-def _summary(run: LossMatrix, settings: EvaluationSettings) -> pd.DataFrame:
-    means, months = run.values.mean(), run.values.index
-    pairs = product(means.index.intersection([settings.baseline]), means.index)
-    tests = compare(run, pairs, partial(diebold_mariano, lags=settings.lags))
-    summary = {
-        "model": means.index,
-        "mean": means,
-        "windows": len(months),
-        "change": means / means.get(settings.baseline, np.nan) - 1,
-        "first_month": months.min(),
-        "last_month": months.max(),
-    }
-    return tests.set_index("column").reindex(means.index).assign(**run.labels, **summary)

@@ -97,13 +97,19 @@ class OptionStudy(Study):
         return [folder.fits(model) for model in folder.listed]
 
     def evaluate(self, manifest: Manifest, into: Path) -> None:
+        from skinns_cli.evaluation.daily import evaluate_days
         from skinns_cli.evaluation.evaluate import evaluate
+        from skinns_cli.study.daily_results import collect_days
         from skinns_cli.study.results import collect, write_predictions
 
         folder = StudyFolder(self.root, manifest)
         if not any(StudyStatus([folder.fits(model)]).done for model in folder.models):
             raise UserError(f"{self.root} holds no fit with test quotes. Run `skinns roll` first.")
-        evaluate(collect(folder, described(self.settings)), into, self.settings.evaluation)
+        listed, evaluation = described(self.settings), self.settings.evaluation
+        if self.settings.schedule.design == "daily":
+            evaluate_days(collect_days(folder, listed), into, evaluation)
+        else:
+            evaluate(collect(folder, listed), into, evaluation)
         if self.settings.predictions:
             write_predictions(folder, into / "predictions.parquet")
 

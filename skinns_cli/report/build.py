@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from skinns_cli.evaluation.results import Results, read_results
+from skinns_cli.evaluation.results import DailyResults, Results, read_results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
-from skinns_cli.execution.status import as_ranges
 from skinns_cli.report import wording
 from skinns_cli.report.answer import answers
+from skinns_cli.report.appendix import appendix
+from skinns_cli.report.daily.page import build_daily_report
 from skinns_cli.report.drawing import Drawing
 from skinns_cli.report.figures import design, errors, parameters
 from skinns_cli.report.publish import Publisher
 from skinns_cli.report.table import ReportTable
 from skinns_cli.report.tables import levels, models, pairwise, regressions, sweep
+from skinns_cli.report.tables.optional import OPTIONAL_TABLES
 
 TableEntry = tuple[str, Callable[[Results], ReportTable]]
 SUBJECTS = {
@@ -72,6 +71,7 @@ PAPER_TABLES: dict[str, TableEntry] = {
 LEADING_TABLES: dict[str, TableEntry] = {
     "scorecard": ("The paper's claims in this study", models.scorecard),
     "error_levels": ("Mean out-of-sample errors", levels.error_levels),
+    "level_and_shape": ("Level against shape", levels.level_and_shape),
     "robustness": ("Robustness of the pricing gain", sweep.robustness),
     "sensitivity": ("Sensitivity to the settings", sweep.sensitivity),
 }
@@ -120,15 +120,17 @@ FIGURES: dict[str, tuple[str, Callable[[Results], Drawing]]] = {
 def build_report(results: Path, folder: Path) -> Path:
     """Writes the report to `folder` from the `results` folder alone, and returns its page."""
     study = read_results(results)
+    if isinstance(study, DailyResults):
+        return build_daily_report(study, folder)
     publisher = Publisher(folder, study.simulated, wording.caption(study))
     for name, (title, table) in (PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES).items():
         publisher.table(name, title, partial(table, study))
+    for name, (title, table) in OPTIONAL_TABLES.items():
+        publisher.table(name, title, partial(table, study), is_expected=False)
     for name, (title, figure) in FIGURES.items():
         publisher.figure(name, title, partial(figure, study))
     return publisher.page(
         "study.html",
-        panel=study.panel,
-        sides=wording.SIDES[study.panel["side"]],
         definitions=wording.definitions(study, "rmse", "rmse_volatility", "mshe"),
         model_count=len(study.models),
         window_count=len(study.windows),
@@ -137,37 +139,5 @@ def build_report(results: Path, folder: Path) -> Path:
         paper_tables=list(PAPER_TABLES),
         paper_figures=[name for name in FIGURES if name.startswith("figure_")],
         referee_tables=list(REFEREE_TABLES),
-        filters=_filter_counts(study),
-        fit_counts=study.fits["status"].value_counts().to_dict(),
-        unfinished=_unfinished(study),
-        unconverged=_unconverged(study),
-        settings=study.settings.to_dict("records"),
+        **appendix(study),
     )
-
-
-def _filter_counts(results: Results) -> pd.DataFrame:
-    counts = pd.DataFrame(results.panel["filter_counts"], columns=["year", "reason", "rows"])
-    by_year = counts.groupby(["year", "reason"])["rows"].sum().unstack(fill_value=0)
-    return by_year[sorted(by_year, key=lambda reason: (reason != "read", reason == "kept"))]
-
-
-def _unconverged(results: Results) -> list[dict[str, Any]]:
-    """By model, the fits whose optimiser stopped before it met its test of convergence."""
-    fits = results.training.query("iterations > 0 and not fixed_steps and not converged")
-    return [
-        {"model": model, "count": len(windows), "windows": as_ranges(windows, ", ")}
-        for model, windows in fits.groupby("model", sort=False)["window"]
-    ]
-
-
-def _unfinished(results: Results) -> list[dict[str, Any]]:
-    fits = results.fits[results.fits["status"] != "done"].sort_values("status", kind="stable")
-    return [
-        {
-            "model": model,
-            "status": status,
-            "reason": reason,
-            "windows": as_ranges(rows["window"], ", "),
-        }
-        for (status, model, reason), rows in fits.groupby(["status", "model", "reason"], sort=False)
-    ]

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DayLocator
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 WIDTH = 7.2
 FEW_POINTS = 12
@@ -89,6 +91,34 @@ def time_axis(axis: Axes, ticks: int) -> None:
     marks = np.arange(np.ceil(12 * first / months), 12 * last / months).astype(int) * months
     labels = [f"{m // 12}" if months >= 12 else f"{m // 12}-{m % 12 + 1:02d}" for m in marks]
     axis.set_xticks(marks / 12, labels)
+
+
+def date_axis(axis: Axes, dates: pd.Series | pd.Index) -> None:
+    """Marks an axis of these `dates`, over any span from two days to decades."""
+    days = (dates.max() - dates.min()).days
+    locator = AutoDateLocator(minticks=4, maxticks=10) if days > 10 else DayLocator()
+    axis.xaxis.set_major_locator(locator)
+    axis.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    margin = pd.Timedelta(days=0.02 * days)
+    axis.set_xlim(dates.min() - margin, dates.max() + margin)
+
+
+def shades(count: int) -> np.ndarray:
+    """Colours for lines that have an order, from dark to light."""
+    return colormaps["viridis"](np.linspace(0, 0.9, count))
+
+
+def log_axis(axis: Axes, which: str) -> None:
+    """Makes "x" or "y" logarithmic with plain labels, unless its values span a factor under 5."""
+    low, high = getattr(axis.dataLim, f"interval{which}")
+    if not high > 5 * low > 0:
+        return
+    axis.set(**{f"{which}scale": "log"})
+    marks = getattr(axis, f"{which}axis")
+    digits = (1,) if high > 300 * low else (1, 3) if high > 30 * low else (1, 2, 5)
+    marks.set_major_locator(LogLocator(subs=digits, numticks=12))
+    marks.set_major_formatter("{x:g}")
+    marks.set_minor_locator(NullLocator())
 
 
 def line_style(number: int, points: int = FEW_POINTS) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def _height(panel: Subtable, cells: Sequence[Cell]) -> float:
         for column, cell in zip(panel.columns, cells, strict=True)
         if column.width
     ]
-    return max([1, *wrapped])
+    return max([1 + any(cell.interval_text for cell in cells), *wrapped])
 
 
 def _pages(panels: Sequence[Subtable], room: float) -> list[list[Subtable]]:
@@ -210,9 +210,15 @@ def _paragraph(text: str, width: int) -> str:
 def _cell(column: Header, cell: Cell) -> str:
     if column.width:
         return _paragraph(cell.text, column.width)
-    text = escape(cell.text)
+    text, interval = escape(cell.text), escape(cell.interval_text)
     if not cell.is_text:
-        text = re.sub(r"-(?=\d)", "$-$", text)
+        text, interval = (re.sub(r"-(?=\d)", "$-$", part) for part in (text, interval))
+    if cell.is_best:
+        text = rf"\textbf{{{text}}}"
+    if interval:
+        return (
+            rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\{{\scriptsize {interval}}}\end{{tabular}}"
+        )
     if not cell.mark:
         return text
     mark = "$^{" + cell.mark.replace("\N{DAGGER}", r"\dagger") + "}$"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from skinns_cli.evaluation import paper
-from skinns_cli.evaluation.results import Results
+from skinns_cli.evaluation.results import BaseResults
 from skinns_cli.models.information import INFORMATION
 
 KNOWLEDGE = {False: "a SKINN with parametric knowledge", True: "a SKINN with DSNN or AE knowledge"}
@@ -34,12 +34,12 @@ UNITS = {
 }
 
 
-def present(results: Results, names: Iterable[str]) -> list[str]:
+def present(results: BaseResults, names: Iterable[str]) -> list[str]:
     known = set(results.models["model"])
     return [name for name in names if name in known]
 
 
-def ordered(results: Results) -> pd.DataFrame:
+def ordered(results: BaseResults) -> pd.DataFrame:
     """The models, indexed by name: by information set, the paper's first, a user's own last."""
     models = results.models.set_index("model", drop=False)
     own = models[~models.index.isin(paper.ALL_MODELS)].sort_values("custom", kind="stable")
@@ -48,14 +48,14 @@ def ordered(results: Results) -> pd.DataFrame:
     return models.sort_values("information", key=lambda known: known.map(position), kind="stable")
 
 
-def appended(results: Results) -> list[str]:
+def appended(results: BaseResults) -> list[str]:
     """The models that join the paper's tables: others that use the training months only."""
     models = ordered(results)
     others = ~models.index.isin(paper.ALL_MODELS) & (models["information"] == "training")
     return list(models.index[others])
 
 
-def information_sets(results: Results) -> dict[str, list[str]]:
+def information_sets(results: BaseResults) -> dict[str, list[str]]:
     """Model names under a heading for each information set; no heading if there is only one."""
     sets = ordered(results).groupby("information", sort=False)
     plain = list(sets.groups) == ["training"]
@@ -65,14 +65,14 @@ def information_sets(results: Results) -> dict[str, list[str]]:
     }
 
 
-def skinns(results: Results, through_network: bool) -> list[str]:
+def skinns(results: BaseResults, through_network: bool) -> list[str]:
     """The SKINNs whose knowledge is a pre-trained network, or else those with a formula."""
     models = ordered(results)
     network = models["knowledge"].str.startswith(("DSNN-", "AE-"))
     return list(models.index[(models["family"] == "skinn") & (network == through_network)])
 
 
-def transfer_models(results: Results) -> list[str]:
+def transfer_models(results: BaseResults) -> list[str]:
     """The transfer-learning models and the SKINN that they are compared with, or none."""
     transfer = list(ordered(results).query("family == 'transfer'").index)
     return transfer and [*transfer, *present(results, [paper.TRANSFER_RIVAL])]

@@ -15,6 +15,7 @@ from skinns_cli.evaluation.results import data_label
 from skinns_cli.report.drawing import GREY, STYLE, Drawing
 from skinns_cli.report.latex import document, to_latex
 from skinns_cli.report.table import ReportTable, Unavailable, to_csv
+from skinns_cli.report.wording import counted
 
 PAGE = "index.html"
 
@@ -25,11 +26,12 @@ class Exhibit:
 
     name: str
     title: str
-    sample: str = ""
+    sample: str = ""  # if it is not the page's
     note: str = ""
     table: ReportTable | None = None
     png: str = ""
     needs: str = ""
+    is_expected: bool = True
 
     @property
     def number(self) -> str:
@@ -57,14 +59,18 @@ class Publisher:
         self.sample = sample
         self.exhibits: dict[str, Exhibit] = {}
 
-    def table(self, name: str, title: str, build: Callable[[], ReportTable]) -> None:
-        """Writes tables/NAME.csv and tables/NAME.tex."""
-        if (table := self._attempt(name, title, build)) is not None:
+    def table(
+        self, name: str, title: str, build: Callable[[], ReportTable], is_expected: bool = True
+    ) -> None:
+        """Writes tables/NAME.csv and .tex. The page lists a missing one if it `is_expected`."""
+        if (table := self._attempt(name, title, build, is_expected)) is not None:
             sample = self._marked(table.sample or self.sample)
             caption = f"{title}. {sample}"
             self._write(f"tables/{name}.csv", to_csv(table, caption, data_label(self.simulated)))
             self._write(f"tables/{name}.tex", to_latex(table, name, caption))
-            self.exhibits[name] = Exhibit(name, title, sample, table.note, table=table)
+            self.exhibits[name] = Exhibit(
+                name, title, table.sample and sample, table.note, table=table
+            )
 
     def figure(self, name: str, title: str, build: Callable[[], Drawing]) -> None:
         """Writes figures/NAME.pdf and figures/NAME.png, whatever the user's matplotlibrc says."""
@@ -78,9 +84,8 @@ class Publisher:
             drawing.figure.savefig(png, format="png")
         (self.folder / f"figures/{name}.pdf").write_bytes(pdf.getvalue())
         (self.folder / f"figures/{name}.png").write_bytes(png.getvalue())
-        sample = self._marked(self.sample)
         encoded = base64.b64encode(png.getvalue()).decode()
-        self.exhibits[name] = Exhibit(name, title, sample, drawing.note, png=encoded)
+        self.exhibits[name] = Exhibit(name, title, note=drawing.note, png=encoded)
 
     def page(self, template: str, **context: Any) -> Path:
         """Writes the page from a template that extends base.html, and tables/all_tables.tex."""
@@ -96,8 +101,12 @@ class Publisher:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        templates.globals["count"] = counted
         text = templates.get_template(template).render(
-            simulated=self.simulated, exhibits=self.exhibits, **context
+            simulated=self.simulated,
+            sample=self._marked(self.sample),
+            exhibits=self.exhibits,
+            **context,
         )
         self._write(PAGE, text)
         return self.folder / PAGE
@@ -108,9 +117,11 @@ class Publisher:
     def _write(self, name: str, text: str) -> None:
         (self.folder / name).write_bytes(text.encode())
 
-    def _attempt(self, name: str, title: str, build: Callable[[], Any]) -> Any:
+    def _attempt(
+        self, name: str, title: str, build: Callable[[], Any], is_expected: bool = True
+    ) -> Any:
         try:
             return build()
         except Unavailable as missing:
-            self.exhibits[name] = Exhibit(name, title, needs=str(missing))
+            self.exhibits[name] = Exhibit(name, title, needs=str(missing), is_expected=is_expected)
             return None

@@ -36,6 +36,8 @@ class Cell:
     mark_on_left: bool = False
     details: Mapping[str, float | str] = field(default_factory=dict)
     source: Mapping[str, Any] = field(default_factory=dict)
+    interval: tuple[float, float] = (math.nan, math.nan)
+    is_best: bool = False  # shown in bold
 
     @property
     def is_text(self) -> bool:
@@ -46,6 +48,18 @@ class Cell:
         if isinstance(self.value, str):
             return self.value
         return self.pattern.format(self.value) if math.isfinite(self.value) else DASH
+
+    @property
+    def interval_text(self) -> str:
+        low, high = map(self.pattern.format, self.interval)
+        return f"[{low}, {high}]" if all(map(math.isfinite, self.interval)) else ""
+
+    @property
+    def extras(self) -> dict[str, float | str]:
+        """All but the value, as the CSV file has it."""
+        marks = {"stars": self.mark, "best": "yes" * self.is_best}
+        ends = zip(("low", "high"), self.interval, strict=True) if self.interval_text else ()
+        return {name: mark for name, mark in marks.items() if mark} | dict(ends) | {**self.details}
 
 
 @dataclass(frozen=True)
@@ -119,8 +133,7 @@ def to_csv(table: ReportTable, caption: str, data: str) -> str:
         for label, cells in panel.rows.items():
             record: dict[tuple[str, str], float | str] = {}
             for name, cell in zip(names, cells, strict=True):
-                details = {**({"stars": cell.mark} if cell.mark else {}), **cell.details}
-                more = {("extra", f"{name} {key}"): value for key, value in details.items()}
+                more = {("extra", f"{name} {key}"): value for key, value in cell.extras.items()}
                 extras |= dict.fromkeys(more)
                 record |= {("value", name): cell.value, **more}
             records.append((panel.title, label, record))

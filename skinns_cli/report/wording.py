@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from skinns_cli.evaluation.results import Results
+from skinns_cli.evaluation.results import BaseResults, Results
 from skinns_cli.evaluation.sample import HEDGING_METRICS
 from skinns_cli.report.lookup import Row
 from skinns_cli.report.table import STAR_RULE, stars
@@ -42,14 +42,18 @@ def caption(results: Results, months: pd.Series | None = None) -> str:
         scored = results.losses[["window", "horizon"]].merge(results.windows)
         months = scored["test1_start"].where(scored["horizon"] == 1, scored["test2_start"])
     ends = [f"{month:%B %Y}" for month in months.agg(["min", "max"])] if len(months) else []
-    dates = f"test months {' to '.join(dict.fromkeys(ends)) or 'none'}"
+    return sample(results, f"test months {' to '.join(dict.fromkeys(ends)) or 'none'}")
+
+
+def sample(results: BaseResults, dates: str) -> str:
+    """The options, the `dates` and the recipe."""
     options = f"{underlying(results)} {SIDES[results.panel['side']]}"
     if results.panel["forward"] == "parity":
         options += " at forwards from the same day's put-call parity"
     return ", ".join(filter(None, [options, dates, recipe(results)]))
 
 
-def underlying(results: Results) -> str:
+def underlying(results: BaseResults) -> str:
     """The name that the user gave, or the one in the data, or else that of the data's folder."""
     panel = results.panel
     if name := results.evaluation.underlying:
@@ -60,7 +64,7 @@ def underlying(results: Results) -> str:
     return panel["underlying"] or next(filter(None, folders), "Index")
 
 
-def recipe(results: Results) -> str:
+def recipe(results: BaseResults) -> str:
     """The networks' recipe. Where they differ, each recipe's models are named, unless many."""
     trained = results.models[results.models["recipe"] != ""].groupby("recipe")["model"].agg(list)
     if len(trained) < 2:
@@ -72,26 +76,26 @@ def recipe(results: Results) -> str:
     return "; ".join(named)
 
 
-def definitions(results: Results, *metrics: str) -> str:
+def definitions(results: BaseResults, *metrics: str) -> str:
     sentences = [DEFINITIONS[metric] for metric in metrics]
     if set(metrics) & set(HEDGING_METRICS):
         days = results.panel["holding_days"]
-        sentences.append(f"A hedge is held for {days} trading day{'s' * (days > 1)}.")
+        sentences.append(f"A hedge is held for {counted(days, 'trading day')}.")
     return " ".join([*sentences, HORIZON])
 
 
-def starred(results: Results) -> str:
+def starred(results: BaseResults) -> str:
     """The column of a test's p-value that its stars follow."""
     return "p_value" if results.evaluation.stars == "paper" else "p_two_sided"
 
 
-def stars_of(results: Results, test: Row, p_value: str = "") -> str:
+def stars_of(results: BaseResults, test: Row, p_value: str = "") -> str:
     """The stars of a test or a coefficient, by the column `p_value`. A short sample earns none."""
     is_enough = test["windows"] >= results.evaluation.verdict_windows
     return stars(test[p_value or starred(results)]) if is_enough else ""
 
 
-def star_rule(results: Results, two_sided: bool = False) -> str:
+def star_rule(results: BaseResults, two_sided: bool = False) -> str:
     rule = f"{STAR_RULE} on at least {results.evaluation.verdict_windows} windows"
     if results.evaluation.stars == "paper" and not two_sided:
         return f"{rule}, one-sided in the direction of the data; two-sided ones are double."
@@ -129,20 +133,27 @@ def span(values: Iterable[float]) -> str:
     return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
 
 
+def joined(words: Sequence[str]) -> str:
+    """'A, B and C'."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def listed(names: Sequence[str], among: int) -> str:
-    """'A, B and C', or if there are many, '9 of the 23 models'."""
-    if len(names) > MOST_NAMED:
-        return f"{len(names)} of the {among} models"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    """Some models' names, or if there are many, '9 of the 23 models'."""
+    return f"{len(names)} of the {among} models" if len(names) > MOST_NAMED else joined(names)
 
 
-def absent(results: Results, names: Sequence[str]) -> str:
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def absent(results: BaseResults, names: Sequence[str]) -> str:
     """A sentence for a note, naming those of the paper's models that the study lacks."""
     lacking = [name for name in names if name not in set(results.models["model"])]
     return f" Not in this study: {', '.join(lacking)}." if lacking else ""
 
 
-def failures(results: Results, names: Sequence[str]) -> str:
+def failures(results: BaseResults, names: Sequence[str]) -> str:
     """A sentence for a note, counting the failed fits of these models."""
     fits = results.fits
     failed = fits.loc[(fits["status"] == "failed") & fits["model"].isin(names), "model"]

@@ -1,6 +1,5 @@
-"""Everything that a study has stored, as the tables that evaluation starts from."""
+"""Everything that a monthly study has stored, as the tables that evaluation starts from."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -19,26 +18,25 @@ from skinns_cli.market.panel import Panel
 from skinns_cli.market.storage import side_column
 from skinns_cli.market.summary import PanelSummary
 from skinns_cli.study import buckets
+from skinns_cli.study.fit_tables import FitTables, frame_of
 from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.schedule import quotes_in
 from skinns_cli.study.split import Split
 
-_MODEL_COLUMNS = "model base family custom information prices hedges knowledge"
-_NETWORK_COLUMNS = "activation layers frozen_layers learning_rate steps recipe"
 _COLUMNS = {
-    "fits": "failure seconds",
-    "losses": "horizon quotes rmse hedge_error mshe hedged rmse_points rmse_volatility",
+    "losses": "horizon quotes rmse hedge_error mshe hedged rmse_points rmse_volatility "
+    "rmse_level rmse_shape inside",
     "buckets": "horizon bucket quotes squared_error squared_points volatility_quotes "
     "squared_volatility hedged squared_hedge",
-    "parameters": "parameter value start lower upper at_bound",
-    "training": "rmse objective iterations converged fixed_steps",
     "statistics": "name value",
     "arbitrage": "check points violations",
     "smiles": "horizon date days moneyness market_price model_price market_volatility "
     "model_volatility",
 }
 _GRADIENT_COLUMNS = "model loss kind layer left right density"
-_SWEEP_COLUMNS = "setting value model horizon test_month rmse rmse_volatility hedge_error mshe"
+_SWEEP_COLUMNS = (
+    "setting value underlying model horizon test_month rmse rmse_volatility hedge_error mshe"
+)
 
 
 @dataclass(frozen=True)
@@ -67,46 +65,41 @@ class StudyResults:
 def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyResults:
     """`settings` are the rows of `described`, for the report to list."""
     folder = StudyFolder.open(folder) if isinstance(folder, Path) else folder
-    output, panel = folder.root, folder.panel()
-    listed = folder.models
-    main = [model for model in listed if model.sweep is None]
-    parts: dict[str, list[pa.Table]] = defaultdict(list)
-    for model in listed:
-        splits = folder.splits(model)
-        for name, table in folder.fits(model).tables():
-            if name == "training":
-                # Adam takes a set number of steps, and has no test of convergence to fail.
-                is_fixed = bool(model.network) and model.network.get("recipe") != "solved"
-                table = table.append_column("fixed_steps", pa.repeat(is_fixed, len(table)))
-            if model.sweep is None or name in ("fits", "training"):
-                parts[name].append(labelled(table, model=model.label))
-            if len(main) < len(listed) and name == "losses":
-                setting, value = model.sweep or ("", "")
-                tested = map(splits.__getitem__, table["window"].to_pylist())
-                pairs = zip(tested, table["horizon"].to_pylist(), strict=True)
-                months = np.array([split.tests[horizon].first for split, horizon in pairs], "M8[s]")
-                run = labelled(table, model=model.model, setting=setting, value=value)
-                parts["sweep"].append(run.append_column("test_month", pa.array(months)))
-    tables = {name: _frame(parts[name], f"model window {_COLUMNS[name]}") for name in _COLUMNS}
-    tables["fits"] = _with_missing(tables["fits"], folder)
+    stored, panel = FitTables(folder, swept=["losses"]), folder.panel()
+    tables = {name: stored.configured(name, columns) for name, columns in _COLUMNS.items()}
     tables["buckets"] = _with_bucket_labels(tables["buckets"])
-    tables["parameters"] = tables["parameters"].fillna({"inference": "unavailable"})
-    gradients = dict(gradient_fits(output).tables()).get("gradients")
-    asked = {n: split for model in main for n, split in folder.splits(model).items()}
+    gradients = dict(gradient_fits(folder.root).tables()).get("gradients")
+    main = [model for model in folder.models if model.sweep is None]
     return StudyResults(
-        models=DataFrame(
-            [model.model_dump() | {"recipe": ""} | model.network for model in main],
-            columns=f"{_MODEL_COLUMNS} {_NETWORK_COLUMNS}".split(),
-        ),
-        windows=_windows(panel, asked),
-        gradients=_frame(
+        models=stored.models(),
+        windows=_windows(panel, {n: s for model in main for n, s in folder.splits(model).items()}),
+        fits=stored.fits(),
+        parameters=stored.parameters(),
+        training=stored.training(),
+        gradients=frame_of(
             [gradients.drop_columns("window")] if gradients else [], _GRADIENT_COLUMNS
         ),
-        sweep=_frame(parts["sweep"], _SWEEP_COLUMNS)[_SWEEP_COLUMNS.split()],
+        sweep=_sweep(folder, stored),
         settings=DataFrame(list(settings)),
         panel=panel.summary,
         **tables,
     )
+
+
+def _sweep(folder: StudyFolder, stored: FitTables) -> DataFrame:
+    """Every run's losses, each with its test month."""
+    if len(stored.runs) < 2:
+        return frame_of([], _SWEEP_COLUMNS)
+    months = {
+        (*(model.sweep or ("", "")), number, horizon): test.first
+        for model in folder.models
+        for number, split in folder.splits(model).items()
+        for horizon, test in split.tests.items()
+    }
+    losses = stored.of_every_run("losses", _COLUMNS["losses"]).join(stored.runs, on="run")
+    keys = losses[["setting", "value", "window", "horizon"]].itertuples(index=False, name=None)
+    losses["test_month"] = np.array([months[key] for key in keys], "M8[s]")
+    return losses[_SWEEP_COLUMNS.split()].astype({"model": str})
 
 
 def write_predictions(folder: StudyFolder, path: Path) -> None:
@@ -132,20 +125,6 @@ def _predictions(folder: StudyFolder) -> Iterator[pa.Table]:
 def _with_side(table: pa.Table) -> pa.Table:
     side = side_column(table["is_put"].to_numpy()).dictionary_decode()
     return table.set_column(table.column_names.index("is_put"), "side", side)
-
-
-def _frame(tables: list[pa.Table], columns: str) -> DataFrame:
-    if not tables:
-        return DataFrame(columns=columns.split())
-    return pa.concat_tables(tables, promote_options="permissive").to_pandas(date_as_object=False)
-
-
-def _with_missing(stored: DataFrame, folder: StudyFolder) -> DataFrame:
-    asked = [(model.label, window) for model in folder.models for window in folder.splits(model)]
-    fits = DataFrame(asked, columns=["model", "window"]).merge(stored, how="left")
-    status = np.select([fits.failure.isna(), fits.failure == ""], ["missing", "done"], "failed")
-    fits = fits.assign(status=status, reason=fits.failure.fillna(""))
-    return fits[["model", "window", "status", "reason", "seconds"]]
 
 
 def _with_bucket_labels(table: DataFrame) -> DataFrame:

@@ -63,6 +63,10 @@ def _model(name):
         "learning_rate": 1e-3,
         "steps": 500,
         "recipe": "paper" if family in ("benchmark", "skinn") else "",
+        "constrained": family == "skinn",
+        "changes": "",
+        "fitted_on": "",
+        "loss": "price",
     }
 
 
@@ -88,6 +92,8 @@ def _losses(models, windows, random):
         rmse=rmse,
         rmse_points=1000 * rmse,
         rmse_volatility=6 * rmse,
+        rmse_level=4.8 * rmse,
+        rmse_shape=3.6 * rmse,
         hedged=80,
         hedge_error=0.05 * size[1],
         mshe=1e-3 * size[2],
@@ -170,7 +176,7 @@ def synthetic_study(
         gradients=gradients.assign(
             right=gradients["left"] + 0.002, density=random.uniform(1, 90, len(gradients))
         ),
-        sweep=losses.head(0).assign(setting="", value="", test_month=pd.NaT),
+        sweep=losses.head(0).assign(setting="", value="", underlying="", test_month=pd.NaT),
         settings=pd.DataFrame(
             [("training.lambda", "1", "paper", "Weight of <g>.", True)],
             columns=["key", "value", "source", "description", "default"],
@@ -215,7 +221,10 @@ def with_sweep(study, factors, setting="training.lambda"):
     )
     runs = [
         losses.assign(
-            setting=value and setting, value=value, rmse=losses["rmse"] * np.where(skinn, factor, 1)
+            setting=value and setting,
+            value=value,
+            underlying=value if value and setting == "data.secid" else "SPX",
+            rmse=losses["rmse"] * np.where(skinn, factor, 1),
         )
         for value, factor in {"": 1, **factors}.items()
     ]

@@ -9,6 +9,7 @@ from scipy import stats
 from skinns_cli.common.errors import UserError
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.evaluate import evaluate
+from skinns_cli.evaluation.parameters import calibrated_counterparts
 from skinns_cli.evaluation.results import read_results
 from skinns_cli.evaluation.settings import EvaluationSettings
 from tests.evaluation import oracles
@@ -210,6 +211,29 @@ def test_sweeps_are_compared_on_the_same_test_months(tmp_path):
     expected = [errors.loc[10:].mean(), 1.32 * errors.loc[10:].mean(), errors.mean()]
     assert list(runs["mean"]) == pytest.approx(expected)
     assert list(runs["shared_months"]) == [True, True, False]
+
+
+def test_underlyings_keep_their_own_months_and_are_pooled_month_by_month(tmp_path):
+    study = with_sweep(synthetic_study(["NN", "SKINN+BSM"], 14), {"A": 2, "SPX": 1}, "data.secid")
+    study = replace(study, sweep=study.sweep.query("value != 'A' or window > 4"))
+    results = evaluated(study, tmp_path)
+    rows = results.underlyings.query("model == 'SKINN+BSM' and metric == 'rmse' and horizon == 2")
+    skinn, network = series(study, "SKINN+BSM"), series(study, "NN")
+    pooled = skinn * np.where(skinn.index > 4, 1.5, 1)
+    assert list(rows["underlying"]) == ["A", "SPX", ""] and results.sweep.empty
+    assert list(rows["mean"]) == pytest.approx([2 * skinn[4:].mean(), skinn.mean(), pooled.mean()])
+    expected = oracles.diebold_mariano(pooled**2 - network**2, 3)
+    assert rows["statistic"].iloc[-1] == pytest.approx(expected)
+
+
+def test_a_skinn_is_set_beside_the_calibration_of_the_same_quotes_and_loss_or_none():
+    models = synthetic_study(["HSV", "SKINN+HSV"], 1).models
+    narrow = models.assign(model=models["model"] + " narrow", custom=True, fitted_on="{...}")
+    vega = models.tail(1).assign(model="vega", loss="vega")
+    assert calibrated_counterparts(pd.concat([models, narrow, vega])) == {
+        "SKINN+HSV": "HSV",
+        "SKINN+HSV narrow": "HSV narrow",
+    }
 
 
 def test_a_loss_that_narrows_as_vix_rises_is_no_gain(tmp_path):

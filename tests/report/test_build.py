@@ -43,6 +43,9 @@ def everything(windows, first_month):
     names = (*paper.ALL_MODELS, *FRONTIER, *OTHERS, *ODD_NAMES)
     study = with_converged(synthetic_study(names, windows, first_month, recipe="paper"), 0.05)
     study.models.loc[study.models["model"] == "<b>", "recipe"] = "solved"
+    limit = '"training.filters.min_days": "30"'
+    changes = [f'{{{limit}, "training.lambda": "10"}}', f"{{{limit}}}"]
+    study.models.loc[study.models["model"] == "=1+1", ["changes", "fitted_on"]] = changes
     fits = study.training
     fits["fixed_steps"] = fits["model"] == "NN"
     fits["converged"] = ~fits["fixed_steps"] & ~((fits["model"] == "HSVJ") & (fits["window"] < 4))
@@ -220,6 +223,28 @@ def test_a_caption_claims_a_recipe_only_for_the_models_that_it_trained(folder):
     assert wording.caption(replace(results, models=models.tail(1))).endswith("June 2009")
 
 
+def test_only_like_models_share_a_panel_and_a_variant_is_put_in_words(folder, page):
+    training, arbitrage = (
+        pd.read_csv(folder / f"report/tables/{name}.csv").set_index("row")["panel"]
+        for name in ("training", "arbitrage")
+    )
+    quotes = "only the quotes with more than 30 days to expiry"
+    assert list(training[["NN", "'=1+1"]]) == ["Fitted on all quotes", f"Fitted on {quotes}"]
+    assert arbitrage["NN"] == arbitrage["NN+Shape"] != arbitrage["SKINN+HSV"] != arbitrage["HSV"]
+    words = f"SKINN+BSM with training lambda: 10, fitted on {quotes}."
+    assert f"=1+1 is {words}" in pd.read_csv(folder / "report/tables/table_03.csv")["note"].iloc[0]
+    assert words in page.partition('id="variants"')[2]
+
+
+def test_level_and_shape_share_out_the_error_in_volatility(folder):
+    table = pd.read_csv(folder / "report/tables/level_and_shape.csv").set_index("row")
+    own = table.filter(like="Horizon 2: ").rename(columns=lambda name: name.partition(": ")[2])
+    skinn = own.loc["SKINN+HSV"]
+    assert list(skinn[["Level", "Shape"]] / skinn["IV RMSE"]) == pytest.approx([0.8, 0.6])
+    assert skinn["Level's share, %"] == pytest.approx(64)
+    assert skinn["Shape against NN, %"] == pytest.approx(-20, abs=3)
+
+
 def test_the_page_shows_failures_keeps_names_as_text_and_needs_no_network(page):
     assert "<td>3-4, 9</td><td>the loss is not finite</td>" in page
     assert '<th scope="row">&lt;b&gt;</th>' in page and "Weight of &lt;g&gt;." in page
@@ -246,7 +271,11 @@ def test_parameter_tables_show_the_converged_estimate_too(folder):
 
 def _without_vix():
     study = synthetic_study(count=14)
-    return replace(study, windows=study.windows.assign(**study.windows.filter(like="vix") * np.nan))
+    windows = study.windows.assign(**study.windows.filter(like="vix") * np.nan)
+    unsplit = study.losses.assign(
+        rmse_level=np.nan, rmse_shape=np.nan
+    )  # as earlier versions stored
+    return replace(study, windows=windows, losses=unsplit)
 
 
 def _nothing_fitted():

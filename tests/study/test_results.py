@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from skinns_cli.api import UserError
+from skinns_cli.report import variants
 from skinns_cli.study.results import collect
 from tests.command import skinns
 
@@ -19,6 +20,17 @@ def test_a_sweeps_losses_carry_their_own_test_months(tmp_path):
     months = study.sweep.query("horizon == 2").groupby("value")["test_month"].agg(list)
     for value, training in {"": 3, "1": 1}.items():
         assert months[value] == [(first + training + n).start_time for n in (1, 2, 3)]
+
+
+def test_variants_are_listed_with_their_changes_and_their_training_quotes(short_market, tmp_path):
+    variant = "{name: narrow, base: BSM, training: {filters: {min_days: 30}, loss: vega}}"
+    options = ["--config", "heston.yaml", "--data", short_market, "--output", tmp_path]
+    skinns("roll", *options, "--windows=1", f"--set=models=[BSM, {variant}]")
+    plain, narrow = collect(tmp_path).models.to_dict("records")
+    assert (plain["changes"], plain["fitted_on"], plain["loss"]) == ("", "", "price")
+    assert variants.in_words(narrow) == (
+        "BSM with training loss: vega, fitted on only the quotes with more than 30 days to expiry"
+    )
 
 
 def test_a_run_that_the_data_cannot_support_is_named_and_can_be_dropped(short_market, tmp_path):

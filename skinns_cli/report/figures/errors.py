@@ -6,14 +6,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedLocator, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.models.information import INFORMATION
 from skinns_cli.report import lineup, wording
-from skinns_cli.report.drawing import GREY, Drawing, grid, legend, line_style, time_axis, years
+from skinns_cli.report.drawing import (
+    GREY,
+    Drawing,
+    grid,
+    legend,
+    line_style,
+    log_axis,
+    time_axis,
+    years,
+)
 from skinns_cli.report.table import Unavailable
 
 MOST_LINES = 5
@@ -59,11 +68,7 @@ def _draw_errors(
         lines += levels.plot(times, errors[model], **style)
         for axis in others:
             axis.plot(times, 100 * (errors[model] / errors[models[0]] - 1), **style)
-    if errors.max(axis=None) > 5 * errors.min(axis=None) > 0:
-        levels.set_yscale("log")
-        levels.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=12))
-        levels.yaxis.set_major_formatter("{x:g}")
-        levels.yaxis.set_minor_locator(NullLocator())
+    log_axis(levels, "y")
     levels.set(ylabel="RMSE, bp of spot", title=f"Horizon {horizon}")
     for axis in others:
         axis.set(ylabel="Difference, %", title=f"Horizon {horizon}: difference from {models[0]}")

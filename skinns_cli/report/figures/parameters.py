@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 
 from skinns_cli.evaluation.parameters import calibrated_counterparts
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup, wording
-from skinns_cli.report.drawing import Drawing, grid, legend, line_style, time_axis, years
+from skinns_cli.report.drawing import Drawing, grid, legend, line_style, shades, time_axis, years
 from skinns_cli.report.figures.errors import draw_vix, every_window
 from skinns_cli.report.table import Unavailable
 
@@ -21,10 +20,6 @@ METHODS = {
     "learned": ("SKINN-learned", 0),
     "converged": ("SKINN, converged", 1),
 }
-
-
-def _shades(count: int) -> np.ndarray:
-    return colormaps["viridis"](np.linspace(0, 0.9, count))
 
 
 def _first_model(results: Results, frame: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +42,7 @@ def variances(results: Results) -> Drawing:
     has_vix = bool(results.windows["vix_1"].notna().any())
     figure, axes = grid(1 + has_vix, 1, 1.5)
     marker = line_style(0, len(tenors))["marker"]
-    axes[0].set_prop_cycle(color=_shades(tenors.shape[1]))
+    axes[0].set_prop_cycle(color=shades(tenors.shape[1]))
     lines = axes[0].plot(_training_ends(results), tenors.to_numpy(), marker=marker, ms=2)
     axes[0].set(ylabel="Variance", title=f"{rows['model'].iloc[0]}: risk-neutral variance")
     if has_vix:
@@ -65,7 +60,7 @@ def densities(results: Results) -> Drawing:
     figure, axes = grid(len(windows), 2, 2.0)
     for axis, (window, rows) in zip(axes, windows, strict=True):
         tenors = rows.pivot(index="state", columns="tenor", values="probability")
-        axis.set_prop_cycle(color=_shades(tenors.shape[1]))
+        axis.set_prop_cycle(color=shades(tenors.shape[1]))
         lines = axis.plot(tenors.index, tenors.to_numpy())
         start, end = dates.loc[window, ["train_start", "train_end"]]
         title = f"Window {window}: {start:%Y-%m-%d} to {end:%Y-%m-%d}"

@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from skinns_cli.evaluation.paper import HORIZONS
-from skinns_cli.evaluation.results import Results
-from skinns_cli.evaluation.sample import TESTED_METRICS, WHOLE_SAMPLE
-from skinns_cli.report import lineup, wording
+from skinns_cli.evaluation.results import BaseResults, Results
+from skinns_cli.evaluation.sample import LEVEL_AND_SHAPE, TESTED_METRICS, WHOLE_SAMPLE
+from skinns_cli.report import lineup, variants, wording
 from skinns_cli.report.lineup import UNITS
+from skinns_cli.report.lookup import Row, keyed
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
 DAGGER = "\N{DAGGER}"
@@ -20,6 +21,13 @@ NEEDS = "a finished fit"
 
 def level_cell(metric: str, value: float, mark: str = "") -> Cell:
     return Cell(value * UNITS[metric].scale, UNITS[metric].pattern, mark)
+
+
+def change_cell(results: BaseResults, summary: Row) -> Cell:
+    """A model's change in mean loss from the baseline's, in percent."""
+    if not summary or summary["model"] == results.evaluation.baseline:
+        return Cell()
+    return Cell(100 * summary["change"], "{:+.1f}", wording.stars_of(results, summary))
 
 
 def _by_information(
@@ -43,9 +51,10 @@ def _shared_note(results: Results, levels: pd.DataFrame) -> str:
         f"Means over the {wording.span(levels.loc[ranked, 'windows'])} test months that all share."
     )
     if not ranked.all():
-        names = ", ".join(levels.loc[~ranked, "model"].unique())
-        note += f" {DAGGER} On its own months only, so not comparable: {names}."
-    return note + wording.failures(results, list(levels["model"]))
+        unranked = ", ".join(levels.loc[~ranked, "model"].unique())
+        note += f" {DAGGER} On its own months only, so not comparable: {unranked}."
+    names = list(levels["model"])
+    return note + variants.described(results, names) + wording.failures(results, names)
 
 
 def _by_metric(
@@ -68,6 +77,33 @@ def error_levels(results: Results) -> ReportTable:
     panels = _by_metric(results, levels, {key: unit.name for key, unit in UNITS.items()}, cell)
     note = f"{_units(results)} h is the horizon. {_shared_note(results, levels)}"
     return table_of(panels, note, NEEDS)
+
+
+def level_and_shape(results: Results) -> ReportTable:
+    frame, baseline = results.level_shape, results.evaluation.baseline
+    find = keyed(frame, "model", "horizon", "metric")
+    names = ("IV RMSE", "Level", "Shape", "Level's share, %", f"Shape against {baseline}, %")
+    columns = [Header(name, f"Horizon {horizon}") for horizon in HORIZONS for name in names]
+
+    def cells(model: str, horizon: int) -> list[Cell]:
+        parts = [find(model, horizon, metric) for metric in LEVEL_AND_SHAPE]
+        if not (shape := parts[-1]):
+            return [Cell()] * len(names)
+        errors = [level_cell("rmse_volatility", part["mean"]) for part in parts]
+        return [*errors, Cell(100 * shape["level_share"], "{:.0f}"), change_cell(results, shape)]
+
+    panels = _by_information(
+        results, "", columns, lambda model: [cell for h in HORIZONS for cell in cells(model, h)]
+    )
+    note = (
+        "Level is the part of the error that one shift of the model's volatilities a day would "
+        "remove, and shape is the rest. In each month their squares add up to that of IV RMSE, "
+        "and the share is of that square. A frozen surface cannot follow the level, so models "
+        f"differ mostly in shape. Means over {wording.span(frame['windows'])} test months. Stars "
+        f"are of Diebold-Mariano tests on the squared shape: {wording.star_rule(results)} "
+        + wording.definitions(results, "rmse_volatility")
+    )
+    return table_of(panels, note, "fits whose scores hold this split: fit them in a new folder")
 
 
 def confidence_sets(results: Results) -> ReportTable:

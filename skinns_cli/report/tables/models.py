@@ -7,7 +7,7 @@ import pandas as pd
 from skinns_cli.evaluation import paper
 from skinns_cli.evaluation.parameters import ALL_PARAMETERS, MOST_LISTED
 from skinns_cli.evaluation.results import Results
-from skinns_cli.report import lineup, wording
+from skinns_cli.report import lineup, variants, wording
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
 BLOCKS = {
@@ -16,6 +16,11 @@ BLOCKS = {
     "(SPSKR) SKINNs": paper.SEMI_PARAMETRIC,
     "(NPSKR) SKINNs": (*paper.NON_PARAMETRIC, "SKINN+AE-MIX"),
 }
+ARBITRAGE_PANELS = (
+    "Networks without constraints",
+    "Networks constrained to be free of arbitrage",
+    "Other models",
+)
 CONSTRAINTS = {"NN+Bnd": "Bnd", "NN+Shape": "Shape"}
 
 
@@ -125,7 +130,18 @@ def training(results: Results) -> ReportTable:
         "squared pricing error on the training months, in basis points (bp) of spot. A model "
         "that takes a set number of steps has no test of convergence, and shows a dash."
     )
-    return table_of([Subtable("", headers, rows)], note, "fits with stored errors in sample")
+    # An error in sample is of a model's own training quotes, so only like ones share a panel.
+    samples = models.loc[list(rows)].groupby("fitted_on", sort=False).groups
+    panels = [
+        Subtable(
+            f"Fitted on {variants.fitted_on(filters)}" if any(samples) else "",
+            headers,
+            {name: rows[name] for name in names},
+        )
+        for filters, names in samples.items()
+    ]
+    note += " Errors in different panels are of different quotes." * (len(panels) > 1)
+    return table_of(panels, note, "fits with stored errors in sample")
 
 
 def arbitrage(results: Results) -> ReportTable:
@@ -140,12 +156,19 @@ def arbitrage(results: Results) -> ReportTable:
         rows[model] = [Cell(share, "{:.1f}") for share in points + windows]
     groups = ("Grid points in violation, %", "Windows with any, %")
     columns = [Header(check.capitalize(), group) for group in groups for check in checks]
+    models = results.models.set_index("model").loc[list(rows)]
+    kind = models["constrained"].astype(int).where(models["activation"] != "", 2)
+    panels = [
+        Subtable(title, columns, {name: rows[name] for name in kind.index[kind == number]})
+        for number, title in enumerate(ARBITRAGE_PANELS)
+    ]
     note = (
         "Each fitted surface is checked on a grid over its training range: the price's bounds, "
-        "its slope and convexity in strike, and calendar spreads. Lower is better. "
+        "its slope and convexity in strike, and calendar spreads. Lower is better, within a "
+        "panel: a constrained network owes its count to the constraints, and not to its theory. "
         f"{wording.span(counts['windows'])} windows."
     )
-    return table_of([Subtable("", columns, rows)], note, "a model with a frozen price surface")
+    return table_of(panels, note, "a model with a frozen price surface")
 
 
 def scorecard(results: Results) -> ReportTable:

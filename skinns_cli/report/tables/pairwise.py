@@ -10,7 +10,7 @@ from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import FEWEST_WINDOWS, TESTED_METRICS
 from skinns_cli.models.information import INFORMATION
-from skinns_cli.report import lineup, wording
+from skinns_cli.report import lineup, variants, wording
 from skinns_cli.report.lookup import Row, keyed, shown
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
 
@@ -96,6 +96,7 @@ def _note(
         "test that is undefined."
         + KINDS_OF_KNOWLEDGE * any("SKR" in h.group for panel in panels for h in panel.columns)
         + (f" Models with more information: {'; '.join(informed)}." if informed else "")
+        + variants.described(results, models)
         + wording.failures(results, [*expected, *models])
         + wording.absent(results, expected)
     )
@@ -156,6 +157,7 @@ def _against_baseline(
         panels.append(Subtable(f"Horizon {horizon}, {LOSSES[metric]}", headers(horizon), rows))
     note = f"A negative Diebold-Mariano statistic favours the model over {baseline}. "
     note += _method(results, panels) + more + UNLIKE * (known.nunique() > 1)
+    note += variants.described(results, labels)
     return table_of(panels, note, needs or f"{baseline} and another model {SAME_WINDOWS}")
 
 

@@ -11,7 +11,7 @@ from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.lookup import Row, keyed
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
-from skinns_cli.report.tables.levels import DAGGER, level_cell
+from skinns_cli.report.tables.levels import DAGGER, change_cell, level_cell
 
 NEEDS = "a config with a sweep, such as robustness.yaml"
 KEYS = ("setting", "choice", "model", "metric", "horizon")
@@ -30,12 +30,6 @@ def _runs(results: Results) -> dict[tuple[str, str], str]:
 def _models(results: Results) -> pd.DataFrame:
     models = lineup.ordered(results)
     return models[models.index.isin(results.sweep.loc[results.sweep["setting"] != "", "model"])]
-
-
-def _change(results: Results, run: Row) -> Cell:
-    if not run:
-        return Cell()
-    return Cell(100 * run["change"], "{:+.1f}", wording.stars_of(results, run))
 
 
 def _table(
@@ -93,7 +87,7 @@ def robustness(results: Results) -> ReportTable:
         changes = [find(*run, model, *key) for key in product(metrics, HORIZONS)]
         return [
             *(level_cell("rmse", level["mean"]) if level else Cell() for level in levels),
-            *(_change(results, change) for change in changes),
+            *(change_cell(results, change) for change in changes),
             Cell(survives(results, changes[: len(HORIZONS)])),
         ]
 
@@ -125,7 +119,7 @@ def sensitivity(results: Results) -> ReportTable:
     def panel(title: str, metric: str, names: Sequence[str], relative: bool = False) -> Subtable:
         def cell(found: Row) -> Cell:
             if relative or not found:
-                return _change(results, found)
+                return change_cell(results, found)
             return level_cell(metric, found["mean"])
 
         keys = list(product(HORIZONS, names))

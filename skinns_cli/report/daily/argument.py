@@ -1,0 +1,150 @@
+"""The sentences that open a daily report: where theory helps a network, and what does best."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from skinns_cli.evaluation.daily import HALVES, fewest_days
+from skinns_cli.evaluation.sample import WHOLE_SAMPLE
+from skinns_cli.report.daily.findings import HELPS, HURTS, SAME, UNTESTED, Case, Findings, Trio
+from skinns_cli.report.wording import counted, joined
+
+
+def argument(findings: Findings) -> list[str]:
+    """The headline, and then its paragraphs."""
+    cases = findings.plain_cases
+    if not findings.featured or not cases:
+        return ["No model can be ranked: there is no day on which the models have all finished."]
+    if not findings.trios:
+        return list(filter(None, [_ranking(findings, cases), _too_few(findings)]))
+    trio = findings.trios[0]
+    effects = _effects(findings, trio, WHOLE_SAMPLE)
+    if set(effects) == {UNTESTED}:
+        paragraphs = _untested(findings, trio)
+    else:
+        paragraphs = [_headline(trio, effects), _where(findings, trio, effects)]
+        paragraphs += [_against_theory(findings, trio), _second_half(findings, trio)]
+    return list(filter(None, [*paragraphs, _ranking(findings, cases)]))
+
+
+def _effects(findings: Findings, trio: Trio, era: str, rival: str = "") -> dict[str, list[Case]]:
+    """The cases, by what the combination does against `rival`, or else against the network."""
+    effects = defaultdict(list)
+    for case in findings.plain_cases:
+        change = findings.change(case, trio.combination, rival or trio.network, era)
+        effects[findings.effect(change)].append(case)
+    return dict(effects)
+
+
+def _phrases(cases: Sequence[Case]) -> str:
+    return joined([case.phrase for case in cases])
+
+
+def _headline(trio: Trio, effects: dict[str, list[Case]]) -> str:
+    helps, hurts = (len(effects.get(effect, [])) for effect in (HELPS, HURTS))
+    tested = [case for effect, cases in effects.items() if effect != UNTESTED for case in cases]
+    theory = f"Theory ({trio.knowledge})"
+    if len(tested) == 1:
+        verb = "helps" if helps else "hurts" if hurts else "makes no detectable difference to"
+        return f"{theory} {verb} the network {tested[0].phrase}."
+    if not helps + hurts:
+        return f"{theory} makes no detectable difference to the network in any hold-out."
+    return (
+        f"{theory} helps the network in {helps or 'none'} of {len(tested)} hold-outs, "
+        f"and hurts it in {hurts or 'none'}."
+    )
+
+
+def _sizes(findings: Findings, trio: Trio, cases: Sequence[Case]) -> str:
+    """The cases, each with the combination's change from the network."""
+    changes = {case: findings.change(case, trio.combination, trio.network) for case in cases}
+    return joined(
+        [f"{case.phrase} ({one['change']:+z.0%})" for case, one in changes.items() if one]
+    )
+
+
+def _where(findings: Findings, trio: Trio, effects: dict[str, list[Case]]) -> str:
+    verbs = {HELPS: "errs less than", HURTS: "errs more than", SAME: "cannot be told from"}
+    found = {verb: effects[effect] for effect, verb in verbs.items() if effect in effects}
+    sentences = [
+        f"{'It' if number else trio.combination} {verb} {trio.network} "
+        f"{_sizes(findings, trio, cases)}."
+        for number, (verb, cases) in enumerate(found.items())
+    ]
+    if UNTESTED in effects:
+        sentences.append(f"Too few days are scored for a test {_phrases(effects[UNTESTED])}.")
+    return " ".join(sentences)
+
+
+def _against_theory(findings: Findings, trio: Trio) -> str:
+    if not trio.theory:
+        return ""
+    wins = _effects(findings, trio, WHOLE_SAMPLE).get(HELPS, [])
+    effects = _effects(findings, trio, WHOLE_SAMPLE, trio.theory)
+    both = [case for case in effects.get(HELPS, []) if case in wins]
+    parents = f"both {trio.network} and {trio.theory}"
+    text = f"{trio.combination} beats {parents} {_phrases(both) or 'in no hold-out'}."
+    if HURTS in effects:
+        text += f" {trio.theory} alone does better {_phrases(effects[HURTS])}."
+    return text
+
+
+def _second_half(findings: Findings, trio: Trio) -> str:
+    whole, late = (_effects(findings, trio, era) for era in (WHOLE_SAMPLE, HALVES[1]))
+    if set(late) == {UNTESTED}:
+        return ""
+    tested = [case for effect, cases in late.items() if effect != UNTESTED for case in cases]
+    verbs = {HELPS: "it helps", HURTS: "it hurts", SAME: "there is no clear difference"}
+    changed = {
+        verb: [case for case in late.get(effect, []) if case not in whole.get(effect, [])]
+        for effect, verb in verbs.items()
+    }
+    clauses = [f"{verb} {_phrases(cases)}" for verb, cases in changed.items() if cases]
+    if not clauses:
+        return "The second half of the sample alone gives the same verdicts on theory."
+    same = len(tested) - sum(map(len, changed.values()))
+    return (
+        f"The second half of the sample alone gives the same verdict on theory in {same} of "
+        f"{counted(len(tested), 'hold-out')}. There, {'; '.join(clauses)}."
+    )
+
+
+def _too_few(findings: Findings) -> str:
+    days = findings.results.levels["windows"].max()
+    needed = fewest_days(findings.results.evaluation)
+    if days >= needed:
+        return ""
+    return f"Nothing is tested: a test needs {needed} days, and this study has {days}."
+
+
+def _untested(findings: Findings, trio: Trio) -> list[str]:
+    sizes = _sizes(findings, trio, findings.plain_cases)
+    seen = sizes and f"{trio.combination}'s error is set against {trio.network}'s {sizes}."
+    return [
+        f"There are too few days to say whether theory ({trio.knowledge}) helps the network.",
+        f"{seen} {_too_few(findings)}".strip(),
+    ]
+
+
+def _ranking(findings: Findings, cases: Sequence[Case]) -> str:
+    """Which model has the least error most often, and how surely."""
+    leaders = {case: names for case in cases if (names := findings.leaders(case))}
+    if len(findings.featured) == 1:
+        return f"{findings.featured[0]} has no rival in this study, so nothing is compared."
+    if not leaders:
+        return "No model can be ranked: there is no day on which the models have all finished."
+    if all(len(names) == len(findings.ranked(case)) > 1 for case, names in leaders.items()):
+        return f"The models do not differ {_phrases(list(leaders))}."
+    ((best, wins),) = Counter(names[0] for names in leaders.values()).most_common(1)
+    won = [case for case, names in leaders.items() if names[0] == best]
+    where = won[0].phrase if len(leaders) == 1 else f"in {wins} of {len(leaders)} hold-outs"
+    text = f"Of the {len(findings.models)} models, {best} has the least error {where}"
+    if _too_few(findings):
+        return f"{text}."
+    close = Counter(name for case in won for name in leaders[case][1:])
+    if not close:
+        return f"{text}, significantly so."
+    clear = sum(len(leaders[case]) == 1 for case in won)
+    rival = close.most_common(1)[0][0]
+    if len(leaders) == 1:
+        return f"{text}, but cannot be told from {joined(list(close))}."
+    return f"{text}, significantly so in {clear or 'none'}. Its closest rival is {rival}."
