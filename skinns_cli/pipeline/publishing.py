@@ -47,6 +47,13 @@ def write_report(study: Study, progress: Progress) -> None:
     progress.say(f"Report: {report / page}")
 
 
+def withdraw(study: Study) -> None:
+    """Remove our results and report, which must not stay beside other data than theirs."""
+    for folder in filter(recorded, (study.root / "results", study.root / "report")):
+        with rewriting(folder, SOURCE):
+            pass
+
+
 def _made(folder: Path, source: dict[str, str], write: Callable[[Path], str]) -> str:
     """What `write` says of `folder`. It is not called again while source and files are the same."""
     stamp = Stamp(folder / SOURCE)

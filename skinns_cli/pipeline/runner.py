@@ -18,7 +18,7 @@ from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.ingest import STATE
 from skinns_cli.pipeline.log import logged
-from skinns_cli.pipeline.publishing import is_evaluated, write_report, write_results
+from skinns_cli.pipeline.publishing import is_evaluated, withdraw, write_report, write_results
 from skinns_cli.pipeline.study import Request, Study
 
 _FINISHED = ".finished.json"  # the last request that left nothing to do
@@ -97,6 +97,9 @@ def _prepare(study: Study, request: Request, progress: Progress) -> tuple[Manife
         content, batches = study.plan(request, earlier, progress)
         content = _remembered(study) | {"defaults": (earlier or {}).get("defaults", {})} | content
         manifest = write_manifest(study.root, study.command, content)
+    if request.overwrite and earlier and earlier.get("data") != manifest.get("data"):
+        with _publishing(study):
+            withdraw(study)
     study.pretrain(request, progress)
     return manifest, batches
 

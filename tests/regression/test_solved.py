@@ -5,17 +5,20 @@ import torch
 from skinns_cli.api import FitSettings, Parameter, fit
 from skinns_cli.regression import solved
 
-RANDOM = np.random.default_rng(0)
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
 
 
 def plane(x, phi):
     return x @ phi["slopes"]
 
 
-def test_sampled_curvature_reaches_the_minimum_of_all_rows(monkeypatch):
-    x, points = RANDOM.uniform(-1, 1, (150, 2)), RANDOM.uniform(-2, 2, (90, 2))
-    y = np.sin(2 * x[:, 0]) + x[:, 1] + RANDOM.normal(0, 0.1, 150)
-    options = {"collocation": points, "weights": RANDOM.uniform(1, 3, 150), "knowledge_weight": 0.3}
+def test_sampled_curvature_reaches_the_minimum_of_all_rows(random, monkeypatch):
+    x, points = random.uniform(-1, 1, (150, 2)), random.uniform(-2, 2, (90, 2))
+    y = np.sin(2 * x[:, 0]) + x[:, 1] + random.normal(0, 0.1, 150)
+    options = {"collocation": points, "weights": random.uniform(1, 3, 150), "knowledge_weight": 0.3}
     settings = FitSettings(ridge=3, tolerance=1e-8, max_iterations=500, width=8, layers=1)
     exact = fit(x, y, plane, [Parameter("slopes", [0.0, 0.0])], settings=settings, **options)
     monkeypatch.setattr(solved, "_CURVATURE_ROWS", 40)
@@ -27,9 +30,9 @@ def test_sampled_curvature_reaches_the_minimum_of_all_rows(monkeypatch):
 
 
 @pytest.mark.parametrize(("noise", "most_error"), [(0, 0.01), (3, 0.5)])
-def test_the_ridge_follows_the_noise(noise, most_error):
-    x = RANDOM.uniform(-1, 1, (900, 3))
+def test_the_ridge_follows_the_noise(random, noise, most_error):
+    x = random.uniform(-1, 1, (900, 3))
     mean = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2]
-    y = mean + noise * RANDOM.normal(size=900)
+    y = mean + noise * random.normal(size=900)
     model = fit(x[:600], y[:600], lambda x, phi: torch.zeros(len(x)), knowledge_weight=0)
     assert np.sqrt(np.mean((model.predict(x[600:]) - mean[600:]) ** 2)) < most_error

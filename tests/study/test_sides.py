@@ -17,13 +17,16 @@ from skinns_cli.models.registry import REGISTRY
 from skinns_cli.study.market_view import MarketView
 from tests.command import skinns
 
+pytestmark = pytest.mark.usefixtures("without_workers")
+
 HESTON = {"v0": 0.04, "theta": 0.06, "kappa": 2.0, "sigma": 0.5, "rho": -0.7}
 SPAN = {"first": "2005-01-03", "last": "2005-05-13"}
+ALWAYS = ("predictions=true", "gradient_experiment=false")
 KEYS = ["date", "expiry", "strike", "maturity", "side"]
 
 
 def study(data, output, models, *settings):
-    changes = [word for change in ("predictions=true", *settings) for word in ("--set", change)]
+    changes = [word for change in (*ALWAYS, *settings) for word in ("--set", change)]
     folders = ("--data", data, "--output", output)
     skinns("roll", "--config", "solved.yaml", *folders, "--models", models, "--jobs", 1, *changes)
     skinns("evaluate", "--output", output)
@@ -41,7 +44,7 @@ def noisy(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def both(noisy, tmp_path_factory):
+def both(noisy, tmp_path_factory, without_workers):
     return study(noisy, tmp_path_factory.mktemp("both") / "out", "BSM,HullWhite", "data.side=both")
 
 

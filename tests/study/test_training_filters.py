@@ -24,7 +24,7 @@ def market(tmp_path_factory):
 def study(market, output, settings):
     changes = [word for k, v in settings.items() for word in ("--set", f"{k}={json.dumps(v)}")]
     folders = ("--data", market, "--output", output)
-    skinns("roll", "--config", "solved.yaml", *folders, "--jobs", 1, *changes)
+    skinns("roll", "--config", "solved.yaml", *folders, "--set=gradient_experiment=false", *changes)
     return collect(output)
 
 
