@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from skinns_cli.api.option_fit import OptionFit
-from skinns_cli.api.quote_frame import write_panel
 from skinns_cli.common.config import overridden, validated, with_absolute_paths
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.saved import SavedFit
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.execution.device import workers_for
+from skinns_cli.market.excerpt import excerpt
+from skinns_cli.market.ingest import panel_of
 from skinns_cli.market.settings import TrainingFilters
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pipeline.progress import ConsoleProgress
@@ -46,8 +47,11 @@ def fit_options(
     workers_for(config.device, None)
     pretrain(requested_specs(config, [model]), None, ConsoleProgress())
     scratch = TemporaryDirectory(prefix="skinns-")
-    root, source = Path(scratch.name), quotes if isinstance(quotes, pd.DataFrame) else Path(quotes)
-    notes, left_out = write_panel(source, config.data, root / "panel")
+    root, panel = Path(scratch.name), panel_of(quotes, config.data.for_one_day())
+    notes, left_out = panel.summary.units, panel.summary.left_out()
+    (root / MAIN_PANEL).mkdir()
+    for name, content in excerpt(panel, *panel.dates[[0, -1]].astype("M8[M]"), None).items():
+        (root / MAIN_PANEL / name).write_bytes(content)
     for note in left_out:
         warnings.warn(note, stacklevel=3)
     folder = StudyFolder(root, {})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skinns_cli.common.errors import UserError
+from skinns_cli.market.cleaning.bad_days import BadDay
 from skinns_cli.market.curves import DAYS_A_YEAR, runs
 from skinns_cli.market.daily import places
 from skinns_cli.market.reading.clock import CLOSE, OPENING
@@ -190,15 +190,16 @@ def _are_twins(rows: Rows, later: np.ndarray, origins: list[Origin]) -> bool:
     )
 
 
-def _conflict(rows: Rows, at: int, origins: list[Origin]) -> UserError:
+def _conflict(rows: Rows, at: int, origins: list[Origin]) -> BadDay:
     labels = dict.fromkeys(origins[rows["origin"][row]].table.label for row in (at - 1, at))
     origin = origins[rows["origin"][at]]
-    return UserError(
+    return BadDay(
         f"{' and '.join(labels)}: conflicting duplicates in {origin.price_columns()}. On "
         f"{rows['date'][at]} the option of strike {rows['strike'][at]:g} expiring "
         f"{rows['expiry'][at]} has two quotes, with mids {rows['mid'][at - 1]:g} and "
         f"{rows['mid'][at]:g}. If they are different contracts, download `optionid` and "
-        "`am_settlement` too, or set data.columns.contract; otherwise remove the wrong row."
+        "`am_settlement` too, or set data.columns.contract; otherwise remove the wrong row.",
+        rows["date"][at],
     )
 
 

@@ -66,7 +66,7 @@ class Curves:
                 found[first:last] = np.interp(days[first:last], known, values)
         return found
 
-    def where(self, kept: np.ndarray) -> "Curves":
+    def where(self, kept: np.ndarray | slice) -> "Curves":
         return replace(self, dates=self.dates[kept], days=self.days[kept], values=self.values[kept])
 
     def hash(self) -> str:

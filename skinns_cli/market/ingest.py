@@ -12,7 +12,7 @@ from skinns_cli.common.ownership import rewriting
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
-from skinns_cli.market.sources import Sources, locate
+from skinns_cli.market.sources import Source, Sources, locate
 from skinns_cli.market.summary import SUMMARY, PanelSummary
 
 VERSION = 3  # of the cleaning; raise it when the same files would give another panel
@@ -64,6 +64,13 @@ def ingest(
         names = [path.name for path in fresh.iterdir()]
         write_text(fresh / STATE, _state_of(fresh, names, inputs, VERSION).model_dump_json())
     return summary
+
+
+def panel_of(table: Source, settings: DataSettings) -> Panel:
+    """The panel of one table of quotes, cleaned as `ingest` cleans it and kept in memory."""
+    from skinns_cli.market.build import build_panel
+
+    return build_panel(settings, locate(settings, table), None)
 
 
 def has_earlier_cleaning(folder: Path) -> bool:

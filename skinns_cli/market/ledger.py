@@ -1,12 +1,15 @@
 """What cleaning has learned of each day, kept so that a later run can resume from any day."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.rows import Rows, joined, take
+
+_SENTENCES = "sentences"
 
 
 class Ledger:
@@ -20,6 +23,9 @@ class Ledger:
 
     def __contains__(self, name: str) -> bool:
         return name in self._tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._tables))
 
     def __getitem__(self, name: str) -> Rows:
         """The table's rows in the order added."""
@@ -37,6 +43,13 @@ class Ledger:
         rows = take(self[name], ~np.isnan(self[name]["value"]))
         days = rows.get("days", np.zeros(len(rows["date"])))
         return Curves(rows["date"], days.astype(float), rows["value"], max_age)
+
+    def say(self, date: np.datetime64, *sentences: str) -> None:
+        """Notes, for the summary, how the quotes of this day and perhaps later ones were read."""
+        self.add(_SENTENCES, date=np.full(len(sentences), date), text=np.array(sentences, str))
+
+    def sentences(self) -> set[str]:
+        return set(self[_SENTENCES]["text"].tolist()) if _SENTENCES in self else set()
 
     def before(self, date: np.datetime64) -> "Ledger":
         earlier = Ledger()

@@ -16,8 +16,9 @@ from skinns_cli.market import day_hashes, storage
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.rows import Rows, joined, take
+from skinns_cli.market.splits import adjusted
 from skinns_cli.market.storage import DAYS, MARKET
-from skinns_cli.market.summary import SUMMARY, PanelSummary
+from skinns_cli.market.summary import DOUBTED, SUMMARY, PanelSummary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,12 +87,6 @@ class Panel:
                     del self._months[next(iter(self._months))]
         return Quotes.join([*map(_european, parts)]) if parts else Quotes.empty()
 
-    def is_put(self, month: np.datetime64) -> np.ndarray:
-        """[rows]: the side of each of the month's quotes."""
-        if not self.summary.has_both_sides:
-            return np.full(self.summary.month_quotes.get(str(month), 0), self.summary.side == "put")
-        return self.month(month).is_put
-
     def rows(self, month: str) -> Rows:
         """A month that has quotes, as it is stored: with the prices as quoted."""
         if month in self._months or self.folder is None:
@@ -121,20 +116,32 @@ class Panel:
                 return dict(stored)
         return joined([day_hashes.of(self.rows(month)) for month in self.summary.month_quotes])
 
+    def lost(self, first: Day, last: Day) -> dict[str, int]:
+        """The rows of those days that cleaning did not believe, by reason."""
+        days = self._days_between(first, last)
+        return {why: n for why in DOUBTED if why in days and (n := int(days[why].sum()))}
+
+    def rows_read(self, first: Day, last: Day) -> int:
+        """Of either side and any maturity. An earlier format gives those that it kept."""
+        days = self._days_between(first, last)
+        return int(days.get("read", days["quotes"]).sum())
+
+    def _days_between(self, first: Day, last: Day) -> Rows:
+        ends = [np.datetime64(first, "D"), np.datetime64(last, "D") + 1]
+        return take(self.days, slice(*np.searchsorted(self.dates, ends)))
+
     def hash_of(self, first: Day, last: Day, *, hedges: bool = False, spreads: bool = True) -> str:
         """Changes only if the quotes from `first` to `last` do.
 
         Next-day prices that fall after `last` count only with `hedges`. Without `spreads`, bids and
         asks count only through the mid, as they did in the panels that held none.
         """
-        start, end = np.datetime64(first, "D"), np.datetime64(last, "D") + 1
-        days = take(self.days, slice(*np.searchsorted(self.dates, [start, end])))
+        days, end = self._days_between(first, last), np.datetime64(last, "D") + 1
         return day_hashes.combined(days, self.summary.fitted_side, None if hedges else end, spreads)
 
     def series_hash(self, name: str, through: Day) -> str:
         """Changes only if `series(name)` does on or before that day."""
-        curves = self._series(name)
-        return curves.where(curves.dates <= np.datetime64(through, "D")).hash()
+        return self._series(name, through).hash()
 
     def mean_vix(self, first: np.datetime64, last: np.datetime64) -> tuple[float, float]:
         """The mean and the last VIX close from month `first` to month `last`.
@@ -151,12 +158,13 @@ class Panel:
             return np.nan, np.nan
         return closes[edges[0] : edges[-1]].mean(), closes[edges[-1] - 1]
 
-    def series(self, name: str) -> tuple[Days, Floats]:
+    def series(self, name: str, through: Day | None = None) -> tuple[Days, Floats]:
         """The dates and values of `closes`, `vix`, or `features.NAME` for a user's column.
 
-        The closes begin before the first quote if the data does. VIX is empty if there is none.
+        The closes begin before the first quote if the data does, and are adjusted for the splits
+        up to the last one given. VIX is empty if there is none.
         """
-        curves = self._series(name)
+        curves = self._series(name, through)
         return curves.dates, curves.values
 
     def market(self, dates: ArrayLike, days_to_expiry: ArrayLike) -> tuple[Floats, Floats, Floats]:
@@ -169,11 +177,11 @@ class Panel:
 
     @cached_property
     def curves(self) -> dict[str, Curves]:
-        """`spot`, `rates`, `dividends`, `vix` and the user's features."""
+        """`spot`, `rates`, `dividends`, `vix`, `splits` and the user's features."""
         assert self.folder
         return storage.read_curves(self.folder / MARKET)
 
-    def _series(self, name: str) -> Curves:
+    def _series(self, name: str, through: Day | None = None) -> Curves:
         if (key := "spot" if name == "closes" else name) not in self.curves:
             column = name.removeprefix("features.")
             built_in = ["trend", "realised", "slow_trend", "slow_realised", "previous_vix"]
@@ -182,7 +190,12 @@ class Panel:
                 f"training.features has '{column}', which is neither built in nor a column of "
                 f"numbers in the file data.features. {suggestion(column, [*built_in, *own])}"
             )
-        return self.curves[key]
+        curves = self.curves[key]
+        if through is not None:
+            end = np.searchsorted(curves.dates, np.datetime64(through, "D"), side="right")
+            curves = curves.where(slice(end))
+        is_split = name == "closes" and "splits" in self.curves
+        return adjusted(curves, self.curves["splits"]) if is_split else curves
 
 
 def _european(rows: Rows) -> Quotes:

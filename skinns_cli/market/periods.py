@@ -1,11 +1,10 @@
 """Joining thin months, so that each step of the cleaning has enough rows to be worth its cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from skinns_cli.market.reading.chains import year_of
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import Side
 
@@ -13,10 +12,27 @@ PERIOD_ROWS = 30_000
 
 
 class Period(NamedTuple):
-    """The ordered calls and puts of a month, or of several in one year."""
+    """The ordered calls and puts of some consecutive days."""
 
-    month: np.datetime64  # the first
     sides: dict[Side, Rows]
+
+    @property
+    def size(self) -> int:
+        return sum(len(rows["key"]) for rows in self.sides.values())
+
+    @property
+    def span(self) -> tuple[np.datetime64, np.datetime64]:
+        """The first and the last date."""
+        dates = [rows["date"] for rows in self.sides.values() if len(rows["key"])]
+        return min(one[0] for one in dates), max(one[-1] for one in dates)
+
+    def split(self, date: np.datetime64) -> tuple["Period", "Period"]:
+        """The days before `date`, and the others."""
+        before, after = {}, {}
+        for side, rows in self.sides.items():
+            at = np.searchsorted(rows["date"], date)
+            before[side], after[side] = take(rows, slice(at)), take(rows, slice(at, None))
+        return Period(before), Period(after)
 
 
 def merged(sides: list[Rows]) -> Rows:
@@ -25,15 +41,12 @@ def merged(sides: list[Rows]) -> Rows:
     return rows if len(sides) == 1 else take(rows, np.argsort(rows["key"], kind="stable"))
 
 
-def gathered(months: Iterator[Period]) -> Iterator[Period]:
-    """Thin months of one year, joined until they have `PERIOD_ROWS`."""
+def gathered(months: Iterable[Period]) -> Iterator[Period]:
+    """Thin months, joined until they have `PERIOD_ROWS`."""
     pending: list[Period] = []
-    for period in months:
-        if pending and year_of(period.month) != year_of(pending[0].month):
-            yield _as_one(pending)
-            pending = []
+    for period in (month for month in months if month.size):
         pending.append(period)
-        if sum(len(rows["key"]) for one in pending for rows in one.sides.values()) >= PERIOD_ROWS:
+        if sum(one.size for one in pending) >= PERIOD_ROWS:
             yield _as_one(pending)
             pending = []
     if pending:
@@ -41,6 +54,4 @@ def gathered(months: Iterator[Period]) -> Iterator[Period]:
 
 
 def _as_one(periods: list[Period]) -> Period:
-    first = periods[0]
-    sides = {side: joined([period.sides[side] for period in periods]) for side in first.sides}
-    return Period(first.month, sides)
+    return Period({side: joined([one.sides[side] for one in periods]) for side in periods[0].sides})

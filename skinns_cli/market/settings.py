@@ -10,7 +10,7 @@ from skinns_cli.common.settings import Settings, ShorthandSettings, choice, pape
 from skinns_cli.market.vocabulary import side_of
 
 Side = Literal["call", "put"]
-Sides = Literal["call", "put", "both", "otm"]
+Sides = Literal["call", "put", "both", "otm", "auto"]
 Forward = Literal["carry", "parity"]
 Clock = Literal["days", "hours"]
 Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -18,6 +18,7 @@ DateOrder = Literal["month-first", "day-first"]
 Unit = Literal["percent", "decimal"]
 
 HIGHEST_RATE = 0.25
+_LONGEST_DAYS = 3660
 _WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 STUDIED: dict[Sides, tuple[Side, ...]] = {
@@ -25,6 +26,7 @@ STUDIED: dict[Sides, tuple[Side, ...]] = {
     "put": ("put",),
     "both": ("call", "put"),
     "otm": ("call", "put"),
+    "auto": ("call", "put"),
 }
 
 LIQUID = {
@@ -185,8 +187,8 @@ class DataSettings(ShorthandSettings):
     )
     side: Sides | None = paper(
         None,
-        "`call`, `put`, `both`, or `otm` for puts below the forward and calls from it up. Unset "
-        "means calls; a file with no call/put column needs it set.",
+        "`call`, `put`, `both`, or `otm` for puts below the forward and calls from it up. `auto` "
+        "is `otm` on days that quote both sides, and else the quoted one. Unset means calls.",
     )
     forward: Forward = paper(
         "carry",
@@ -206,6 +208,14 @@ class DataSettings(ShorthandSettings):
     exclude_dates: Annotated[tuple[_Date, ...], _Listed] = choice(
         (), "Dates whose quotes and index close are left out, such as `[2005-04-12]`."
     )
+    bad_days: Literal["refuse", "skip"] = choice(
+        "refuse",
+        "`skip` leaves out, with its reason, each day that would be refused, such as one whose "
+        "options contradict its close.",
+    )
+    keep_outliers: bool = choice(
+        False, "Keep the impossible quotes, as the daily design does until it has hidden some."
+    )
     filters: Filters = paper(Filters(), "A preset's name, or the filters one by one.")
     date_order: DateOrder | None = choice(
         None, "How to read 01/02/2020 in a file whose other dates do not settle it."
@@ -214,6 +224,15 @@ class DataSettings(ShorthandSettings):
     dividend_unit: Unit | None = choice(
         None, "The unit of the yields in files, if not plainly percent."
     )
+
+    def for_one_day(self) -> Self:
+        """With what suits a day's surface wherever the user has set nothing."""
+        every_expiry = {"min_days": 0, "max_days": _LONGEST_DAYS}
+        unset = {k: v for k, v in every_expiry.items() if k not in self.filters.model_fields_set}
+        suited = {"forward": "parity", "clock": "hours"}
+        changes = {key: suited[key] for key in suited.keys() - self.model_fields_set}
+        filters = self.filters.model_copy(update=unset)
+        return self.model_copy(update=changes | {"side": self.side or "auto", "filters": filters})
 
     @property
     def studied(self) -> tuple[Side, ...]:

@@ -23,7 +23,7 @@ _NOT_QUOTES = ("secprd", "zerocd", "idxdvd", "vix", "readme", "licen")
 
 @dataclass(frozen=True)
 class Sources:
-    quotes: list[Path]
+    quotes: list[Path]  # or one DataFrame
     spot: list[Path]  # empty if the quote files must supply it
     rates: list[Path] | float | Literal["implied"]  # both are empty if nothing gives them
     dividends: list[Path] | float | Literal["implied"]
@@ -36,8 +36,9 @@ class Sources:
         return [path for table in tables if isinstance(table, list) for path in table]
 
 
-def locate(settings: DataSettings) -> Sources:
-    source = _source(settings)
+def locate(settings: DataSettings, table: Source | None = None) -> Sources:
+    """A `table` of quotes takes the place of `data.source` and `data.quotes`."""
+    source = _source(settings) if table is None else None
     folder = source if source and source.is_dir() else None
 
     def find(key: str, stem: str, remedy: str | None = None) -> list[Path]:
@@ -51,7 +52,10 @@ def locate(settings: DataSettings) -> Sources:
             raise UserError(f"{where}data.{key} is not set. Set it to {remedy}.")
         return files
 
-    if source and not folder and not settings.quotes:
+    quotes: list[Any]
+    if table is not None:
+        quotes = [as_source(table)]
+    elif source and not folder and not settings.quotes:
         quotes = [source]
     elif not (quotes := find("quotes", "opprcd") or _other_tables(folder, settings)):
         quotes = find("quotes", "opprcd", "your quote files, or name a folder of them with --data")
@@ -63,7 +67,7 @@ def locate(settings: DataSettings) -> Sources:
         dividends=dividends if isinstance(dividends, float | str) else find("dividends", "idxdvd"),
         vix=find("vix", "vix"),
         features=find("features", "") if settings.features else [],
-        simulated=any((path.parent / "simulated.json").exists() for path in quotes),
+        simulated=table is None and any((p.parent / "simulated.json").exists() for p in quotes),
     )
 
 
@@ -132,6 +136,8 @@ def named_files(path: Path, key: str) -> list[Path]:
 def named(files: list[Path]) -> str:
     """The first file, and how many more there are, for a message."""
     more = f" (with {len(files) - 1} more)" * (len(files) > 1)
+    if files and not isinstance(files[0], Path):
+        return "The DataFrame"
     return f"{files[0]}{more}" if files else ""
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market.cleaning.set_aside import SET_ASIDE
 from skinns_cli.market.settings import STUDIED, Clock, Forward, Side, Sides
 from skinns_cli.market.underlying import Underlying, canonical
@@ -14,6 +13,24 @@ from skinns_cli.market.underlying import Underlying, canonical
 SUMMARY = "_summary.json"
 SIDE_NAMES = {"call": "call", "put": "put", "both": "call and put", "otm": "out-of-the-money"}
 LINES_SHOWN = 10
+# The reasons that speak against a quote, and not merely of what was asked for.
+DOUBTED = {
+    "crossed": "a bid above the ask",
+    "beyond bounds": "a price beyond its bounds",
+    "stale": "a stale price",
+    "out of line": "a price out of line with its neighbours",
+    "other spot": "a spot far from that day's others",
+    "no implied yield": "no forward",
+}
+_UNUSABLE = {
+    "missing": "no expiry, strike, side or price",
+    "zero price": "no price above zero",
+    "untraded": "no trade behind its price",
+    "non-standard": "adjusted terms",
+    "expired": "no time left to expiry",
+    "no trading": "the date of a day without trading",
+    "bad day": "the date of a day that cannot be used",
+}
 
 
 class PanelSummary(BaseModel):
@@ -27,9 +44,10 @@ class PanelSummary(BaseModel):
     quotes: int
     month_quotes: dict[str, int]
     has_vix: bool = False
-    vix_hash: str | None = None
     sources: dict[str, str] = {}
     filter_counts: list[dict[str, Any]] = []
+    first_rows: dict[str, list[int]] = {}  # of a table in memory, from 0, by reason for dropping
+    bad_days: dict[str, str] = {}  # why each trading day that has quotes is not in the panel
     gaps: list[str] = []
     next_day_share: float
     units: list[str] = []
@@ -38,8 +56,6 @@ class PanelSummary(BaseModel):
     forward: Forward = "carry"
     clock: Clock = "days"
     holding_days: int = 1  # the trading days for which a hedge is usually held
-    closes_hash: str | None = None
-    feature_hashes: dict[str, str] = {}  # by column of `data.features`
     set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what
     set_aside_count: int = 0
 
@@ -60,20 +76,15 @@ class PanelSummary(BaseModel):
         months = np.arange(np.datetime64(self.first_date, "M"), np.datetime64(self.last_date, "M"))
         return [month for month in map(str, months) if month not in self.month_quotes]
 
-    def series_hash(self, name: str) -> str | None:
-        """The hash of what `Panel.series` gives under this name."""
-        hashes = {"vix": self.vix_hash, "closes": self.closes_hash}
-        if name in hashes:
-            return hashes[name]
-        column = name.removeprefix("features.")
-        if column not in self.feature_hashes:
-            built_in = ["trend", "realised", "slow_trend", "slow_realised", "previous_vix"]
-            hint = suggestion(column, [*built_in, *self.feature_hashes])
-            raise UserError(
-                f"training.features has '{column}', which is neither built in nor a column of "
-                f"numbers in the file data.features. {hint}"
-            )
-        return self.feature_hashes[column]
+    def left_out(self) -> list[str]:
+        """Sentences on the quotes that could not be used."""
+        sentences = []
+        for reason, words in (_UNUSABLE | DOUBTED).items():
+            if total := sum(c["rows"] for c in self.filter_counts if c["reason"] == reason):
+                rows = [str(row + 1) for row in self.first_rows.get(reason, [])]
+                which = f": quote {', '.join(rows)}{' and later ones' * (total > len(rows))}"
+                sentences.append(f"Left out {total:,} with {words}{which * bool(rows)}.")
+        return sentences + list(self.bad_days.values())[:LINES_SHOWN]
 
     def describe(self) -> str:
         origin = "SIMULATED " if self.simulated else ""

@@ -10,6 +10,7 @@ from skinns_cli.market import day_hashes, storage
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.quotes import Days
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import Sides
 from skinns_cli.market.summary import SUMMARY, PanelSummary
@@ -46,9 +47,12 @@ class PanelWriter:
         puts = sum(int(days["puts"].sum()) for days in self._days)
         return puts if side == "put" else sum(int(d["quotes"].sum()) for d in self._days) - puts
 
-    def finish(self, side: Sides, curves: dict[str, Curves], **about: Any) -> Panel:
-        """The panel of what was written. `about` holds the summary's further fields."""
-        days = joined(self._days)
+    def dates(self) -> Days:
+        return np.concatenate([days["date"] for days in self._days])
+
+    def finish(self, side: Sides, curves: dict[str, Curves], counts: Rows, **about: Any) -> Panel:
+        """The panel of what was written, with further `counts` by day and fields of its summary."""
+        days = joined(self._days) | counts
         months, starts = np.unique(days["date"].astype("M8[M]"), return_index=True)
         month_quotes = np.add.reduceat(days["quotes"], starts).tolist()
         summary = PanelSummary(

@@ -65,7 +65,7 @@ class MarketView:
         else:
             first = last.astype("M8[M]") - (needs.history_months - 1)
             quotes = _between(self._thinned_month, first.astype("M8[D]"), last)
-        series = {name: self._series(name).before(last + 1) for name in needs.series}
+        series = {name: self._series(name, last + 1) for name in needs.series}
         return History(split.number, _known_before(quotes, last + 1), series)
 
     def scored(self, selector: Selector) -> ScoredQuotes:
@@ -103,8 +103,7 @@ class MarketView:
         recent = past[max(len(past) - needs.lookback_days, 0) :]
         recent[-1:] = [_known_before(day, end) for day in recent[-1:]]
         series = {
-            name: self._series(name).before(date + 1 if name == "closes" else end)
-            for name in needs.series
+            name: self._series(name, date + 1 if name == "closes" else end) for name in needs.series
         }
         return Snapshot(date, spot, recent, series, None)
 
@@ -134,8 +133,8 @@ class MarketView:
             self._thinned[month] = thinned(self._months.get(month) or self._read(month))
         return self._thinned[month]
 
-    def _series(self, name: str) -> DailySeries:
-        return DailySeries(*self.panel.series(name))
+    def _series(self, name: str, end: np.datetime64) -> DailySeries:
+        return DailySeries(*self.panel.series(name, end - 1))
 
 
 def _months_of(first: np.datetime64, last: np.datetime64) -> np.ndarray:

@@ -140,7 +140,7 @@ class StudySettings(ModelSettings):
         return self
 
     def for_one_day(self) -> Self:
-        return super().for_one_day()
+        return super().for_one_day().model_copy(update={"data": self.data.for_one_day()})
 
     def settings_of(self, variant: Variant) -> ModelSettings:
         shared = self.model_dump(include=set(ModelSettings.model_fields))

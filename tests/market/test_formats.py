@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.reading import formats
 from skinns_cli.market.reading.tables import open_tables
 from skinns_cli.market.vocabulary import required
@@ -102,7 +103,7 @@ def clean(tmp_path_factory):
 def test_same_panel_however_saved(tmp_path, clean, way):
     save(market(), tmp_path / "data", *WAYS[way])
     summary, _ = run(tmp_path)
-    assert (summary.hash, summary.vix_hash) == (clean.hash, clean.vix_hash)
+    assert (summary.hash, set(Panel(tmp_path / "panel").series("vix")[1])) == (clean.hash, {25.5})
 
 
 def test_sas(tmp_path, clean):

@@ -10,7 +10,7 @@ from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
 from tests.market import typos
-from tests.market.vendor_files import counts, market, run
+from tests.market.vendor_files import counts, hashes, market, run
 
 DAYS = pd.to_datetime(trading_days("2008-03-03", "2008-04-11"))
 DAY, PRICES = pd.Timestamp("2008-03-19"), ["best_bid", "best_offer"]
@@ -119,13 +119,13 @@ def with_copies(table, sources, targets):
 def test_weekend_copies_give_the_clean_result(tmp_path, copied):
     tables = market(DAYS)
     tables["vix"]["vix"] += np.arange(len(DAYS)) / 10
-    clean, _ = run(tmp_path, tables)
+    run(tmp_path, tables)
+    clean = hashes(tmp_path)
     fridays = DAYS[DAYS.day_of_week == 4].repeat(2)
     weekends = fridays + pd.to_timedelta([1, 2] * (len(fridays) // 2), "D")
     tables |= {name: with_copies(tables[name], fridays, weekends) for name in copied}
     summary, _ = run(tmp_path, tables)
-    for name in ("hash", "vix_hash", "closes_hash"):
-        assert getattr(summary, name) == getattr(clean, name)
+    assert hashes(tmp_path) == clean
     assert counts(summary)["no trading"] == 27 * len(weekends)
 
 
@@ -157,10 +157,11 @@ def test_a_market_with_another_calendar_keeps_its_days(tmp_path, week, quoted_sp
 
 def test_another_markets_holiday_filled_forward_is_dropped(tmp_path):
     tables = market(DAYS.drop("2008-04-01"))
-    clean, _ = run(tmp_path, tables)
+    run(tmp_path, tables)
+    clean = hashes(tmp_path)
     days = pd.to_datetime(["2008-03-31"]), pd.to_datetime(["2008-04-01"])
-    summary, _ = run(tmp_path, {name: with_copies(table, *days) for name, table in tables.items()})
-    assert (summary.hash, summary.closes_hash) == (clean.hash, clean.closes_hash)
+    run(tmp_path, {name: with_copies(table, *days) for name, table in tables.items()})
+    assert hashes(tmp_path) == clean
 
 
 @pytest.mark.parametrize("value", [-999, 2550, 255 / 2, 2.55, 52.5])

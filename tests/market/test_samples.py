@@ -81,8 +81,8 @@ def test_a_file_of_calls_cannot_give_what_needs_puts(tmp_path, settings):
 def test_puts_become_the_calls_of_their_strikes_with_the_same_hedging_error(tmp_path):
     run(tmp_path, market(), side="both")
     panel, march = Panel(tmp_path / "panel"), np.datetime64("2008-03")
-    quoted, is_put = panel.month(march), panel.is_put(march)
-    calls = puts_as_calls(quoted, is_put)
+    quoted = panel.month(march)
+    calls, is_put = puts_as_calls(quoted), quoted.is_put
     for name in ("mid", "next_mid"):
         np.testing.assert_allclose(
             getattr(calls, name)[is_put], getattr(quoted, name)[~is_put], atol=0.011

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from skinns_cli.market.ingest import ingest
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 
 # Good Friday, 21 March 2008, and a month's end fall among the dates.
@@ -63,6 +64,12 @@ def run(folder: Path, tables=None, **settings):
     summary = ingest(DataSettings(**{"source": data} | settings), folder / "panel")
     panel = pd.read_parquet(folder / "panel")
     return summary, panel.astype({"date": str, "expiry": str})
+
+
+def hashes(folder: Path):
+    """Of the quotes, the closes and VIX in folder/panel."""
+    panel = Panel(folder / "panel")
+    return panel.summary.hash, *(panel.series_hash(n, "2100-01-01") for n in ("closes", "vix"))
 
 
 def counts(summary):

@@ -4,9 +4,8 @@ New York's calendar only says where to look. The data of that day and of earlier
 market with other holidays, or one that trades on Sundays, keeps its days.
 """
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,35 +13,36 @@ from skinns_cli.market.calendar import sessions_around
 from skinns_cli.market.contracts import next_mids
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import DayIndex
+from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.rows import Rows, take
 
 COPIED_SHARE, FEWEST_COMPARED = 0.98, 5
 SETTLING = 0.0005  # by which a level taken at the bell may differ from the official close
 CLOSURES_KEPT = 4  # of New York's, for each one ignored, in a market that keeps that calendar
+_TRADED = "traded"
 _KINDS = np.array(["a holiday in New York"] * 5 + ["a Saturday", "a Sunday"])
 
 
-@dataclass
+@dataclass(frozen=True)
 class Closures:
     """Tells from the index level whether a New York holiday saw trading. Takes dates in order."""
 
     official: bool  # whether the closes come from a file of their own
-    _seen: Days = field(default_factory=lambda: np.empty(0, "M8[D]"))
-    _open_anyway: Counter[str] = field(default_factory=Counter)  # days, by kind
+    ledger: Ledger
 
     def among(self, dates: Days, spot: Curves) -> Iterator[tuple[np.datetime64, str]]:
         """Those of `dates` that saw no trading, each with the evidence in words."""
-        self._seen = np.append(self._seen, dates)
-        for date in dates[~_in_new_york(dates)]:
-            kind = str(_kind(date))
-            if sign := self._sign_of_closure(date, kind, spot):
-                self._seen = self._seen[self._seen != date]
-                yield date, f"{kind}, {sign}"
-            else:
-                self._open_anyway[kind] += 1
+        earlier, closed = self.ledger.dates(_TRADED), dates[:0]
+        # A day alone has nothing to repeat, and the calendar is slow to build.
+        for date in dates[~_in_new_york(dates)] if len(spot.dates) > 1 else ():
+            dates_before = dates[(dates < date) & ~np.isin(dates, closed)]
+            if sign := self._sign_of_closure(date, np.append(earlier, dates_before), spot):
+                closed = np.append(closed, date)
+                yield date, f"{_kind(date)}, {sign}"
+        self.ledger.add(_TRADED, date=dates[~np.isin(dates, closed)])
 
-    def _sign_of_closure(self, date: np.datetime64, kind: str, spot: Curves) -> str | None:
+    def _sign_of_closure(self, date: np.datetime64, traded: Days, spot: Curves) -> str | None:
         at = np.searchsorted(spot.dates, date)
         if date not in spot.dates[at : at + 1]:
             return "with no index close"
@@ -51,10 +51,11 @@ class Closures:
             return "with the previous close"
         if self.official:
             return None
-        if move < SETTLING and not self._open_anyway[kind]:
+        kind = str(_kind(date))
+        open_anyway = np.count_nonzero((_kind(traded) == kind) & ~_in_new_york(traded))
+        if move < SETTLING and not open_anyway:
             return f"with the index within {SETTLING:.2%} of its previous level"
-        kept = _closures_kept(self._seen[self._seen < date], kind)
-        if kept >= CLOSURES_KEPT * (self._open_anyway[kind] + 1):
+        if _closures_kept(traded, kind) >= CLOSURES_KEPT * (open_anyway + 1):
             return "in a market that has kept New York's calendar"
         return None
 

@@ -1,14 +1,16 @@
-"""The filters on usable quotes. Each sees one row's own day only."""
+"""The filters on usable quotes. Each sees one day only."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from skinns_cli.market.cleaning.outliers import REASONS
+from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import DataSettings, Filters, Side
 
+_OTHER_SIDE_SHARE = 0.25
 NEEDS = {
     "min_bid": "bid",
     "max_relative_spread": "bid",
@@ -17,19 +19,23 @@ NEEDS = {
 }
 
 
-def rejections(rows: Rows, settings: DataSettings, side: Side) -> Iterator[tuple[str, np.ndarray]]:
+def rejections(
+    sides: dict[Side, Rows], side: Side, settings: DataSettings
+) -> Iterator[tuple[str, np.ndarray]]:
     """Each reason for dropping, with the rows that it applies to. An unknown value passes."""
-    filters, is_put = settings.filters, side == "put"
+    rows, filters, is_put = sides[side], settings.filters, side == "put"
+    yield "expired", rows["days"] <= 0
     yield "crossed", rows["bid"] > rows["ask"]
-    for number, reason in enumerate(REASONS, start=1):
+    for number, reason in enumerate(() if settings.keep_outliers else REASONS, start=1):
         yield reason, rows["outlier"] == number
     if settings.weekdays:
         yield "weekday", ~np.is_busday(rows["date"], weekmask=" ".join(settings.weekdays))
     yield "maturity", (rows["days"] <= filters.min_days) | (rows["days"] >= filters.max_days)
     yield "no implied yield", np.isnan(rows["dividend_yield"])
-    if settings.side == "otm":
+    if settings.side in ("otm", "auto"):
         forward = rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
-        yield "in the money", (rows["strike"] < forward) != is_put
+        is_replaced = settings.side == "otm" or _has_other_side(sides, side)
+        yield "in the money", ((rows["strike"] < forward) != is_put) & is_replaced
     tests: dict[str, tuple[str, Callable[[float], np.ndarray]]] = {
         "min_bid": ("low bid", lambda limit: rows["bid"] < limit),
         "min_price": ("low price", lambda limit: rows["mid"] < limit),
@@ -47,6 +53,13 @@ def rejections(rows: Rows, settings: DataSettings, side: Side) -> Iterator[tuple
     for name, (reason, test) in tests.items():
         if name in limits:
             yield reason, test(limits[name])
+
+
+def _has_other_side(sides: dict[Side, Rows], side: Side) -> np.ndarray:
+    """[rows]: whether the day quotes the other side in numbers comparable to this one's."""
+    index, other = DayIndex.of(sides[side]["date"]), sides["call" if side == "put" else "put"]
+    starts, ends = np.searchsorted(other["date"], [index.dates, index.dates + 1])
+    return np.repeat(ends - starts >= _OTHER_SIDE_SHARE * index.counts, index.counts)
 
 
 def _outside_bounds(rows: Rows, is_put: bool) -> np.ndarray:

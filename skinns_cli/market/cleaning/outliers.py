@@ -1,8 +1,8 @@
 """Quotes that cannot be right. Each is judged by the quotes of its own day and side alone.
 
-Three rules apply in turn: the no-arbitrage bounds, the volatility of the nearest quotes at any
-expiry, and the shape of the quote's own expiry. The last two look only at the quotes that do not
-lie on a line with the strikes beside them, which on a whole chain are very few.
+Four rules apply in turn: the no-arbitrage bounds, blocks of stale contracts, the volatility of the
+nearest quotes at any expiry, and the shape of the quote's own expiry. The last three start from the
+quotes that do not lie on a line with the strikes beside them, which on a whole chain are very few.
 """
 
 from collections.abc import Iterator
@@ -18,12 +18,13 @@ from skinns_cli.market.cleaning.implied import (
     present_values,
     years_of,
 )
+from skinns_cli.market.cleaning.stale import stale_blocks
 from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.daily import DayIndex, places
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 
-REASONS = BEYOND_BOUNDS, OUT_OF_LINE = "beyond bounds", "out of line"
+REASONS = BEYOND_BOUNDS, STALE, OUT_OF_LINE = "beyond bounds", "stale", "out of line"
 
 # Allowances are shares of the spot, or multiples of the deviation of a day's return.
 BOUND_SHARE, BOUND_DEVIATIONS = 0.01, 2.0  # for a close taken at another time than the quotes
@@ -34,6 +35,8 @@ VOLATILITY_RATIO = 1.15  # either way, beyond the range of the nearest quotes
 RATIO_WITH_DISTANCE = 0.15  # more for each unit of log maturity or of standardised moneyness
 STRETCH = 1.15  # of intrinsic values, so that prices which are all too dear blame no one quote
 SPREAD_RATIO = 4.0
+AGREEMENT = 0.25  # of the noise, within which a mid is what its neighbours suggest
+GROSS_SHARE = 0.1  # of a price
 NEAREST, FEWEST_NEAREST = 7, 5
 _MOST_ROUNDS = 100  # each takes one quote from an expiry
 _REACH = np.arange(-3, 4)
@@ -65,9 +68,16 @@ class QuoteScreen:
         suspects = np.flatnonzero(self._off_their_line() & sound)
         if not len(suspects):
             return
-        lowest, expected, highest = self._prices_of_nearest(suspects)
+        alongside = self._same_expiries(suspects)
+        stale = stale_blocks(self.rows, alongside[sound[alongside]], self.sign, self._noise)
+        yield Outliers(STALE, *stale)
+        sound[stale[0]] = False
+        suspects = suspects[sound[suspects]]
+        lowest, expected, highest = self._prices_of_nearest(suspects, sound)
         mid, noise = self.rows["mid"][suspects], self._noise[suspects]
-        far = (mid > highest + noise) | self._has_lone_spread(suspects)
+        # A wide spread is no fault if its mid is right.
+        far = self._has_lone_spread(suspects) & ~(np.abs(mid - expected) <= AGREEMENT * noise)
+        far |= mid > highest + noise
         far |= (mid < np.maximum(lowest - noise, lowest / 2)) & (mid < expected - noise)
         yield Outliers(OUT_OF_LINE, suspects[far], expected[far])
         sound[suspects[far]] = False
@@ -102,6 +112,13 @@ class QuoteScreen:
         beyond = np.abs(mid[at] - bound) > timing[self.index.day_of(at)] + carry
         return Outliers(BEYOND_BOUNDS, at[beyond], bound[beyond])
 
+    def _same_expiries(self, at: np.ndarray) -> np.ndarray:
+        """Every row that shares a date and an expiry with one of these."""
+        chains = np.unique(self._chain[at])
+        starts, ends = (np.searchsorted(self._chain, chains, end) for end in ("left", "right"))
+        counts = ends - starts
+        return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+
     def _has_lone_spread(self, at: np.ndarray) -> NDArray[np.bool_]:
         """Whether bid and ask lie far further apart, or across, than at the strikes beside."""
         around = (at[:, None] + _REACH[1:-1]).clip(0, len(self._chain) - 1)
@@ -133,14 +150,14 @@ class QuoteScreen:
         deviations = value / (self._spot[day] * self.deviation[day] * 16 * root)
         return value, root, np.array([np.arcsinh(deviations), 2 * np.log(root)], np.float32)
 
-    def _prices_of_nearest(self, suspects: np.ndarray) -> Floats:
+    def _prices_of_nearest(self, suspects: np.ndarray, sound: NDArray[np.bool_]) -> Floats:
         """[3, suspects]: prices at the lowest, the usual and the highest volatility nearby.
 
         The extreme neighbour on each side is ignored, as it may be the suspect or another fault.
         They are NaN on a day with too few quotes near the money.
         """
         day = self.index.day_of(suspects)
-        volatilities, coordinates = self._references(np.unique(day))
+        volatilities, coordinates = self._references(np.unique(day), sound)
         value, root, place = self._placed(suspects, day)
         distance = (coordinates[0, day] - place[0, :, None]) ** 2
         distance += (coordinates[1, day] - place[1, :, None]) ** 2
@@ -159,10 +176,10 @@ class QuoteScreen:
         with np.errstate(invalid="ignore"):
             return logistic_price(np.array([value - shift, value, dearest]), scales)
 
-    def _references(self, days: np.ndarray) -> tuple[Floats, Floats]:
+    def _references(self, days: np.ndarray, sound: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         """[days, quotes] of annual scales and [2, days, quotes] of coordinates, padded."""
         at, day = self.index.sample
-        wanted = np.isin(day, days)
+        wanted = np.isin(day, days) & sound[at]
         at, day = at[wanted], day[wanted]
         value, root, place = self._placed(at, day)
         mid = self.rows["mid"][at]
@@ -200,9 +217,15 @@ class QuoteScreen:
             misfit = np.abs(self.rows["mid"][around[:, 2:5]] - expected[around[:, 2:5]])
             blame = np.where(inside[:, 2:5], misfit / 4 - np.transpose(left), -np.inf)
             culprits = worst + blame.argmax(1) - 1
-            yield Outliers(
-                OUT_OF_LINE, at[culprits], self._beside(at, culprits, expected[at[culprits]])
-            )
+            blamed, suggested = at[culprits], self._beside(at, culprits, expected[at[culprits]])
+            # On a thin day nothing may speak against the blamed quote. It is then passed over,
+            # unless the arbitrage is gross and only its removal would end it.
+            mid = self.rows["mid"][blamed]
+            differs = np.abs(mid - suggested) > AGREEMENT * self._noise[blamed]
+            is_alone = (inside[:, 2:5] & (np.transpose(left) == 0)).sum(1) == 1
+            dropped = differs | (is_alone & (excess[worst] > GROSS_SHARE * mid))
+            suggested = np.where(differs, suggested, np.nan)
+            yield Outliers(OUT_OF_LINE, blamed[dropped], suggested[dropped])
             still = np.isin(self._chain[at], self._chain[at[worst]])
             still[culprits] = False
             at = at[still]

@@ -49,6 +49,8 @@ def _jumps(values: Floats) -> Floats:
 
     So the day after a spike is no jump, and a lasting step is one only on its first day.
     """
+    if len(values) < 2:
+        return np.full(len(values), np.nan)
     earlier = pd.Series(np.log(values)).shift()
     usual = earlier.rolling(_REMEMBERED, 1).median()
     # With so few, the median cannot outvote a faulty first value.

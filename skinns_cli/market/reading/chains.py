@@ -1,6 +1,5 @@
 """Quotes of any vendor, gathered by month, in memory or in a scratch file of plain records."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skinns_cli.market.curves import DAYS_A_YEAR, runs
+from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.reading import implied_spot
 from skinns_cli.market.reading.choice import Choice
 from skinns_cli.market.reading.contract_rows import BLANK, FUTURE, contracts_in, named_batches
@@ -18,9 +18,9 @@ from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Source
+from skinns_cli.market.tally import READ, Tally
 from skinns_cli.market.underlying import Underlying
 
-Tally = Counter[tuple[int, str]]  # rows by year and reason
 WEDNESDAY = 6  # days since 1970, modulo 7
 _OTHER_SIDE_A_DAY = 200  # rows, enough to check the close by put-call parity
 # Each column's value in a table that lacks it, which also gives its type.
@@ -30,7 +30,7 @@ _ALWAYS = {
     **{"tag": np.float64(0), "put": np.int8(0), "am": np.int8(0), "special": np.False_},
 }
 _IF_GIVEN = {
-    **dict.fromkeys(("maturity", "time", "cfadj"), np.float64("nan")),
+    **dict.fromkeys(("maturity", "time", "cfadj", "rate", "dividend_yield"), np.float64("nan")),
     "american": np.int8(BLANK),
 }
 
@@ -48,15 +48,16 @@ class Chains:
     needs_spot: bool
     every_pair: bool  # keep all of the other side, and not a sample, for put-call parity
     extras: Collection[str] = ()
-    tally: Tally = field(default_factory=Counter)
+    tally: Tally = field(default_factory=lambda: Tally(Ledger()))
     origins: list[Origin] = field(default_factory=list)
     _pieces: dict[np.datetime64, list["_Piece"]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         limits = self.settings.filters.in_force()
         liquidity = [n for n in ("volume", "open_interest") if f"min_{n}" in limits]
-        self._extras = [*self.extras, *liquidity, *["spot"] * self.needs_spot]
-        self._blanks: dict[str, Any] = _ALWAYS | dict.fromkeys(self._extras, np.float64("nan"))
+        needed = [*liquidity, *["spot"] * self.needs_spot]
+        self._extras = [*self.extras, *needed]
+        self._blanks: dict[str, Any] = _ALWAYS | dict.fromkeys(needed, np.float64("nan"))
         self._blanks |= {"origin": np.int32(0)} | ({} if self.scratch else {"row": np.int64(0)})
         self._choice = Choice(self.settings)
 
@@ -101,8 +102,8 @@ class Chains:
             raise origin.table.refusal("date", "a row has no date. Fill it in or remove the row.")
         is_chosen = self._choice.rows(origin.table, batch)
         for _ in range(2 if "c_bid" in batch else 1):
-            self._count("read", batch["date"])
-            self._count("other security", batch["date"][~is_chosen])
+            self.tally.count(READ, batch["date"])
+            self.tally.count("other security", batch["date"][~is_chosen])
         return take(batch, is_chosen)
 
     def _needed(self, batch: Batch) -> Rows:
@@ -110,11 +111,11 @@ class Chains:
         wants_puts, size = self.settings.side == "put", len(batch["date"])
         put = batch.setdefault("put", np.full(size, wants_puts, np.int8))
         kept, other = put != FUTURE, is_other_side(put, self.settings)
-        self._count("futures", batch["date"][~kept])
-        self._count("calls" if wants_puts else "puts", batch["date"][other])
+        self.tally.count("futures", batch["date"][~kept])
+        self.tally.count("calls" if wants_puts else "puts", batch["date"][other])
         if "last" in batch:  # without a trade, this is an older price or the exchange's estimate
             untraded = kept & ~(batch["volume"] > 0)
-            self._count("untraded", batch["date"][untraded & ~other])
+            self.tally.count("untraded", batch["date"][untraded & ~other])
             kept &= ~untraded
         if not self.every_pair and other.any():
             kept &= ~other | _for_parity(batch["date"], other)
@@ -128,10 +129,6 @@ class Chains:
             expiry = rows.get("expiry", _ALWAYS["expiry"])
             rows["expiry"] = np.where(np.isnat(expiry), rows["date"] + days, expiry)
         return rows
-
-    def _count(self, reason: str, dates: np.ndarray) -> None:
-        for month, rows in _by_month(dates):
-            self.tally[year_of(month), reason] += len(dates[rows])
 
     def _store(self, rows: Rows) -> None:
         for month, chosen in _by_month(rows["date"]):
@@ -175,10 +172,6 @@ def is_other_side(put: np.ndarray, settings: DataSettings) -> np.ndarray:
     if len(settings.studied) == 2:
         return np.zeros(len(put), bool)
     return put == (settings.side != "put")
-
-
-def year_of(month: np.datetime64) -> int:
-    return int(str(month)[:4])
 
 
 def _for_parity(dates: np.ndarray, other: np.ndarray) -> np.ndarray:

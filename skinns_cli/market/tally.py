@@ -1,0 +1,73 @@
+"""How many rows were read, dropped for each reason, and kept, day by day."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from skinns_cli.market.ledger import Ledger
+from skinns_cli.market.quotes import Days
+from skinns_cli.market.rows import Rows
+
+READ, KEPT = "read", "kept"
+ROWS_NAMED = 5
+_PREFIX = "rows: "
+
+
+class Tally:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.first_rows: dict[str, list[int]] = defaultdict(list)  # by reason, where they are known
+
+    def count(self, reason: str, dates: Days, places: np.ndarray | None = None) -> None:
+        """One row for each of `dates`. `places` are their row numbers in the user's table."""
+        if not len(dates):
+            return
+        days = dates.view(np.int64)
+        rows = np.bincount(days - (first := days.min()))
+        at = np.flatnonzero(rows)
+        self._ledger.add(_PREFIX + reason, date=(first + at).view("M8[D]"), rows=rows[at])
+        if places is not None:
+            lowest = np.sort(np.append(places, self.first_rows[reason]))[:ROWS_NAMED]
+            self.first_rows[reason] = lowest.astype(int).tolist()
+
+    def survivors(
+        self, rows: Rows, alive: np.ndarray, reasons: Iterable[tuple[str, np.ndarray]]
+    ) -> np.ndarray:
+        """Counts each dropped row under the first reason that applies."""
+        for reason, dropped in reasons:
+            if (lost := alive & dropped).any():
+                self.count(reason, rows["date"][lost], rows["row"][lost] if "row" in rows else None)
+                alive = alive & ~dropped
+        return alive
+
+    @property
+    def reasons(self) -> list[str]:
+        """Those read first and those kept last, and between them the most common first."""
+        totals = {
+            name.removeprefix(_PREFIX): self._ledger[name]["rows"].sum()
+            for name in self._ledger
+            if name.startswith(_PREFIX)
+        }
+        return sorted(
+            filter(totals.get, totals), key=lambda r: (r != READ, r == KEPT, -totals[r], r)
+        )
+
+    def on(self, dates: Days, *reasons: str) -> np.ndarray:
+        """[dates]: the rows of these reasons together. `dates` are in order."""
+        counts = np.zeros(len(dates), int)
+        for table in (self._ledger[_PREFIX + r] for r in reasons if _PREFIX + r in self._ledger):
+            wanted = np.isin(table["date"], dates)
+            np.add.at(counts, np.searchsorted(dates, table["date"][wanted]), table["rows"][wanted])
+        return counts
+
+    def by_year(self) -> list[dict[str, Any]]:
+        counts = []
+        for reason in self.reasons:
+            table = self._ledger[_PREFIX + reason]
+            years = table["date"].astype("M8[Y]").view(np.int64) + 1970
+            for year in np.unique(years).tolist():
+                rows = int(table["rows"][years == year].sum())
+                counts.append({"year": year, "reason": reason, "rows": rows})
+        return sorted(counts, key=lambda count: count["year"])
