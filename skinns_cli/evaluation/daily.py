@@ -38,7 +38,7 @@ def evaluate_days(study: DailyStudy, folder: Path, settings: EvaluationSettings)
     cases = cases_of(study.runs, losses)
     scores = dict(iter(losses.groupby(["run", "horizon"])))
     by_case = {case.case: scores[case.run, case.horizon] for case in cases.itertuples()}
-    eras = _eras(pd.concat([rows["date"] for rows in by_case.values()] or [losses["date"]]))
+    eras = _eras(losses[losses["run"].isin(cases["run"])] if len(cases) else losses)
     levels, comparisons = [], []
     for labels, values in _matrices(cases, by_case, eras):
         levels.append(_levels(values, labels["metric"], settings).assign(**labels))
@@ -76,9 +76,9 @@ def _within_period(losses: pd.DataFrame, settings: EvaluationSettings) -> pd.Dat
     return losses[losses["date"].isin(kept)]
 
 
-def _eras(dates: pd.Series) -> pd.DataFrame:
-    """The whole sample's scored days, and each half's."""
-    days = np.unique(dates)
+def _eras(losses: pd.DataFrame) -> pd.DataFrame:
+    """The days that are scored at the soonest horizon: all of them, and each half."""
+    days = np.unique(losses.loc[losses["horizon"] == losses["horizon"].min(), "date"])
     halves = dict(zip(HALVES, np.array_split(days, 2), strict=True)) if len(days) > 1 else {}
     return pd.DataFrame(
         {"era": era, "first_day": part[0], "last_day": part[-1], "days": len(part)}
@@ -100,7 +100,9 @@ def _matrices(
     for case, metric in product(cases.itertuples(), METRICS):
         values = _by_day(by_case[case.case], metric)
         for era in (eras if metric == MAIN_METRIC else eras.head(1)).itertuples():
-            if len(part := values.loc[era.first_day : era.last_day]):
+            # Days further ahead may lie beyond the last.
+            last = era.last_day if era.era == HALVES[0] else None
+            if len(part := values.loc[era.first_day : last]):
                 labels = {"case": case.case, "horizon": case.horizon}
                 yield labels | {"era": era.era, "metric": metric}, part
 

@@ -81,9 +81,10 @@ def _verdict(results: Results, ranked: list[Row], tests: pd.DataFrame) -> tuple[
     if level == [name]:
         return name, f"{name} {verb} best {when}."
     if level == names:
-        return "No difference", f"The models do not differ in {task} {when}. {ahead}"
+        tie = f"The models do not differ significantly in {task} {when}."
+        return "No clear difference", f"{tie} {ahead}"
     leaders = wording.listed(level, len(names))
-    return "No clear best", f"{leaders} lead in {task} {when}, and do not differ. {ahead}"
+    return "No clear best", f"{leaders} lead in {task} {when}, and cannot be told apart. {ahead}"
 
 
 def _margin(results: Results, best: Row, rival: Row, test: Row) -> str:

@@ -16,7 +16,7 @@ from skinns_cli.pricing.contracts import Contracts
 
 # Outside these deltas a price says almost nothing about volatility.
 _DELTA_RANGE = (0.02, 0.98)
-_STRIKES = 25  # of one smile
+_STRIKES, _LEAST_FITTED = 25, 4  # of one smile
 _MONTH_DAYS = 45
 _DAY_DAYS = (21, 75, 270)  # on either side of the hold-outs by maturity, and between them
 _DRAWN_EVERY = 8
@@ -59,7 +59,7 @@ class QuotedVolatilities:
         """The errors in volatility of `prices` over spot, which are of all the quotes."""
         return _volatility(self.contracts, prices[self.rows] + self.to_call) - self.volatility
 
-    def table(self, prices: Floats) -> Columns:
+    def table(self, prices: Floats) -> dict[str, np.ndarray]:
         """Rows of `smiles`, from the prices over spot of these rows alone."""
         return {
             "date": self.quotes.date,
@@ -115,11 +115,12 @@ def day_smiles(
     if not len(maturity):
         return day.table(day.volatility) | {"hidden": is_hidden}
     nearest = [abs(np.log(maturity * DAYS_A_YEAR / days)).argmin() for days in _DAY_DAYS]
-    parts = [
-        evenly(np.flatnonzero((maturity == expiry) & part), _STRIKES // 2 + 1)
-        for expiry in np.unique(maturity[nearest])
-        for part in (is_hidden, ~is_hidden)
-    ]
-    shown = day[np.concatenate(parts)]
+    parts = []
+    for expiry in np.unique(maturity[nearest]):
+        rows = np.flatnonzero(maturity == expiry)
+        rows = rows[day.quotes.strike[rows].argsort()]
+        # Thinning must not lose the few quotes that a fit had.
+        parts += [evenly(rows, _STRIKES), evenly(rows[~is_hidden[rows]], _LEAST_FITTED)]
+    shown = day[np.unique(np.concatenate(parts))]
     prices = calls(shown.contracts) + parity_gap(shown.contracts, side)
     return shown.table(prices.numpy()) | {"hidden": shown.rows >= len(seen)}

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import fields, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -32,6 +33,9 @@ from tests.evaluation.synthetic import (
 )
 
 ODD_NAMES = ("S&P_1 50%", "<b>", "=1+1", "[1] $x^$ é")
+
+
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def reported(study, folder):
@@ -186,9 +190,9 @@ def test_the_page_opens_on_a_like_for_like_answer(page):
 @pytest.mark.parametrize(
     ("level", "says"),
     [
-        (["NN"], "SKINN+Latest and NN lead in pricing at horizon 2, and do not differ."),
+        (["NN"], "SKINN+Latest and NN lead in pricing at horizon 2, and cannot be told"),
         (paper.ALL_MODELS, "24 of the 29 models lead"),
-        ([*paper.ALL_MODELS, *OTHERS, *ODD_NAMES], "The models do not differ in pricing"),
+        ([*paper.ALL_MODELS, *OTHERS, *ODD_NAMES], "The models do not differ significantly"),
     ],
 )
 def test_no_model_is_called_best_that_is_within_chance_of_a_rival(folder, level, says):
@@ -290,13 +294,13 @@ def _nothing_fitted():
 @pytest.mark.parametrize(
     ("study", "says"),
     [
-        (lambda: synthetic_study(count=2), "Too few windows to say how surely: 2 of the 12"),
+        slow(lambda: synthetic_study(count=2), "Too few windows to say how surely: 2 of the 12"),
         (lambda: synthetic_study(["BSM"], 1), "BSM has no rival"),
         (
             lambda: synthetic_study(["SKINN+Hedge", "HullWhite"], 4),
             "too few windows to rank hedging",
         ),
-        (lambda: with_failures(synthetic_study(count=4), "NN", range(5)), "4 fits failed"),
+        slow(lambda: with_failures(synthetic_study(count=4), "NN", range(5)), "4 fits failed"),
         (_without_vix, "Needs VIX, NN and another model"),
         (_nothing_fitted, "No model can be ranked"),
     ],

@@ -52,7 +52,7 @@ def test_the_page_says_where_theory_helps_where_it_hurts_and_where_nothing_diffe
         "errs less than NN in the wings (-50%)",
         "It cannot be told from NN given 10 quotes",
         "beats both NN and HSV in the wings. HSV alone does better given 20 quotes.",
-        f"{ODD} has the least error in 6 of 6 hold-outs, significantly so.",
+        f"{ODD} has the least error in 4 of the 4 same-day hold-outs, significantly so.",
         "Forwards are given.",
         "Every table and figure was made",
     ):
@@ -105,7 +105,7 @@ def test_the_second_half_is_judged_apart(tmp_path):
         (MODELS, 1, (4, 3, 2), "too few days to say whether theory (HSV) helps"),
         (MODELS, 32, (2, 2, 2), "makes no detectable difference to the network in the wings."),
         (["NN", "SKINN+HSV"], 32, (4, 3, 2), "Theory (HSV) helps the network in the wings."),
-        (["NN", "HSV"], 32, (2, 2, 2), "The models do not differ in the wings."),
+        (["NN", "HSV"], 32, (2, 2, 2), "The models do not differ significantly in the wings."),
         (["HSV"], 3, (2, 2, 2), "HSV has no rival"),
     ],
 )

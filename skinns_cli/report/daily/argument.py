@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from skinns_cli.evaluation.daily import HALVES, fewest_days
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report.daily.findings import HELPS, HURTS, SAME, UNTESTED, Case, Findings, Trio
-from skinns_cli.report.wording import counted, joined
+from skinns_cli.report.wording import counted, joined, listed
+
+_UNRANKED = "No model can be ranked: there is no day on which the models have all finished."
 
 
 def argument(findings: Findings) -> list[str]:
     """The headline, and then its paragraphs."""
-    cases = findings.plain_cases
-    if not findings.featured or not cases:
-        return ["No model can be ranked: there is no day on which the models have all finished."]
+    if not findings.featured or not findings.plain_cases:
+        return [_UNRANKED]
     if not findings.trios:
-        return list(filter(None, [_ranking(findings, cases), _too_few(findings)]))
+        return list(filter(None, [*_rankings(findings), _too_few(findings)]))
     trio = findings.trios[0]
     effects = _effects(findings, trio, WHOLE_SAMPLE)
     if set(effects) == {UNTESTED}:
@@ -23,7 +24,7 @@ def argument(findings: Findings) -> list[str]:
     else:
         paragraphs = [_headline(trio, effects), _where(findings, trio, effects)]
         paragraphs += [_against_theory(findings, trio), _second_half(findings, trio)]
-    return list(filter(None, [*paragraphs, _ranking(findings, cases)]))
+    return list(filter(None, [*paragraphs, " ".join(_rankings(findings))]))
 
 
 def _effects(findings: Findings, trio: Trio, era: str, rival: str = "") -> dict[str, list[Case]]:
@@ -117,34 +118,42 @@ def _too_few(findings: Findings) -> str:
 
 
 def _untested(findings: Findings, trio: Trio) -> list[str]:
-    sizes = _sizes(findings, trio, findings.plain_cases)
-    seen = sizes and f"{trio.combination}'s error is set against {trio.network}'s {sizes}."
+    changes = (findings.change(c, trio.combination, trio.network) for c in findings.plain_cases)
+    lower = [change["change"] < 0 for change in changes if change]
+    seen = f"{trio.combination} errs less than {trio.network} in {sum(lower)} of "
+    seen += f"{counted(len(lower), 'hold-out')}."
     return [
         f"There are too few days to say whether theory ({trio.knowledge}) helps the network.",
-        f"{seen} {_too_few(findings)}".strip(),
+        f"{seen * bool(lower)} {_too_few(findings)}".strip(),
     ]
 
 
-def _ranking(findings: Findings, cases: Sequence[Case]) -> str:
-    """Which model has the least error most often, and how surely."""
-    leaders = {case: names for case in cases if (names := findings.leaders(case))}
+def _rankings(findings: Findings) -> list[str]:
+    """Which models do best on the fit's own day, and which days ahead."""
     if len(findings.featured) == 1:
-        return f"{findings.featured[0]} has no rival in this study, so nothing is compared."
-    if not leaders:
-        return "No model can be ranked: there is no day on which the models have all finished."
-    if all(len(names) == len(findings.ranked(case)) > 1 for case, names in leaders.items()):
-        return f"The models do not differ {_phrases(list(leaders))}."
-    ((best, wins),) = Counter(names[0] for names in leaders.values()).most_common(1)
-    won = [case for case, names in leaders.items() if names[0] == best]
-    where = won[0].phrase if len(leaders) == 1 else f"in {wins} of {len(leaders)} hold-outs"
-    text = f"Of the {len(findings.models)} models, {best} has the least error {where}"
-    if _too_few(findings):
-        return f"{text}."
-    close = Counter(name for case in won for name in leaders[case][1:])
-    if not close:
-        return f"{text}, significantly so."
-    clear = sum(len(leaders[case]) == 1 for case in won)
-    rival = close.most_common(1)[0][0]
-    if len(leaders) == 1:
-        return f"{text}, but cannot be told from {joined(list(close))}."
-    return f"{text}, significantly so in {clear or 'none'}. Its closest rival is {rival}."
+        return [f"{findings.featured[0]} has no rival in this study, so nothing is compared."]
+    cases = [case for case in findings.plain_cases if findings.ranked(case)]
+    groups = {
+        "in {} of the {} same-day hold-outs": [case for case in cases if not case.horizon],
+        "at {} of the {} horizons ahead": [case for case in cases if case.horizon],
+    }
+    sentences = [_ranking(findings, group, count) for count, group in groups.items() if group]
+    return sentences or [_UNRANKED]
+
+
+def _ranking(findings: Findings, cases: Sequence[Case], count: str) -> str:
+    leaders = [findings.leaders(case) for case in cases]
+    if all(len(findings.leaders(case)) == len(findings.ranked(case)) > 1 for case in cases):
+        return f"The models do not differ significantly {_phrases(cases)}."
+    level = [name for name in leaders[0] if all(name in names for names in leaders)]
+    if len(level) > 1:
+        names = listed(level, len(findings.models))
+        return f"{names} lead {_phrases(cases)}, and cannot be told apart."
+    (best, wins), *others = Counter(names[0] for names in leaders).most_common()
+    where = cases[0].phrase if len(cases) == 1 else count.format(wins, len(cases))
+    text = f"{best} has the least error {where}"
+    if not _too_few(findings):
+        clear = leaders.count([best])
+        text += ", significantly so" + f" in {clear or 'none'}" * (clear < wins)
+    rest = joined([f"{name} in {number}" for name, number in others])
+    return f"{text}." + f" Otherwise the least is that of {rest}." * bool(others)

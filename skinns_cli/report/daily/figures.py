@@ -14,6 +14,7 @@ from skinns_cli.study.buckets import DELTA_LABELS, TENOR_LABELS
 
 _ERROR = "IV RMSE, volatility points"
 _SMILE_COLUMNS = 3
+_LEAST_SHARE = 0.02  # of the fullest group; a hold-out leaves strays in the groups beside it
 
 
 def _styles(findings: Findings) -> dict[str, dict[str, Any]]:
@@ -45,13 +46,15 @@ def errors(findings: Findings) -> Drawing:
     for (model, style), offset in zip(styles.items(), offsets, strict=True):
         mean, low, high = _levels(findings, cases, model)
         axis.hlines(rows + offset, low, high, style["color"], lw=0.9)
-        (entries[model],) = axis.plot(mean, rows + offset, **style | {"linestyle": ""})
+        (entries[model],) = axis.plot(mean, rows + offset, **style)
+        entries[model].set_linestyle("")
     for row in rows[::2]:
         axis.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.1, lw=0)
     axis.set_yticks(rows, [case.label for case in cases])
     axis.tick_params("y", length=0, labelsize=7.5)
     axis.set(ylim=(len(cases) - 0.5, -0.5), xlabel=_ERROR)
     log_axis(axis, "x")
+    axis.margins(x=0.04)
     legend(figure, entries)
     note = f"Means over days, with {intervals(findings)}. Further left is better. Models share "
     note += "their hard days, so two may differ surely although their intervals overlap. "
@@ -98,12 +101,17 @@ def error_profiles(findings: Findings) -> Drawing:
     frame = findings.results.bucket_levels
     if frame.empty:
         raise Unavailable("a finished fit")
-    dimensions = {"delta": ("call delta", DELTA_LABELS), "maturity": ("days", TENOR_LABELS)}
+    dimensions = {
+        "delta": ("call delta", DELTA_LABELS),
+        "maturity": ("days to expiry", TENOR_LABELS),
+    }
     figure, axes = grid(2 * len(cases), 2, 0.95, left=0.5, below=0.22)
     panels, entries = ((case, dimension) for case in cases for dimension in dimensions), {}
     for axis, (case, dimension) in zip(axes, panels, strict=True):
-        words, groups = dimensions[dimension]
+        words, labels = dimensions[dimension]
+        groups = [label for label in labels if label in set(frame["bucket"])]
         rows = frame[(frame["case"] == case.name) & (frame["dimension"] == dimension)]
+        rows = rows[rows["quotes"] >= _LEAST_SHARE * rows["quotes"].max()]
         values = rows.pivot(index="bucket", columns="model", values="value")
         values = 100 * values.reindex(index=groups, columns=list(styles))
         for model, style in styles.items():
@@ -155,6 +163,6 @@ def _draw_smile(axis: Axes, quotes: Any, styles: dict[str, dict[str, Any]]) -> d
     for model, style in styles.items():
         fitted = quotes[(quotes["model"] == model) & (quotes["model_volatility"] > 0)]
         line = fitted["moneyness"], 100 * fitted["model_volatility"]
-        (entries[model],) = axis.plot(*line, **style | {"marker": ""})
+        (entries[model],) = axis.plot(*line, color=style["color"], linestyle=style["linestyle"])
     axis.set_ylim(*np.clip(axis.get_ylim(), 0, 160 * market["market_volatility"].max()))
     return entries

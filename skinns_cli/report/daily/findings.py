@@ -65,10 +65,13 @@ class Findings:
         self.results = results
         self.cases = [
             Case(
-                *(case[name] for name in ("case", "holdout", "few_quotes", "horizon")),
-                case["setting"] and wording.variation(case["setting"], case["choice"]).lower(),
+                case.case,
+                case.holdout,
+                case.few_quotes,
+                case.horizon,
+                case.setting and wording.variation(case.setting, case.choice).lower(),
             )
-            for case in results.cases.to_dict("records")
+            for case in results.cases.itertuples()
         ]
         self.models = list(results.models["model"])
         self._level = keyed(results.levels, "case", "era", "metric", "model")

@@ -1,5 +1,6 @@
 """Which tables and figures a daily report has, and its page."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from skinns_cli.report.daily import figures, tables
 from skinns_cli.report.daily.argument import argument
 from skinns_cli.report.daily.findings import Findings
 from skinns_cli.report.publish import Publisher
+from skinns_cli.report.table import ReportTable
 from skinns_cli.report.tables.optional import OPTIONAL_TABLES
 
+TableEntry = tuple[str, Callable[[Findings], ReportTable]]
 _EVERY_MODEL = partial(tables.every_model, metric=MAIN_METRIC)
-TABLES = {
+TABLES: dict[str, TableEntry] = {
     "theory": ("The network, the theory and their combination", tables.theory),
     "errors": ("Every model's error", _EVERY_MODEL),
     "errors_by_delta": ("Errors by delta", partial(tables.by_bucket, dimension="delta")),
@@ -24,7 +27,7 @@ TABLES = {
     "errors_by_half": ("Every model's error in each half", partial(_EVERY_MODEL, by_half=True)),
     "price_errors": ("Errors in price", partial(tables.every_model, metric="rmse")),
 }
-_IF_ANY = {
+_IF_ANY: dict[str, TableEntry] = {
     "other_theories": ("The other theories", tables.other_theories),
     "hedging_errors": ("Hedging errors", partial(tables.every_model, metric="mshe")),
 }
