@@ -8,7 +8,7 @@ from skinns_cli.market.pairs import Pairs, robust_weights, row_medians
 from skinns_cli.market.quotes import Days, Floats
 
 USUAL_RATE = 0.03  # where the quotes cannot tell, as in a chain of weeklies, and it hardly matters
-_CURVE_DEVIATIONS = np.array([0.1, 0.01, 0.01])  # of a curve's level, slope and hump
+_CURVE_DEVIATIONS = np.array([0.02, 0.01, 0.01])  # of a curve's level, slope and hump
 _MISFIT = 0.001  # of a smooth curve at any one expiry
 _ROUNDS = 4
 
@@ -23,7 +23,7 @@ def expiry_rates(pairs: Pairs, years: Floats) -> tuple[Floats, Floats]:
         np.arange(len(years))[:, None],
         np.minimum(np.arange(strike.shape[1]) + half, strike.shape[1] - 1),
     )
-    width = strike[other] - strike
+    width = (strike[other] - strike) * (np.arange(strike.shape[1]) + half < pairs.counts[:, None])
     slopes = (difference - difference[other]) / np.where(width > 0, width, 1)
     discount = row_medians(slopes, width / np.hypot(pairs.noise, pairs.noise[other]))
     value = row_medians(difference + discount[:, None] * strike, np.sqrt(precision))
@@ -52,11 +52,14 @@ def smooth_rates(dates: Days, years: Floats, rates: Floats, errors: Floats) -> F
     # Cash changes hands a day or two after expiry, which at short maturities is a large share.
     variance = errors**2 + _MISFIT**2 + (USUAL_RATE / DAYS_A_YEAR / years) ** 2
     excess, weights = rates - USUAL_RATE, 1 / variance
+    prior = np.ones((len(index.starts), 3))
     for _ in range(_ROUNDS):
         weighted = basis * weights[:, None]
-        normal = np.add.reduceat(weighted[:, :, None] * basis[:, None], index.starts) + np.eye(3)
+        normal = np.add.reduceat(weighted[:, :, None] * basis[:, None], index.starts)
+        normal += prior[:, None] * np.eye(3)
         moments = np.add.reduceat(weighted * excess[:, None], index.starts)
         loadings = np.linalg.solve(normal, moments[:, :, None])[:, :, 0]
         curve = (basis * np.repeat(loadings, index.counts, 0)).sum(1)
-        weights = 1 / (variance + (excess - curve) ** 2 / 3)  # Student's t
+        # Both are Student's t, so clear evidence of a very high rate is believed.
+        weights, prior = 1 / (variance + (excess - curve) ** 2 / 3), 1 / (1 + loadings**2 / 3)
     return USUAL_RATE + curve
