@@ -110,6 +110,7 @@ class _Builder:
         for side in self.settings.studied:
             sides.append(kept := self._filtered(periods[0].sides, side))
             following.add_to(kept, side)
+            self.carry.add_premiums(kept, following.dates_after(kept), following.unfiltered(side))
         return merged(sides)
 
     def _filtered(self, sides: dict[Side, Rows], side: Side) -> Rows:
@@ -150,7 +151,7 @@ class _Builder:
         dates, splits = self.dates, known_splits(self.ledger, self.factors)
         spot = sound_closes(dates.closes(), np.append(dates.observed, splits.dates), self.record)
         vix = sound_vix(dates.on_trading_days(self.vix), self.screening.volatility, self.record)
-        curves = {"spot": spot, "rates": self.carry.rates, "dividends": self.carry.yields}
+        curves = {"spot": spot} | self.carry.curves()
         features = {f"features.{name}": series for name, series in self.features.items()}
         for date, reason in dates.bad.reasons.items():
             self.record.add(np.datetime64(date), BAD_DAY, reason)
@@ -165,6 +166,8 @@ class _Builder:
             has_vix=bool(len(vix.dates)),
             underlying=self.underlying.title,
             names=sorted(self.underlying.names),
+            exercise=self.carry.style.name,
+            exercise_note=self.carry.style.sentence(),
             clock=self.settings.clock,
             forward=self.settings.forward,
             holding_days=dates.holding_days(),

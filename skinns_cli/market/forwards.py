@@ -63,20 +63,30 @@ class Forwards:
 
 
 def implied_forwards(calls: Rows, puts: Rows, rates: Curves | None = None) -> Forwards:
-    """From both sides' rows, each in order of key. Without `rates`, those are implied too."""
+    """Of European options, from each side's rows in order of key. Unless given, `rates` too."""
     sides = PairedSides(calls, puts)
-    dates, days = sides.expiries["date"], sides.expiries["days"]
     if not len(sides):
         return Forwards(**sides.expiries, rate=np.empty(0), forward=np.empty(0))
-    years, across = days / DAYS_A_YEAR, sides.across(_ACROSS)
-    rate = (
-        rates.at(dates, days) if rates else smooth_rates(dates, years, *expiry_rates(across, years))
-    )
-    growth = np.exp(rate * years)
+    across = sides.across(_ACROSS)
+    found, near = first_forwards(sides, across, rates_of(sides.expiries, across, rates))
+    return found[reaches(near, found.forward)]
+
+
+def rates_of(expiries: Rows, pairs: Pairs, given: Curves | None) -> Floats:
+    """[expiries]: the given rates, or else those that the pairs imply."""
+    dates, days = expiries["date"], expiries["days"]
+    if given:
+        return given.at(dates, days)
+    years = days / DAYS_A_YEAR
+    return smooth_rates(dates, years, *expiry_rates(pairs, years))
+
+
+def first_forwards(sides: PairedSides, across: Pairs, rate: Floats) -> tuple[Forwards, Pairs]:
+    """The forwards by parity, and the pairs nearest the money, on which they rest."""
+    growth = np.exp(rate * sides.expiries["days"] / DAYS_A_YEAR)
     rough = row_medians(_forwards_of(across, growth), 1 / (across.noise * _straddles(across)))
     near = sides.around(rough, _NEAR)
-    forward = _mean_forward(near, growth)
-    return Forwards(**sides.expiries, rate=rate, forward=forward)[_reaches(near, forward)]
+    return Forwards(**sides.expiries, rate=rate, forward=mean_forward(near, growth)), near
 
 
 def _forwards_of(pairs: Pairs, growth: Floats) -> Floats:
@@ -87,7 +97,8 @@ def _straddles(pairs: Pairs) -> Floats:
     return pairs.call + pairs.put
 
 
-def _mean_forward(pairs: Pairs, growth: Floats) -> Floats:
+def mean_forward(pairs: Pairs, growth: Floats) -> Floats:
+    """[expiries]: `growth` is the inverse of the discount factor."""
     forwards = _forwards_of(pairs, growth)
     # The median is not weighted, as a stale quote may well be a tight one.
     middle = row_medians(forwards, np.isfinite(pairs.noise))
@@ -95,7 +106,7 @@ def _mean_forward(pairs: Pairs, growth: Floats) -> Floats:
     return (weights * forwards).sum(1) / weights.sum(1)
 
 
-def _reaches(pairs: Pairs, forward: Floats) -> np.ndarray:
+def reaches(pairs: Pairs, forward: Floats) -> np.ndarray:
     """Whether strikes lie on both sides of the forward, or one within a straddle's price of it."""
     distance = pairs.strike - forward[:, None]
     is_near = (np.abs(distance) < 0.9 * _straddles(pairs)).any(1)

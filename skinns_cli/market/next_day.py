@@ -48,12 +48,17 @@ class NextDays:
         after[np.isnan(waits)], next_spots[np.isnan(waits)] = np.datetime64("NaT", "D"), np.nan
         return NextDays(periods, dates, after, next_spots, waits)
 
+    def unfiltered(self, side: Side) -> list[Rows]:
+        return [period.sides[side] for period in self.periods]
+
+    def dates_after(self, kept: Rows) -> Days:
+        return by_date(self.dates, self.after, kept["date"])
+
     def add_to(self, kept: Rows, side: Side) -> None:
         """The prices are looked up before the filters, so that no survivor is favoured."""
-        unfiltered = [period.sides[side] for period in self.periods]
+        unfiltered, after = self.unfiltered(side), self.dates_after(kept)
         later = {n: np.concatenate([rows[n] for rows in unfiltered]) for n in ("key", "tag")}
         later["mid"] = np.concatenate([believed_mids(rows) for rows in unfiltered])
-        after = by_date(self.dates, self.after, kept["date"])
         kept["next_mid"] = contracts.next_mids(kept, after, later)
         if all("cfadj" in rows for rows in unfiltered):  # a contract adjusted overnight is another
             later["mid"] = np.concatenate([rows["cfadj"] for rows in unfiltered])

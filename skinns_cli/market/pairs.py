@@ -24,6 +24,9 @@ class Pairs:
     def counts(self) -> np.ndarray:
         return np.isfinite(self.noise).sum(1)
 
+    def __getitem__(self, at: np.ndarray | tuple[slice, slice]) -> "Pairs":
+        return Pairs(self.strike[at], self.call[at], self.put[at], self.noise[at])
+
     def only(self, kept: np.ndarray) -> "Pairs":
         """With no weight on the others."""
         return replace(self, noise=np.where(kept, self.noise, np.inf))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market import day_hashes, storage
+from skinns_cli.market.american.exercise import EarlyExercise
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.rows import Rows, joined, take
@@ -180,6 +181,11 @@ class Panel:
         """`spot`, `rates`, `dividends`, `vix`, `splits` and the user's features."""
         assert self.folder
         return storage.read_curves(self.folder / MARKET)
+
+    @property
+    def exercise(self) -> EarlyExercise | None:
+        """What turns the models' European prices into the quoted ones, if those are American."""
+        return EarlyExercise.of(self.curves) if self.summary.exercise == "american" else None
 
     def _series(self, name: str, through: Day | None = None) -> Curves:
         if (key := "spot" if name == "closes" else name) not in self.curves:

@@ -13,6 +13,7 @@ Side = Literal["call", "put"]
 Sides = Literal["call", "put", "both", "otm", "auto"]
 Forward = Literal["carry", "parity"]
 Clock = Literal["days", "hours"]
+Style = Literal["european", "american"]
 Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 DateOrder = Literal["month-first", "day-first"]
 Unit = Literal["percent", "decimal"]
@@ -172,8 +173,8 @@ class DataSettings(ShorthandSettings):
     )
     dividends: Annotated[float | Literal["implied"] | Path | list[Path] | None, _InOrder] = choice(
         None,
-        "Yield files in place of `idxdvd*`, a constant as a decimal, or `implied` by put-call "
-        "parity at the previous close. The paper's treatment is 0.",
+        "Files of yields or of cash amounts in place of `idxdvd*` or `distrd*`, a constant as a "
+        "decimal, or `implied` by put-call parity at the previous close. The paper's is 0.",
     )
     vix: Path | list[Path] | None = choice(None, "VIX closes, in place of `vix*`.")
     features: Path | list[Path] | None = choice(
@@ -199,6 +200,11 @@ class DataSettings(ShorthandSettings):
         "days",
         "`days` counts whole days to expiry. `hours` counts from the time of the quotes to the "
         "settlement, so that options in their last day can be fitted.",
+    )
+    exercise: Literal["auto", "european", "american"] = choice(
+        "auto",
+        "The options' style. `auto` takes it from a column, from the underlying's name, or from "
+        "the quotes.",
     )
     start: _Date | None = choice(None, "The first date whose quotes enter the panel.")
     end: _Date | None = choice(None, "The last date whose quotes enter the panel.")

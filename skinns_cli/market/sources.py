@@ -1,7 +1,7 @@
 """Which files each table comes from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Union
 
@@ -18,7 +18,7 @@ TABLE_SUFFIXES = (
     *TEXT_SUFFIXES,
     *(".gz", ".bz2", ".zst", ".zip", ".parquet", ".pq", ".dta", ".sas7bdat", ".xlsx"),
 )
-_NOT_QUOTES = ("secprd", "zerocd", "idxdvd", "vix", "readme", "licen")
+_NOT_QUOTES = ("secprd", "zerocd", "idxdvd", "distrd", "opinfd", "vix", "readme", "licen")
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,13 @@ class Sources:
     vix: list[Path]
     features: list[Path]
     simulated: bool
+    styles: list[Path] = field(default_factory=list)  # OptionMetrics' opinfd
 
     def files(self) -> list[Path]:
         tables = (self.quotes, self.spot, self.rates, self.dividends, self.vix, self.features)
-        return [path for table in tables if isinstance(table, list) for path in table]
+        return [
+            path for table in (*tables, self.styles) if isinstance(table, list) for path in table
+        ]
 
 
 def locate(settings: DataSettings, table: Source | None = None) -> Sources:
@@ -42,7 +45,7 @@ def locate(settings: DataSettings, table: Source | None = None) -> Sources:
     folder = source if source and source.is_dir() else None
 
     def find(key: str, stem: str, remedy: str | None = None) -> list[Path]:
-        if named := getattr(settings, key):
+        if named := getattr(settings, key, None):
             paths = named if isinstance(named, list) else [named]
             return [file for path in paths for file in named_files(path, key)]
         entries = sorted(folder.iterdir()) if folder else []
@@ -60,14 +63,17 @@ def locate(settings: DataSettings, table: Source | None = None) -> Sources:
     elif not (quotes := find("quotes", "opprcd") or _other_tables(folder, settings)):
         quotes = find("quotes", "opprcd", "your quote files, or name a folder of them with --data")
     rates, dividends = settings.rates, settings.dividends
+    if not isinstance(dividends, float | str):
+        dividends = find("dividends", "idxdvd") or find("dividends", "distrd")
     return Sources(
         quotes=quotes,
         spot=[] if settings.columns.spot and not settings.spot else find("spot", "secprd"),
         rates=rates if isinstance(rates, float | str) else find("rates", "zerocd"),
-        dividends=dividends if isinstance(dividends, float | str) else find("dividends", "idxdvd"),
+        dividends=dividends,
         vix=find("vix", "vix"),
         features=find("features", "") if settings.features else [],
         simulated=table is None and any((p.parent / "simulated.json").exists() for p in quotes),
+        styles=find("styles", "opinfd"),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from skinns_cli.market.cleaning.set_aside import SET_ASIDE
-from skinns_cli.market.settings import STUDIED, Clock, Forward, Side, Sides
+from skinns_cli.market.settings import STUDIED, Clock, Forward, Side, Sides, Style
 from skinns_cli.market.underlying import Underlying, canonical
 
 SUMMARY = "_summary.json"
@@ -54,6 +54,8 @@ class PanelSummary(BaseModel):
     underlying: str = ""  # as the files name it, if they do
     names: list[str] = []  # every id, ticker and root of it
     forward: Forward = "carry"
+    exercise: Style = "european"
+    exercise_note: str = ""  # a sentence on how that is known
     clock: Clock = "days"
     holding_days: int = 1  # the trading days for which a hedge is usually held
     set_aside: list[dict[str, str]] = []  # the first few, each with its date, reason and what

@@ -122,7 +122,9 @@ class MarketView:
         else:
             quotes = self.selected(selector)
         kind = ScoredDay if selector.first == selector.last else ScoredMonth
-        return kind(quotes, summary.fitted_side, quotes.is_put, summary.holding_days)
+        return kind(
+            quotes, summary.fitted_side, quotes.is_put, summary.holding_days, self.panel.exercise
+        )
 
     def _read(self, month: np.datetime64) -> Quotes:
         quotes = self.panel.month(month)

@@ -1,9 +1,13 @@
 """Pricing and hedging errors on a split's test quotes: a month of them, or a day."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from skinns_cli.execution.store import Columns
+from skinns_cli.market.american.exercise import EarlyExercise, Terms
+from skinns_cli.market.american.values import AmericanValues
 from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Prediction, Side, contracts_of, for_side, prices_of
 from skinns_cli.models.hedging import printed_gains, scaled_gains
@@ -18,10 +22,15 @@ class ScoredQuotes:
     """Holds what does not depend on the model, so that every model meets the same quotes."""
 
     def __init__(
-        self, quotes: Quotes, side: Side, is_put: np.ndarray | None = None, holding_days: int = 1
+        self,
+        quotes: Quotes,
+        side: Side,
+        is_put: np.ndarray | None = None,
+        holding_days: int = 1,
+        exercise: EarlyExercise | None = None,
     ) -> None:
         """`side` is the one that models fit. `is_put` is needed only if some quotes differ."""
-        self.quotes = quotes
+        european, self.quotes = quotes, (quotes := quotes.as_quoted())
         self.is_put = np.full(len(quotes), side == "put") if is_put is None else is_put
         self._is_converted = torch.from_numpy(self.is_put != (side == "put"))
         self.contracts = contracts_of(quotes)
@@ -32,15 +41,45 @@ class ScoredQuotes:
         self._spreads = np.count_nonzero(self._bid < self._ask)
 
         self._hedged = np.flatnonzero(np.isfinite(quotes.next_mid + quotes.next_spot))
-        hedged = quotes[self._hedged]
+        hedged, self._american = quotes[self._hedged], None
+        if exercise:
+            terms = Terms.of(vars(quotes), self.is_put)
+            self._american = AmericanValues(exercise, terms)
+            paid = exercise.held_yield(terms.at(self._hedged), hedged.next_days)
+            hedged = replace(hedged, dividend_yield=paid)
         self._printed, self._scaled = printed_gains(hedged, holding_days), scaled_gains(hedged)
         self._hedged_days = _Days(hedged.date)
         sample = evenly(np.arange(len(quotes)), _VOLATILITY_SAMPLE)
-        self._sample = QuotedVolatilities.of(quotes, self.is_put, sample)
+        self._sample = QuotedVolatilities.of(european, self.is_put, sample)
         self._sample_days = _Days(quotes.date[self._sample.rows])
 
     def as_quoted(self, fitted: Prediction) -> Prediction:
-        """A prediction of the fitted side, with each quote's own side in its place."""
+        """A prediction of the fitted side, turned into one of the options as they are quoted."""
+        own = self._own_sides(fitted)
+        if self._american is None:
+            return own
+        price, delta = self.as_arrays(own)
+        spot = self.quotes.spot
+        if own.delta is None:
+            price = self._american.price(price * spot)
+        else:
+            # A model that only hedges is given today's prices.
+            european = (
+                self._american.european(self.quotes.mid) if own.price is None else price * spot
+            )
+            price, delta, _ = self._american.in_spot(european, delta)
+        found = zip(own, (price / spot, delta), strict=True)
+        return Prediction(*(None if was is None else torch.from_numpy(now) for was, now in found))
+
+    def _european(self, price: Floats, rows: np.ndarray) -> Floats:
+        """Without the premium, from which volatilities are read. Only these rows need be right."""
+        if self._american is None:
+            return price
+        sampled = np.full(len(price), np.nan)
+        sampled[rows] = (price * self.quotes.spot)[rows]
+        return self._american.european(sampled) / self.quotes.spot
+
+    def _own_sides(self, fitted: Prediction) -> Prediction:
         if not self._is_converted.any():
             return fitted
         return Prediction(
@@ -61,7 +100,7 @@ class ScoredQuotes:
         """
         price, delta = self.as_arrays(prediction)
         error, delta = price - self._market, delta[self._hedged]
-        volatility_error = self._sample.errors(price)
+        volatility_error = self._sample.errors(self._european(price, self._sample.rows))
         squares = {
             "error": error**2,
             "points": (error * self.quotes.spot) ** 2,
@@ -96,9 +135,14 @@ class ScoredMonth(ScoredQuotes):
     """Adds `buckets` of moneyness and maturity, and one expiry's `smiles`."""
 
     def __init__(
-        self, quotes: Quotes, side: Side, is_put: np.ndarray | None = None, holding_days: int = 1
+        self,
+        quotes: Quotes,
+        side: Side,
+        is_put: np.ndarray | None = None,
+        holding_days: int = 1,
+        exercise: EarlyExercise | None = None,
     ) -> None:
-        super().__init__(quotes, side, is_put, holding_days)
+        super().__init__(quotes, side, is_put, holding_days, exercise)
         bucket = buckets.of_month(self.contracts.moneyness.numpy(), quotes.maturity)
         self._buckets = {
             "error": bucket,
@@ -115,7 +159,9 @@ class ScoredMonth(ScoredQuotes):
         sums = {f"squared_{of}": self._by_bucket(of, squares[of]).astype(float) for of in squares}
         tables = {"losses": losses, "buckets": {"bucket": self._used} | self._counts | sums}
         if not np.isnan(losses["rmse"][0]):
-            tables["smiles"] = self._smile.table(price[self._smile.rows])
+            tables["smiles"] = self._smile.table(
+                self._european(price, self._smile.rows)[self._smile.rows]
+            )
         return tables
 
     def _by_bucket(self, of: str, values: Floats | None = None) -> np.ndarray:
@@ -126,9 +172,14 @@ class ScoredDay(ScoredQuotes):
     """Adds the date, and `buckets` of the error in volatility: by delta, and then by maturity."""
 
     def __init__(
-        self, quotes: Quotes, side: Side, is_put: np.ndarray | None = None, holding_days: int = 1
+        self,
+        quotes: Quotes,
+        side: Side,
+        is_put: np.ndarray | None = None,
+        holding_days: int = 1,
+        exercise: EarlyExercise | None = None,
     ) -> None:
-        super().__init__(quotes, side, is_put, holding_days)
+        super().__init__(quotes, side, is_put, holding_days, exercise)
         self._buckets = buckets.of_day(self._sample.call_delta, quotes.maturity[self._sample.rows])
         self._used, self._counts = np.unique(self._buckets, return_counts=True)
 

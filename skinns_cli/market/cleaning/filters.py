@@ -36,6 +36,8 @@ def rejections(
         forward = rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
         is_replaced = settings.side == "otm" or _has_other_side(sides, side)
         yield "in the money", ((rows["strike"] < forward) != is_put) & is_replaced
+    if "exercised" in rows:
+        yield "exercise value", rows["exercised"]
     tests: dict[str, tuple[str, Callable[[float], np.ndarray]]] = {
         "min_bid": ("low bid", lambda limit: rows["bid"] < limit),
         "min_price": ("low price", lambda limit: rows["mid"] < limit),

@@ -1,0 +1,130 @@
+"""Forwards and rates from American calls and puts, for which parity does not hold.
+
+A pair loses both its premiums, at the volatility of the option out of the money, and parity then
+applies. The premiums depend on the forward and the rate in turn, so this is repeated.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from skinns_cli.market.american.dividends import yields_of
+from skinns_cli.market.american.exercise import EarlyExercise, Terms
+from skinns_cli.market.curves import Curves
+from skinns_cli.market.forwards import (
+    Forwards,
+    first_forwards,
+    implied_forwards,
+    mean_forward,
+    rates_of,
+    reaches,
+)
+from skinns_cli.market.pairs import PairedSides, Pairs
+from skinns_cli.market.quotes import Floats
+from skinns_cli.market.rows import Rows
+
+_ACROSS = 16  # pairs of an expiry, for its rate
+_SHORTEST_DAYS = 50  # of an expiry that says anything of the rate
+_STRIDES = (1.0, 1.33, 1.33)  # a plain round covers about three quarters of the way that is left
+
+
+@dataclass(frozen=True)
+class AmericanParity:
+    """Each side's rows are in order of key. Nothing is computed until it is asked for."""
+
+    calls: Rows
+    puts: Rows
+    rates: Curves | None  # implied if not given
+    cash: Curves | None
+
+    def forwards(self) -> Forwards:
+        return self._solved[0] if len(self._sides) else implied_forwards(self.calls, self.puts)
+
+    def misses(self) -> tuple[Floats, Floats]:
+        """How far the pairs lie from parity, in spreads, as European options and as American."""
+        sides = self._sides
+        if not len(sides):
+            return np.empty(0), np.empty(0)
+        across = _long_across(sides)
+        rate = rates_of(sides.expiries, across, self.rates)
+        return _misses(across, first_forwards(sides, sides.across(_ACROSS), rate)[0]), self._solved[
+            1
+        ]
+
+    @cached_property
+    def _sides(self) -> PairedSides:
+        return PairedSides(self.calls, self.puts)
+
+    @cached_property
+    def _solved(self) -> tuple[Forwards, Floats]:
+        return _solve(self._sides, self.rates, self.cash)
+
+
+def timing_of(found: Forwards, cash: Curves | None) -> Curves:
+    """By date. A dividend that is known to fall before the first expiries is no timing."""
+    if cash:
+        paid = yields_of(cash, found.date, found.years, found.spot, found.rate)
+        found = replace(found, forward=found.forward * np.exp(paid * found.years))
+    dates, first = np.unique(found.date, return_index=True)
+    return Curves(dates, np.zeros(len(dates)), found.timing()[first], 0)
+
+
+def _solve(
+    sides: PairedSides, rates: Curves | None, cash: Curves | None
+) -> tuple[Forwards, Floats]:
+    across = _long_across(sides)
+    # Far below the spot a put has hardly any premium, which makes a fair start.
+    low = _doubted(across, (across.put - across.call / 10).clip(0))
+    found, near = first_forwards(sides, sides.across(_ACROSS), rates_of(sides.expiries, low, rates))
+    usable = reaches(near, found.forward)
+    quoted = Pairs(*(np.hstack([vars(near)[name], vars(across)[name]]) for name in vars(near)))
+    european, count = quoted, near.strike.shape[1]
+    for stride in _STRIDES:
+        european = _without_premiums(quoted, european, found, usable, cash)
+        premiums = quoted.call - european.call + quoted.put - european.put
+        rate = rates_of(sides.expiries, _doubted(european, premiums)[:, count:], rates)
+        forward = mean_forward(
+            replace(european[:, :count], noise=near.noise), np.exp(rate * found.years)
+        )
+        found = replace(
+            found,
+            rate=found.rate + stride * (rate - found.rate),
+            forward=found.forward + stride * (forward - found.forward),
+        )
+        usable &= found.forward > 0
+    return found[usable], _misses(european[:, count:], found)
+
+
+def _long_across(sides: PairedSides) -> Pairs:
+    return sides.across(_ACROSS).only(sides.expiries["days"][:, None] >= _SHORTEST_DAYS)
+
+
+def _misses(pairs: Pairs, found: Forwards) -> Floats:
+    """[expiries, pairs]: how far each is from parity, in spreads; zero if it has no weight."""
+    parity = (found.forward[:, None] - pairs.strike) * np.exp(-found.rate * found.years)[:, None]
+    return np.nan_to_num(np.abs(pairs.call - pairs.put - parity) / pairs.noise)
+
+
+def _doubted(pairs: Pairs, premiums: Floats) -> Pairs:
+    """A premium rests on a constant volatility, so it counts as that much more spread."""
+    return replace(pairs, noise=np.hypot(pairs.noise, premiums))
+
+
+def _without_premiums(
+    quoted: Pairs, european: Pairs, found: Forwards, usable: np.ndarray, cash: Curves | None
+) -> Pairs:
+    """`european` is the last round's result, from which the volatilities are taken."""
+    at = np.nonzero(np.isfinite(quoted.noise) & usable[:, None])
+    count, own = len(at[0]), found[np.tile(at[0], 2)]
+    strike, is_put = np.tile(quoted.strike[at], 2), np.arange(2 * count) >= count
+    terms = Terms(own.date, own.spot, strike, own.years, own.rate, own.dividend_yield, is_put)
+    exercise = EarlyExercise(timing_of(found[usable], cash), cash)
+    options = exercise.options(terms, rough=True)
+    cheaper = np.arange(count) + count * (strike < own.forward)[:count]
+    prices = np.append(european.call[at], european.put[at])
+    _, premium = options.prices(np.tile(options.volatility_of(prices[cheaper], cheaper), 2))
+    call, put = quoted.call.copy(), quoted.put.copy()
+    call[at] -= premium[:count]
+    put[at] -= premium[count:]
+    return replace(quoted, call=call, put=put)

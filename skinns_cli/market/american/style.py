@@ -1,0 +1,142 @@
+"""Whether a panel's options are American or European, and how that is known."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skinns_cli.common.errors import UserError
+from skinns_cli.market.american.exercise import EarlyExercise, Terms
+from skinns_cli.market.ledger import Ledger
+from skinns_cli.market.quotes import Floats
+from skinns_cli.market.rows import Rows
+from skinns_cli.market.settings import Style
+from skinns_cli.market.thinning import spread
+from skinns_cli.market.underlying import Underlying
+
+# Indices with European options, by ticker and by OptionMetrics' id. OEX is not among them.
+_EUROPEAN = (
+    *("SPX", "XSP", "NDX", "XND", "MNX", "RUT", "MRUT", "RUI", "DJX", "XEO", "VIX", "MXEA", "MXEF"),
+    *("SX5E", "OESX", "STOXX50E", "ODAX", "GDAXI", "UKX", "FTSE", "N225", "NKY", "HSI", "XJO"),
+    *("NIFTY", "BANKNIFTY", "FINNIFTY", "MIDCPNIFTY", "SENSEX", "102434", "102456", "102480"),
+)
+_CLEAR_LEAD, _CLEAR_RATIO = 10.0, 0.7  # of one style's misfit over the other's
+_USUAL_MISS = 0.2  # of a pair from parity, in spreads
+_LONG_DAYS, _FEWEST_BELOW = 60, 5
+_MATERIAL, _MATERIAL_SHARE = 0.002, 0.05  # a premium as a share of spot, and of the quotes
+_SAMPLE = 400
+
+
+class ExerciseStyle:
+    """Takes the periods in order, and keeps to the first answer."""
+
+    def __init__(self, setting: str, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._stated: tuple[Style, str] | None = None
+        self._presumed: tuple[Style, str] | None = None
+        if setting != "auto":
+            self._stated = (
+                "american" if setting == "american" else "european",
+                "data.exercise says so",
+            )
+
+    def consider(self, underlying: Underlying, tabled: Style | None, dividends: str | None) -> None:
+        """`tabled` is a table's word on the style. A table of `dividends` is `cash` or `yield`."""
+        if tabled and not self._stated:
+            self._stated = (tabled, "the table of options says so")
+        self._is_index = any(map(underlying.is_called, _EUROPEAN))
+        if self._is_index:
+            self._presumed = ("european", f"{underlying.name} is an index")
+        elif dividends == "cash":
+            self._presumed = ("american", "the underlying pays cash dividends, as a stock does")
+        elif dividends == "yield" and not underlying.is_called("OEX"):
+            self._presumed = ("european", "the underlying has a table of yields, as an index does")
+        elif underlying.name:
+            self._presumed = ("american", f"{underlying.name} is not an index that skinns knows")
+
+    @property
+    def is_known(self) -> bool:
+        return len(self._ledger.dates("style")) > 0
+
+    @property
+    def name(self) -> Style:
+        return "american" if self.is_known and self._ledger["style"]["american"][0] else "european"
+
+    def tell(self, calls: Rows, puts: Rows, misses: Callable[[], tuple[Floats, Floats]]) -> None:
+        """`misses` gives the pairs' distances from parity as European and as American options."""
+        if not self.is_known and (told := self._told(calls, puts, misses)):
+            first = np.concatenate([calls["date"][:1], puts["date"][:1]]).min(keepdims=True)
+            is_american, reason = np.array([told[0] == "american"]), np.array([told[1]])
+            self._ledger.add("style", date=first, american=is_american, reason=reason)
+
+    def _told(
+        self, calls: Rows, puts: Rows, misses: Callable[[], tuple[Floats, Floats]]
+    ) -> tuple[Style, str] | None:
+        if told := self._stated or _by_column(calls, puts):
+            return told
+        if self._is_index:
+            return self._presumed
+        if calls["am"].any() or puts["am"].any():
+            return "european", "some settle in the morning, as only an index's do"
+        # Stale quotes of a stock may lie below their exercise value too, so its pairs decide.
+        is_stock = self._presumed is not None and self._presumed[0] == "american"
+        if not (is_stock and len(calls["key"]) and len(puts["key"])) and _lie_below(calls, puts):
+            return "european", "quotes deep in the money are below their exercise value"
+        european, american = (np.log1p((m / _USUAL_MISS) ** 2).sum() for m in misses())
+        if american + _CLEAR_LEAD < _CLEAR_RATIO * european:
+            return "american", "the quotes hold a premium for early exercise"
+        if european + _CLEAR_LEAD < _CLEAR_RATIO * american:
+            return "european", "the quotes keep put-call parity where American ones would not"
+        return self._presumed
+
+    def refuse_if_material(self, kept: Rows, exercise: EarlyExercise, label: str) -> None:
+        """Asks for the style, if it is still unknown and these quotes would be fitted otherwise."""
+        if self.is_known or not len(kept["mid"]):
+            return
+        at = spread(len(kept["mid"]), _SAMPLE)
+        terms = Terms.of(kept, kept["put"] == 1).at(at)
+        premium = exercise.options(terms).premium_within(kept["mid"][at])
+        matters = premium > np.fmax(kept["ask"][at] - kept["bid"][at], _MATERIAL * terms.spot)
+        if matters.mean() > _MATERIAL_SHARE:
+            raise UserError(
+                f"Nothing in {label} says whether the options are American or European, and early "
+                f"exercise would be worth up to {premium.max():.3g} points of a quote. Set "
+                "data.exercise to american, as for a stock or a fund, or to european, as for most "
+                "indices."
+            )
+
+    def sentence(self) -> str:
+        if not self.is_known:
+            return (
+                "Exercise: taken as European. Nothing tells the style, and early exercise would "
+                "add next to nothing to these quotes."
+            )
+        return f"Exercise: {self.name.title()}, since {self._ledger['style']['reason'][0]}."
+
+
+def _by_column(calls: Rows, puts: Rows) -> tuple[Style, str] | None:
+    if "american" not in calls:
+        return None
+    flags = np.append(calls["american"], puts["american"])
+    american, european = (flags == 1).any(), (flags == 0).any()
+    if american and european:
+        raise UserError(
+            "The quotes' column of exercise styles holds both American and European options. "
+            "Keep the rows of one style, or set data.exercise to treat all alike."
+        )
+    if american or european:
+        return "american" if american else "european", "the quotes say so"
+    return None
+
+
+def _lie_below(calls: Rows, puts: Rows) -> bool:
+    """Whether most long options near their exercise value cost clearly less than it."""
+    below = at_value = 0
+    for rows, sign in ((calls, 1), (puts, -1)):
+        value = sign * (rows["spot"] - rows["strike"])
+        deep = np.flatnonzero((rows["days"] > _LONG_DAYS) & (value > 0.05 * rows["spot"]))
+        short = (value[deep] - np.fmax(rows["ask"][deep], rows["mid"][deep])) / rows["spot"][deep]
+        below += np.count_nonzero(short > 2 * _MATERIAL)
+        at_value += np.count_nonzero(
+            np.abs(value[deep] - rows["mid"][deep]) < _MATERIAL * rows["spot"][deep]
+        )
+    return below >= max(_FEWEST_BELOW, at_value)
