@@ -162,3 +162,24 @@ def test_screening_sees_only_the_quotes_that_it_is_given():
     assert (len(quotes), screened.summary.quotes) == (len(table), len(table) - 1)
     np.testing.assert_array_equal(quotes[sound(quotes)].mid, screened.between(DAY, DAY).mid)
     assert sound(quotes[sound(quotes)]).all()
+
+
+def test_a_stocks_skew_earnings_and_spreads_are_no_faults():
+    def volatility(distance, years):
+        skewed = 0.8 + 0.35 * np.tanh(distance / np.sqrt(years + 0.02))
+        return np.sqrt(skewed**2 + 0.2**2 / years * (years > 5 / 365))
+
+    table = chain((2, 9, 16, 44, 200, 600), 21.0, np.arange(7.5, 51, 2.5), volatility, spread=0)
+    half = 0.05 + 0.08 * table.ask
+    shift = np.random.default_rng(0).uniform(-0.4, 0.4, len(table)) * half
+    table = table.assign(bid=(table.bid - half + shift).clip(0), ask=table.ask + half + shift)
+    assert one_day(listed(table), side="both").summary.left_out() == []
+
+
+def test_vague_quotes_do_not_speak_against_firm_ones():
+    table = listed(chain(spot=20.0, volatility=0.5, spread=0.02))
+    is_vague = (table.index % 6 < 4) & (table.ask < 0.3)
+    table.loc[is_vague, ["bid", "ask"]] = 0, 2.15
+    panel = one_day(table, side="both")
+    assert counts(panel.summary)["too wide"] == is_vague.sum() > 10
+    assert (panel.summary.quotes, panel.lost(DAY, DAY)) == (len(table) - is_vague.sum(), {})

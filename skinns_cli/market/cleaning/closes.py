@@ -111,7 +111,8 @@ def _by_parity(rows: Rows, other: Rows, index: DayIndex, sign: int) -> list[Floa
     strike, mids = rows["strike"][ours], (rows["mid"][ours], other["mid"][theirs])
     level = (strike * cash + sign * (mids[0] - mids[1])) / asset
     # Far from the money one of the two is dear, and its mid is uncertain.
-    doubt = CARRY * years_of(rows["days"][ours]) + SPREAD * (mids[0] + mids[1]) / strike
+    error = (_error(rows, ours) + _error(other, theirs)) / np.minimum(strike, rows["spot"][ours])
+    doubt = CARRY * years_of(rows["days"][ours]) + error
     alive = rows["days"][ours] > 0
     day, values = index.day_of(ours[alive]), [level[alive], doubt[alive]]
     return medians_of_best(day, len(index.dates), values[1], values, _ESTIMATES, 3)
@@ -133,10 +134,15 @@ def _by_deep_quotes(rows: Rows, index: DayIndex, sign: int, sd: Floats) -> list[
     deviation = sd[day] * np.sqrt(SESSIONS_A_YEAR * years)
     depth = sign * (asset - strike / spot * cash)
     level = (strike * cash + sign * rows["mid"][at]) / asset
-    doubt = CARRY * years + SPREAD * depth + DEEP_TIME_VALUE * deviation
+    doubt = CARRY * years + _error(rows, at) / spot + DEEP_TIME_VALUE * deviation
     deep = (depth > DEEP * deviation) & (rows["days"][at] > 0)
     values = [level[deep], doubt[deep]]
     return medians_of_best(day[deep], len(sd), values[1], values, _ESTIMATES, 3)
+
+
+def _error(rows: Rows, at: np.ndarray) -> Floats:
+    """By which each mid may miss the option's value."""
+    return np.fmax(SPREAD * rows["mid"][at], (rows["ask"][at] - rows["bid"][at]) / 2)
 
 
 def _frozen(close: Floats) -> list[slice]:

@@ -42,6 +42,11 @@ def years_of(days: np.ndarray) -> Floats:
     return np.maximum(days, 1) / DAYS_A_YEAR
 
 
+def is_vague(rows: Rows, at: np.ndarray | slice) -> np.ndarray:
+    """Whether each spread exceeds its mid, which then says little of the option's value."""
+    return 2 * rows["bid"][at] < rows["mid"][at]
+
+
 def present_values(rows: Rows, at: np.ndarray) -> tuple[Floats, Floats]:
     """What a point of the index, and a point of cash, delivered at expiry is worth today."""
     years = years_of(rows["days"][at])
@@ -69,6 +74,7 @@ class StrikePairs:
         paired = (expiry_ids(rows["key"][low]) == expiry_ids(rows["key"][high])) & (width > 0)
         drop = sign * (rows["mid"][low] - rows["mid"][high])
         paired &= (drop > 0.15 * width) & (drop < 1.1 * width) & (rows["days"][low] > 0)
+        paired &= ~(is_vague(rows, low) | is_vague(rows, high))
         low, high, day = low[paired], high[paired], day[paired]
         asset, cash = present_values(rows, low)
         exercise = np.clip(drop[paired] / width[paired] / cash, 0.01, 0.99)

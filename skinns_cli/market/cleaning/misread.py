@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skinns_cli.market.cleaning.implied import present_values
+from skinns_cli.market.cleaning.implied import is_vague, present_values
 from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Floats
@@ -49,6 +49,7 @@ def impossible_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[F
 def depleted_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[Fault]:
     """The days on which screening, which has set `outlier`, would take a large share."""
     found = np.flatnonzero(rows["outlier"])
+    found = found[~is_vague(rows, found)]
     # Screening allows for a rate that is somewhat off, but a high one must be borne out.
     if len(high := np.flatnonzero(rows["rate"] > _HIGH_RATE)):
         shortfall = _floor(rows, high, _sign(side)) - rows["mid"][high]
@@ -78,7 +79,7 @@ def _are_impossible(rows: Rows, at: np.ndarray | slice, sign: int) -> np.ndarray
     strike, spot, mid = (rows[name][at] for name in ("strike", "spot", "mid"))
     exercise = sign * (spot - strike)
     least = np.maximum(exercise / 2 - 0.05 * spot, exercise / 10 - 0.002 * spot)
-    return (mid > (spot if sign > 0 else strike)) | (mid < least)
+    return (mid > (spot if sign > 0 else strike)) | (np.fmax(rows["ask"][at], mid) < least)
 
 
 def _floor(rows: Rows, at: np.ndarray, sign: int) -> Floats:

@@ -3,16 +3,20 @@
 Four rules apply in turn: the no-arbitrage bounds, blocks of stale contracts, the volatility of the
 nearest quotes at any expiry, and the shape of the quote's own expiry. The last three start from the
 quotes that do not lie on a line with the strikes beside them, which on a whole chain are very few.
+
+A stock's chain has many vague quotes, such as 0.00 to 4.80. They are no evidence against another
+quote, and are dropped only if their own mid is far from the price that firm quotes suggest.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skinns_cli.market.cleaning.implied import (
+    is_vague,
     logistic_price,
     logistic_scale,
     present_values,
@@ -22,9 +26,10 @@ from skinns_cli.market.cleaning.stale import stale_blocks
 from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.daily import DayIndex, places
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.rows import Rows
+from skinns_cli.market.rows import Rows, take
 
-REASONS = BEYOND_BOUNDS, STALE, OUT_OF_LINE = "beyond bounds", "stale", "out of line"
+BEYOND_BOUNDS, STALE, OUT_OF_LINE, TOO_WIDE = "beyond bounds", "stale", "out of line", "too wide"
+REASONS = (BEYOND_BOUNDS, STALE, OUT_OF_LINE, TOO_WIDE)
 
 # Allowances are shares of the spot, or multiples of the deviation of a day's return.
 BOUND_SHARE, BOUND_DEVIATIONS = 0.01, 2.0  # for a close taken at another time than the quotes
@@ -38,6 +43,7 @@ SPREAD_RATIO = 4.0
 AGREEMENT = 0.25  # of the noise, within which a mid is what its neighbours suggest
 GROSS_SHARE = 0.1  # of a price
 NEAREST, FEWEST_NEAREST = 7, 5
+FEWEST_VAGUE = 5  # a day; fewer are taken for typos
 _MOST_ROUNDS = 100  # each takes one quote from an expiry
 _REACH = np.arange(-3, 4)
 
@@ -62,6 +68,32 @@ class QuoteScreen:
 
     def outliers(self) -> Iterator[Outliers]:
         """No row is given twice."""
+        if not len(vague := self._vague()):
+            yield from self._contradicted()
+            return
+        sound = np.ones(len(self._chain), bool)
+        sound[vague] = False
+        firm = np.flatnonzero(sound)
+        index = DayIndex.of(self.rows["date"][firm])
+        deviation = self.deviation[np.searchsorted(self.index.dates, index.dates)]
+        screen = QuoteScreen(take(self.rows, firm), index, self.sign, deviation)
+        for found in screen._contradicted() if len(firm) else ():
+            sound[firm[found.rows]] = False
+            yield replace(found, rows=firm[found.rows])
+        lowest, expected, highest = self._prices_of_nearest(vague, sound)
+        mid, noise = self.rows["mid"][vague], self._noise[vague]
+        far = (mid > highest + noise) | (mid < lowest - noise)
+        far |= mid > self.rows["spot" if self.sign > 0 else "strike"][vague]
+        yield Outliers(TOO_WIDE, vague[far], expected[far])
+
+    def _vague(self) -> np.ndarray:
+        """The rows whose spread exceeds their mid and the noise, on the days that have several."""
+        at = np.flatnonzero(is_vague(self.rows, slice(None)))
+        at = at[self.rows["ask"][at] - self.rows["bid"][at] > 2 * self._noise[at]]
+        day = self.index.day_of(at)
+        return at[np.bincount(day)[day] >= FEWEST_VAGUE]
+
+    def _contradicted(self) -> Iterator[Outliers]:
         yield (beyond := self._beyond_bounds())
         sound = np.ones(len(self._chain), bool)
         sound[beyond.rows] = False
@@ -77,8 +109,11 @@ class QuoteScreen:
         mid, noise = self.rows["mid"][suspects], self._noise[suspects]
         # A wide spread is no fault if its mid is right.
         far = self._has_lone_spread(suspects) & ~(np.abs(mid - expected) <= AGREEMENT * noise)
+        noise = noise + self._usual_spread(suspects) / 2
         far |= mid > highest + noise
-        far |= (mid < np.maximum(lowest - noise, lowest / 2)) & (mid < expected - noise)
+        # A tail may be thinner than any neighbour suggests, so only its shape judges a zero bid.
+        is_cheap = (mid < np.maximum(lowest - noise, lowest / 2)) & (mid < expected - noise)
+        far |= is_cheap & ~(is_vague(self.rows, suspects) & (mid < noise))
         yield Outliers(OUT_OF_LINE, suspects[far], expected[far])
         sound[suspects[far]] = False
         usual = self.rows["mid"].copy()
@@ -119,12 +154,22 @@ class QuoteScreen:
         counts = ends - starts
         return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
 
-    def _has_lone_spread(self, at: np.ndarray) -> NDArray[np.bool_]:
-        """Whether bid and ask lie far further apart, or across, than at the strikes beside."""
+    def _spreads_around(self, at: np.ndarray) -> tuple[Floats, NDArray[np.bool_]]:
+        """[rows, 5]: with each row in the middle, and whether each is a strike beside it."""
         around = (at[:, None] + _REACH[1:-1]).clip(0, len(self._chain) - 1)
-        spread = np.abs(self.rows["ask"][around] - self.rows["bid"][around])
         beside = self._chain[around] == self._chain[at, None]
         beside &= self.rows["strike"][around] != self.rows["strike"][at, None]
+        return np.abs(self.rows["ask"][around] - self.rows["bid"][around]), beside
+
+    def _usual_spread(self, at: np.ndarray) -> Floats:
+        """Each row's spread, as far as the strikes beside share it. A typo widens only its own."""
+        spread, beside = self._spreads_around(at)
+        usual = np.sort(np.where(beside, spread, 0))[:, -2]
+        return np.nan_to_num(np.minimum(spread[:, 2], usual))
+
+    def _has_lone_spread(self, at: np.ndarray) -> NDArray[np.bool_]:
+        """Whether bid and ask lie far further apart, or across, than at the strikes beside."""
+        spread, beside = self._spreads_around(at)
         limit = np.maximum(SPREAD_RATIO * (spread * beside).max(1), 2 * self._noise[at])
         return beside.any(1) & (spread[:, 2] > limit)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from skinns_cli.market.cleaning.closes import CloseCheck
 from skinns_cli.market.cleaning.implied import StrikePairs, daily_deviation
-from skinns_cli.market.cleaning.outliers import OUT_OF_LINE, REASONS, Outliers, QuoteScreen
+from skinns_cli.market.cleaning.outliers import BEYOND_BOUNDS, REASONS, STALE, Outliers, QuoteScreen
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.contracts import CHAIN_SHIFT, LONGEST_CLOSURE
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
@@ -62,7 +62,7 @@ class Screening:
 
 
 def _described(rows: Rows, side: Side, reason: str) -> list[str]:
-    norm = "its neighbours suggest" if reason == OUT_OF_LINE else "the bound is"
+    norm = "the bound is" if reason in (BEYOND_BOUNDS, STALE) else "its neighbours suggest"
     columns = (rows["strike"], rows["expiry"], rows["mid"], rows["expected"])
     return [
         f"the {side} of strike {strike:g} expiring {expiry} costs {mid:g}"
