@@ -11,6 +11,7 @@ import torch
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_hash
 from skinns_cli.common.settings import fingerprint
+from skinns_cli.extensions.deltas import check_deltas
 from skinns_cli.extensions.settings import ExternalSettings
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.reading.predictions import PredictionTable, read_predictions
@@ -23,6 +24,7 @@ from skinns_cli.models.base import (
     Model,
     Needs,
     Prediction,
+    contracts_of,
 )
 from skinns_cli.pricing.contracts import Contracts
 
@@ -103,6 +105,8 @@ class External(Model):
             price = torch.tensor(found["price"] / quotes.spot)
         if self.hedges:
             delta = torch.tensor(found["delta"])
+            source = f"{self.file.path}, in window {window},"
+            check_deltas(delta, contracts_of(quotes), torch.tensor(is_put), source)
         return Prediction(price, delta)
 
 

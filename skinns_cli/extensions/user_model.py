@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.extensions.deltas import check_deltas
 from skinns_cli.extensions.user_files import UserFile
 from skinns_cli.knowledge.checks import check_name
 from skinns_cli.market.quotes import Quotes
@@ -119,6 +120,9 @@ class UserModel(Model):
                 return _one_for_each(returned, len(contracts.maturity), f"{self.name}.{method}")
 
         call = Prediction(called("predict"), called("delta") if self.hedges else None)
+        if call.delta is not None:
+            is_put = torch.zeros_like(call.delta, dtype=torch.bool)
+            check_deltas(call.delta, contracts, is_put, f"{self.source.path}: {self.name}.delta")
         return for_side(call, contracts, context.side)
 
 
