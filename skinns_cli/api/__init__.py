@@ -23,7 +23,7 @@ from skinns_cli.regression.fit import fit
 from skinns_cli.regression.results import Skinn
 from skinns_cli.regression.settings import FitSettings
 from skinns_cli.study.stored import stored_inference
-from skinns_cli.valuation.price import price_contracts
+from skinns_cli.valuation.stored_prices import price_contracts
 
 __all__ = [
     "Contracts",

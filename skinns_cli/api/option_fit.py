@@ -1,38 +1,32 @@
-"""A fitted option model: its prices, density, parameters, pictures and file."""
+"""A fitted option model, as users hold it: its prices, density, parameters, pictures and file."""
 
+import pickle
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from skinns_cli.common.config import validated
+from skinns_cli.api import description
+from skinns_cli.api.saving import Origin, from_saved, to_saved
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.saved import SavedFit
 from skinns_cli.common.summary import Summary
-from skinns_cli.estimation.network import as_state
 from skinns_cli.estimation.threads import one_thread
-from skinns_cli.extensions.user_files import UserFile
 from skinns_cli.extensions.user_model import UserModel
-from skinns_cli.market.excerpt import excerpt
 from skinns_cli.market.panel import Panel
-from skinns_cli.market.settings import DateOrder
-from skinns_cli.models import extent
-from skinns_cli.models.base import Context, Fit, History
-from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.catalogue import ModelSpec
-from skinns_cli.study.market_view import MarketView
+from skinns_cli.market.sources import Source
+from skinns_cli.models.base import Fit, History
 from skinns_cli.study.stored import StoredFit
+from skinns_cli.valuation.delta_grid import delta_grid
 from skinns_cli.valuation.density import density
-from skinns_cli.valuation.price import price_table
+from skinns_cli.valuation.fitted import FittedModel
+from skinns_cli.valuation.moments import moments
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_BASIS_POINT = 1e-4
-_MONTHS_LOOKED_BACK = 2  # more than any model's `lookback_days`
 
 
 @dataclass(repr=False, eq=False)
@@ -42,168 +36,132 @@ class OptionFit:
     KIND = "options"
 
     name: str
-    facts: dict[str, Any]  # what the summary prints above its table
-    notes: list[str]  # on how the quotes were read
-    _spec: ModelSpec
-    _context: Context
-    _fit: Fit
-    _panel: Panel
-    _months: np.ndarray  # the first of training, and the last of testing or else of training
-    _date_order: DateOrder | None
-    _history: History | None = None  # the training data, until the standard errors are known
-    _scratch: TemporaryDirectory | None = field(default=None)  # holds a panel of its own
+    _origin: Origin
+    _fitted: FittedModel
+    _history: History | None  # what it was fitted to; a saved fit does not keep that
+    notes: list[str] = field(default_factory=list)  # on how the quotes were read
 
     @staticmethod
     def of(stored: StoredFit) -> "OptionFit":
-        spec, split, fit = stored.spec, stored.split, stored.fit
-        tables = {name: table.to_pandas() for name, table in stored.fits.tables()}
-        if "parameters" in tables:
-            columns = tables["parameters"].drop(columns="window")
-            fit = replace(fit, parameters={name: columns[name].to_numpy() for name in columns})
-        if "statistics" in tables:
-            fit = replace(fit, statistics=dict(tables["statistics"][["name", "value"]].to_numpy()))
-        panel = stored.panel
-        history, (first, last) = stored.history(), extent.training_days(fit)
-        facts: dict[str, Any] = {"From": str(first), "Through": str(last)}
-        facts |= {"Quotes": len(history.quotes), "Side": panel.summary.side}
-        network = stored.listing.network
-        if recipe := network.get("recipe"):
-            facts["Recipe"] = recipe
-        for training in tables.get("training", pd.DataFrame()).to_dict("records"):
-            if np.isfinite(training["rmse"]):
-                facts["RMSE in sample"] = f"{training['rmse'] / _BASIS_POINT:.3g} bp of spot"
-            if training["iterations"] and (recipe == "solved" or not network):
-                facts["Converged"] = "yes" if training["converged"] else "no"
-        return OptionFit(
-            stored.listing.model,
-            facts,
-            [],
-            spec,
-            spec.context(),
-            fit,
-            panel,
-            np.array([split.train.first, split.last_day], "M8[M]"),
-            stored.listing.date_order,
-            None if "inference" in fit.parameters else history,
-        )
+        origin = Origin(stored.spec, stored.split.train.first, stored.split.last_day)
+        return OptionFit(stored.listing.model, origin, FittedModel.of(stored), stored.history())
 
     @property
     def params(self) -> pd.Series:
         """The structural parameters by name; empty for a model without any."""
-        columns = self._fit.parameters
-        labels = pd.Index(columns.get("parameter", []), name="parameter")
-        return pd.Series(columns.get("value", []), labels, float, "value")
+        return description.parameter_table(self._fitted.fit)["value"]
 
-    def price(self, contracts: pd.DataFrame | Path | str) -> pd.DataFrame:
+    @property
+    def forwards(self) -> pd.DataFrame:
+        """The last training day's expiries, with their maturities, forwards and rates."""
+        return self._current().last_day.forwards()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is wrong with the fit; empty for a sound one."""
+        return self._current().warnings
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What the summary prints above its table."""
+        assert self._history is not None
+        return description.facts(self._current(), self._history)
+
+    def price(self, contracts: Source | str) -> pd.DataFrame:
         """A row for each contract, as `skinns price` gives it. See also its `attrs["notes"]`."""
-        return price_table(
-            self._spec.model(),
-            self._fit,
-            self._context,
-            contracts,
-            panel=self._market().folder,
-            date_order=self._date_order,
-        )
+        return self._current().price(contracts)
 
     def density(self, maturity: float) -> pd.Series:
-        """The risk-neutral density of the index `maturity` years after the last training day.
+        """The risk-neutral density of the underlying, `maturity` years after the last day.
 
-        It is indexed by the index's level, and `attrs["forward"]` is the forward.
+        It is indexed by the underlying's level, and `attrs["forward"]` is the forward.
         """
-        return density(self._calls, maturity)
+        return density(self._current().last_day, maturity)
 
     @one_thread()
+    def grid(self) -> pd.DataFrame:
+        """The last day's volatilities by days and delta, as in OptionMetrics' `vsurfd`."""
+        return self._dated(delta_grid(self._current().last_day.smiles))
+
+    @one_thread()
+    def moments(self) -> pd.DataFrame:
+        """The last day's log contract, and the variance, skewness and kurtosis of log returns."""
+        return self._dated(moments(self._current().last_day.smiles))
+
     def summary(self) -> Summary:
         """A DataFrame of the parameters and their errors, which prints as a regression table."""
-        if self._history is not None:
-            settings = self._spec.settings.model_copy(update={"inference": True})
-            model = replace(self._spec, settings=settings).model()
-            (self._fit,) = model.inferred([self._history], [self._fit], self._context)
-            self._history = None
-        table = pd.DataFrame(dict(self._fit.parameters) or {"parameter": [], "value": []})
-        level = self._spec.settings.standard_errors.level
-        return Summary(table.set_index("parameter"), self.name, self.facts, level)
+        return self._summary(description.parameter_table(self._with_errors))
 
     def plot(self) -> "Figure":
         """The last training day's smiles against its quotes, the surface and the density."""
         from skinns_cli.api.plots import fit_figure
 
-        day = extent.training_days(self._fit)[1]
-        quotes = MarketView(self._market()).month(day.astype("M8[M]"))
-        return fit_figure(self.name, quotes[quotes.date == day], self._spec.side, self._calls)
+        return fit_figure(self.name, self._current().last_day)
 
     def save(self, path: Path | str) -> None:
         """Write one file, from which `load_fit` gives the same prices anywhere."""
-        parameters, spec, model = self.summary(), self._spec, self._spec.model()
-        if isinstance(model, UserModel):
+        if isinstance(self._fitted.model, UserModel):
             raise UserError(f"{self.name} is your own class, which only pickle could save.")
-        first, last = self._months
-        if model.needs.lookback_days or model.needs.information == "today":
-            files = excerpt(self._market(), first - _MONTHS_LOOKED_BACK, last, None)
-        else:
-            files = excerpt(self._market(), first, last, extent.training_days(self._fit)[1])
-        groups = {f"weights/{name}": state for name, state in self._context.weights.items()}
-        arrays = {f"panel/{name}": np.frombuffer(file, np.uint8) for name, file in files.items()}
-        for group, state in (groups | {"fit": self._fit.tensors}).items():
-            arrays |= {f"{group}/{name}": tensor.numpy() for name, tensor in state.items()}
-        details = {
-            "name": self.name,
-            "facts": self.facts,
-            "notes": self.notes,
-            "base": spec.base,
-            "version": model.version,
-            "settings": spec.settings.model_dump(mode="json"),
-            "side": spec.side,
-            "source": spec.source and [str(spec.source.path), spec.source.hash],
-            "parameters": parameters.reset_index().filter(self._fit.parameters).to_dict("list"),
-            "months": [str(month) for month in self._months],
-            "date_order": self._date_order,
-        }
-        SavedFit(self.KIND, details, arrays).write(path)
+        fitted = replace(self._current(), fit=self._with_errors)
+        details, arrays = to_saved(self._origin, fitted)
+        own = {"name": self.name, "facts": self.facts, "notes": self.notes}
+        SavedFit(self.KIND, own | details, arrays).write(path)
 
     @staticmethod
     def restored(saved: SavedFit) -> "OptionFit":
-        details = saved.details
-        source = details["source"] and UserFile(Path(details["source"][0]), details["source"][1])
-        settings = validated(ModelSettings, details["settings"], "The saved fit")
-        spec = ModelSpec(details["base"], settings, details["side"], source)
-        model = spec.model()
-        if not model.first_readable_version <= details["version"] <= model.version:
-            raise UserError(f"This skinns has another version of {spec.base}. Fit it again.")
-        scratch = TemporaryDirectory(prefix="skinns-")
-        for name, content in saved.group("panel").items():
-            Path(scratch.name, Path(name).name).write_bytes(content.tobytes())
-
-        weights = {n: as_state(saved.group(f"weights/{n}")) for n in model.needs.surrogates}
-        return OptionFit(
-            details["name"],
-            details["facts"],
-            details["notes"],
-            spec,
-            Context(spec.side, weights=weights),
-            Fit(as_state(saved.group("fit")), details["parameters"]),
-            Panel(Path(scratch.name)),
-            np.array(details["months"], "M8[M]"),
-            details["date_order"],
-            _scratch=scratch,
-        )
+        fit = OptionFit(saved.details["name"], *from_saved(saved), None, saved.details["notes"])
+        fit.facts = saved.details["facts"]
+        return fit
 
     def __repr__(self) -> str:
-        return repr(Summary(self.params.to_frame(), self.name, self.facts))
+        return repr(self._summary(self.params.to_frame()))
 
     def _repr_html_(self) -> str:
-        return Summary(self.params.to_frame(), self.name, self.facts)._repr_html_()
+        return self._summary(self.params.to_frame())._repr_html_()
 
-    def _market(self) -> Panel:
-        if Panel(self._panel.folder).summary.hash != self._panel.summary.hash:
-            raise UserError(f"{self._panel.folder} has been replaced. Load the fit again.")
-        return self._panel
+    def __getstate__(self) -> bytes:
+        """Pickled here, as a process pool would leave tensors in memory that dies with a worker.
 
-    def _calls(self, moneyness: np.ndarray, maturity: np.ndarray) -> pd.DataFrame:
-        """`price` of calls at these strikes over spot, in the market of the last training day."""
-        if not self._spec.model().prices:
-            raise UserError(f"{self.name} gives hedges only. Choose a model that prices.")
-        dates = np.full(len(moneyness), extent.training_days(self._fit)[1])
-        spot = self._market().market(dates[:1], [0])[0][0]
-        columns = {"date": dates, "strike": moneyness * spot, "maturity": maturity, "side": "call"}
-        return self.price(pd.DataFrame(columns))
+        Users' classes cannot be imported by name, so the model is rebuilt from its file.
+        """
+        fitted = self._fitted
+        fit = Fit(fitted.fit.tensors) if isinstance(fitted.model, UserModel) else fitted.fit
+        parts = (fit, replace(fitted.context, shared={}), fitted.panel, fitted.date_order)
+        return pickle.dumps((vars(self) | {"_fitted": None}, parts))
+
+    def __setstate__(self, state: bytes) -> None:
+        attributes, (fit, context, *market) = pickle.loads(state)
+        vars(self).update(attributes)
+        model = self._origin.spec.model()
+        if isinstance(model, UserModel):
+            assert self._history is not None
+            fit = replace(model.fit([self._history], context)[0], tensors=fit.tensors)
+        self._fitted = FittedModel(model, fit, context, *market)
+
+    @cached_property
+    @one_thread()
+    def _with_errors(self) -> Fit:
+        """The fit with its standard errors, which are computed when they are first needed."""
+        fit, spec = self._fitted.fit, self._origin.spec
+        if self._history is None or not fit.parameters or "inference" in fit.parameters:
+            return fit
+        model = replace(spec, settings=spec.settings.model_copy(update={"inference": True})).model()
+        return model.inferred([self._history], [fit], self._fitted.context)[0]
+
+    def _summary(self, parameters: pd.DataFrame) -> Summary:
+        fitted, level = self._current(), self._origin.spec.settings.standard_errors.level
+        warnings = [f"Warning: {warning}" for warning in fitted.warnings]
+        return Summary(
+            parameters, self.name, self.facts, level, description.tenors(fitted), warnings
+        )
+
+    def _dated(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        underlying, date = self._fitted.panel.summary.named().name, self._fitted.last_day.date
+        return pd.DataFrame({"underlying": underlying, "date": date, **columns})
+
+    def _current(self) -> FittedModel:
+        """A study's fit reads the panel in its folder, which another command may have replaced."""
+        panel = self._fitted.panel
+        if panel.folder and Panel(panel.folder).summary.hash != panel.summary.hash:
+            raise UserError(f"{panel.folder} has been replaced. Load the fit again.")
+        return self._fitted

@@ -56,7 +56,7 @@ def price(
     if to is not None:
         _check_destination(to, source, overwrite)
 
-    from skinns_cli.valuation.price import price_contracts
+    from skinns_cli.valuation.stored_prices import price_contracts
 
     priced = price_contracts(output_folder(config, output), model, window, source)
     if to is None:

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic
 
-FORMAT = 1
+FORMAT = 2  # an option fit of format 1 holds no bids, premiums or counts of lost quotes
 
 _DESCRIPTION = "skinns"  # the key in the file's metadata, by which skinns knows its own files
 

@@ -1,7 +1,7 @@
 """A fit's table of parameters, printed as a regression table in a terminal or a notebook."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import pandas as pd
@@ -18,14 +18,24 @@ class Summary(pd.DataFrame):
     Any selection or calculation gives a plain DataFrame.
     """
 
-    _metadata = ["_title", "_facts", "_level"]  # noqa: RUF012  (pandas declares it as a list)
+    _metadata = ["_title", "_facts", "_level", "_errors", "_warnings"]  # noqa: RUF012
 
     def __init__(
-        self, table: pd.DataFrame, title: str, facts: Mapping[str, object], level: float = 0.95
+        self,
+        table: pd.DataFrame,
+        title: str,
+        facts: Mapping[str, object],
+        level: float = 0.95,
+        errors: pd.DataFrame | None = None,
+        warnings: Sequence[str] = (),
     ) -> None:
-        """`table` is indexed by the parameters' names, and `level` is that of its intervals."""
+        """`table` is indexed by the parameters' names, and `level` is that of its intervals.
+
+        `errors` is a further table of text, printed after the facts. `warnings` come last.
+        """
         super().__init__(table.copy())
-        self._title, self._level = title, level
+        self._title, self._level, self._warnings = title, level, list(warnings)
+        self._errors = errors
         self._facts = {name: _shown(fact) for name, fact in facts.items()}
         if "degrees_of_freedom" in self:
             self["t"] = self["estimate"] / self["estimate_std_error"]
@@ -42,14 +52,18 @@ class Summary(pd.DataFrame):
             for first in range(0, len(facts), across)
         ]
         parts = [self._title.center(width), "=" * width, *lines]
-        parts += ["-" * width, *table.splitlines()] if table else []
-        parts += ["=" * width, *textwrap.wrap(self._note(), width)]
+        for text in filter(None, ["" if self._errors is None else self._errors.to_string(), table]):
+            parts += ["-" * width, *text.splitlines()]
+        parts += ["=" * width]
+        parts += [line for note in self._notes() for line in textwrap.wrap(note, width)]
         return "\n".join(line.rstrip() for line in parts)
 
     def _repr_html_(self) -> str:
         facts = pd.Series(self._facts, dtype=str).to_frame().to_html(header=False, border=0)
         table = "" if self.empty else self._printed().to_html(max_rows=_MOST_ROWS, border=0)
-        return f"<div><b>{escape(self._title)}</b>{facts}{table}<p>{escape(self._note())}</p></div>"
+        errors = "" if self._errors is None else self._errors.to_html(border=0)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        return f"<div><b>{escape(self._title)}</b>{facts}{errors}{table}{notes}</div>"
 
     def _printed(self) -> pd.DataFrame:
         """The columns that have numbers, as text under the headings that statsmodels uses."""
@@ -70,10 +84,10 @@ class Summary(pd.DataFrame):
             text["inference"] = self["inference"]
         return text
 
-    def _note(self) -> str:
+    def _notes(self) -> list[str]:
         if "estimate" not in self or self["estimate"].isna().all():
-            return ""
-        return "Predictions use the value. Errors, tests and intervals are those of the estimate."
+            return self._warnings
+        return ["Errors, tests and intervals are those of the estimate.", *self._warnings]
 
 
 def _shown(fact: object) -> str:

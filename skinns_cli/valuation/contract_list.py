@@ -26,6 +26,7 @@ def read_contracts(
     date_order: DateOrder | None = None,
     *,
     needs_mid: bool = False,
+    day: np.datetime64 | None = None,
 ) -> pd.DataFrame:
     """The contracts in their order, with `attrs["notes"]` on how they were understood.
 
@@ -34,12 +35,15 @@ def read_contracts(
     missing. `side` is that of a table with no column for it.
 
     A contract that the panel holds takes what it lacks from there, so that it is
-    priced exactly as the study priced it. Others take it from the day's curves.
+    priced exactly as the study priced it. Others take it from the day's curves. `day` is
+    the fit's last. It dates the contracts that need a date, and its curves serve any later one.
     """
     book = read_book(source, None if panel and panel.summary.has_both_sides else side, date_order)
     columns = book.columns
     book.require(columns["strike"] > 0, "strike", "Give it in index points, above zero.")
     _check_underlying(book, panel)
+    if panel and day is not None:
+        _date_the_undated(book, day)
     days = (columns["expiry"] - columns["date"]) / _DAY
     has_life = ~np.isnan(days) | ~np.isnan(columns["maturity"])
     book.require(has_life, "maturity", "Give it, or date and expiry.")
@@ -55,7 +59,7 @@ def read_contracts(
     book.require((columns["maturity"] > 0) | (days > 0), "expiry", "It must come after the date.")
     book.require(columns["maturity"] > 0, "expiry", "It settles that morning, so no day is left.")
     if panel:
-        _take_from_curves(book, panel, days, blanks)
+        _take_from_curves(book, panel, days, blanks, day)
     _check_market(book, panel)
     columns["side"] = pd.Series(["call", "put"]).array.take(columns["put"].astype(int))
     names = ["date", "expiry", "strike", "side", "maturity", *MARKET]
@@ -79,6 +83,14 @@ def _check_underlying(book: OptionBook, panel: Panel | None) -> None:
         first = names[names.map(bool, bool).argmax()]
         is_same = names.map(lambda name: canonical(name) in ("", canonical(first)), bool)
         book.require(is_same, "underlying", f"Others are on {first}, and a fit prices only one.")
+
+
+def _date_the_undated(book: OptionBook, day: np.datetime64) -> None:
+    columns = book.columns
+    lacks = np.isnat(columns["date"]) & np.isnan(sum(columns[n] for n in ("maturity", *MARKET)))
+    if count := lacks.sum():
+        columns["date"] = np.where(lacks, day, columns["date"])
+        book.notes.append(f"{count:,} contracts have no date, and are priced as of {day}.")
 
 
 def _strikes_to_points(book: OptionBook, panel: Panel | None) -> None:
@@ -153,19 +165,32 @@ def _take_hours(columns: Rows, rows: np.ndarray, quotes: Rows) -> None:
     _fill(columns["maturity"], rows, days / DAYS_A_YEAR)
 
 
-def _take_from_curves(book: OptionBook, panel: Panel, days: np.ndarray, blanks: Rows) -> None:
+def _take_from_curves(
+    book: OptionBook, panel: Panel, days: np.ndarray, blanks: Rows, day: np.datetime64 | None
+) -> None:
     """Fills what is still blank, and notes all that the panel gave."""
     columns, dates = book.columns, book.columns["date"]
     life = columns["maturity"] * DAYS_A_YEAR
     rows = _by_date(np.isnan(columns["spot"] + columns["rate"] + columns["dividend_yield"]), dates)
     for name, values in zip(MARKET, panel.market(dates[rows], life[rows]), strict=True):
         _fill(columns[name], rows, values)
+    known = dates.copy()  # the date of each row's curves
+    rows = rows[np.isnan(columns["rate"] + columns["dividend_yield"])[rows]]
+    if day is not None:
+        known[rows] = day
+        for name, values in zip(MARKET[1:], panel.market(known[rows], life[rows])[1:], strict=True):
+            _fill(columns[name], rows, values)
+    if panel.summary.forward == "parity":
+        # The quotes fix the forward, so a rate of the book's own changes only the discount.
+        rows = _by_date(blanks["dividend_yield"] & ~blanks["rate"], known)
+        fitted_rate = panel.market(known[rows], life[rows])[1]
+        columns["dividend_yield"][rows] += np.nan_to_num(columns["rate"][rows] - fitted_rate)
     is_morning = blanks.pop("maturity") & (columns["am"] < 0) & (life < days - 0.1)
     counts = {name: (blank & ~np.isnan(columns[name])).sum() for name, blank in blanks.items()}
     counts["AM settlement"] = is_morning.sum()
     if taken := [f"{name} for {n:,}" for name, n in counts.items() if n]:
         book.notes.append(
-            f"Taken from the study's panel: {', '.join(taken)} of {len(dates):,} contracts."
+            f"Taken from the fit's market data: {', '.join(taken)} of {len(dates):,} contracts."
         )
 
 

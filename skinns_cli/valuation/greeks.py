@@ -113,8 +113,9 @@ class Valuation:
             markets = (replace(snapshot, spot=snapshot.spot * float(factor)) for factor in factors)
             return map(value, moved, markets)
 
-        # Such a model's delta is a hedge for the next move, and not always its price's slope.
-        if self.model.infers_forward or "closes" in self.model.needs.series:
+        # Such a model's delta is a hedge for the next move, or is itself a difference of prices.
+        has_own_delta = self.model.infers_forward or "closes" in self.model.needs.series
+        if has_own_delta or not self.model.is_differentiable:
             up, down = at_each_spot(self._prices)
             return (up * (1 + step) - 2 * price + down * (1 - step)) / step**2
         up, down = at_each_spot(lambda *market: self._predicted(*market)[1])

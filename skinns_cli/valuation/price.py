@@ -1,7 +1,6 @@
 """Pricing a table of contracts with a fitted model."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,11 @@ from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.books import MARKET
 from skinns_cli.market.settings import DateOrder
+from skinns_cli.market.sources import Source
 from skinns_cli.models import extent
 from skinns_cli.models.base import Context, Fit, Model
 from skinns_cli.models.index_path import history_share
+from skinns_cli.models.surfaces import Surface
 from skinns_cli.pricing.black_scholes import (
     black_scholes_delta,
     black_scholes_vega,
@@ -26,10 +27,10 @@ from skinns_cli.pricing.black_scholes import (
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import theta_with_carry
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.stored import LATEST, stored_fit
 from skinns_cli.valuation.contract_list import read_contracts
 from skinns_cli.valuation.day_by_day import day_by_day, starts_from_mid
 from skinns_cli.valuation.greeks import ROUNDING, Valuation
+from skinns_cli.valuation.judgement import staleness
 
 _ECHOED = ["date", "expiry", "strike", "side", "maturity", *MARKET]
 _DELTA_ROUNDING = 1e-4
@@ -37,42 +38,26 @@ _DAYS_TO_NEXT_CLOSE = 2  # weekdays, of which one may be a holiday
 _AMPLE_HISTORY = 0.8  # about five months
 
 
-def price_contracts(
-    output: Path | str, model: str, window: int | str, contracts: pd.DataFrame | Path | str
-) -> pd.DataFrame:
-    """`price_table` with a study's panel and its fit on `window`, which may be "latest"."""
-    stored = stored_fit(Path(output), model, window)
-    spec, (first, last) = stored.spec, extent.training_days(stored.fit)
-    panel, date_order = stored.panel.folder, stored.listing.date_order
-    priced = price_table(
-        spec.model(), stored.fit, spec.context(), contracts, panel=panel, date_order=date_order
-    )
-    if window == LATEST:
-        priced.attrs["notes"].insert(0, f"The latest fit is on the quotes of {first} to {last}.")
-    return priced
-
-
 @one_thread()
 def price_table(
     model: Model,
     fit: Fit,
     context: Context,
-    contracts: pd.DataFrame | Path | str,
+    contracts: Source | str,
     *,
-    panel: Path | None = None,
+    panel: Panel | None = None,
     date_order: DateOrder | None = None,
 ) -> pd.DataFrame:
     """A row for each contract: the inputs as used, the price, its sensitivities and the flags.
 
     Prices are in index points. Vega is for one unit of volatility and theta for one year.
-    `attrs["notes"]` says what was assumed, and why a column is empty. `fit` must hold its
-    `training_extent`. The panel fills in what the contracts lack, and only a model that follows the
-    market cannot do without it.
+    `attrs["notes"]` says what was assumed, and why a column is empty, and `attrs["warnings"]` that
+    the fit is out of date. `fit` must hold its `training_extent`. The panel fills in what the
+    contracts lack, and only a model that follows the market cannot do without it.
     """
-    source = contracts if isinstance(contracts, pd.DataFrame) else Path(contracts)
-    quoted = Panel(panel) if panel else None
+    last, needs_mid = extent.training_days(fit)[1], starts_from_mid(model)
     table = read_contracts(
-        source, context.side, quoted, date_order, needs_mid=starts_from_mid(model)
+        contracts, context.side, panel, date_order, needs_mid=needs_mid, day=last
     )
     spot, strike = (torch.tensor(table[name].to_numpy()) for name in ("spot", "strike"))
     others = (torch.tensor(table[name].to_numpy()) for name in Contracts._fields[1:])
@@ -81,10 +66,8 @@ def price_table(
     valuation = Valuation(model, fit, context)
     if model.needs.information == "training":
         price, delta, gamma, theta = valuation.of(points, is_put)
-    elif quoted:
-        price, delta, gamma, theta = day_by_day(
-            valuation, MarketView(quoted), table, points, is_put
-        )
+    elif panel:
+        price, delta, gamma, theta = day_by_day(valuation, MarketView(panel), table, points, is_put)
     else:
         raise UserError(
             f"{model.name} follows the market, so it needs its study's panel. "
@@ -94,9 +77,12 @@ def price_table(
     call = price + is_put * points.forward_value()
     volatility = implied_volatility(points, call)
     vega = black_scholes_vega(points, volatility)
+    implied_delta = black_scholes_delta(points, volatility) - is_put * points.discounted_spot()
     if model.needs.lookback_days:
-        theta = _theta_at_constant(volatility, vega, points, price, is_put)
-    is_outside, outside = _flags(extent.outside(model, fit, points))
+        growth = vega * volatility / (2 * points.maturity)
+        theta = theta_with_carry(points, price, implied_delta, growth)
+    is_stale, stale = staleness(model, fit, table["date"].to_numpy("M8[D]"))
+    is_outside, outside = _flags(_beyond_quotes(model, fit, points) | {"date": is_stale})
     is_impossible, impossible = _flags(_beyond_bounds(points, call, delta, is_put))
     results = {
         "price": price * spot,
@@ -105,7 +91,10 @@ def price_table(
         "gamma": gamma / spot,
         "vega": vega * spot,
         "theta": theta * spot,
+        "implied_delta": implied_delta,
     }
+    if band := model.volatility_band(fit, points):
+        results["volatility_low"], results["volatility_high"] = band
     priced = pd.DataFrame(
         {name: table[name] for name in _ECHOED}
         | {name: column.numpy() for name, column in results.items()}
@@ -113,19 +102,21 @@ def price_table(
         | {"impossible": is_impossible, "impossible_in": impossible},
         copy=False,
     )
-    if isinstance(source, pd.DataFrame):
-        priced.index = source.index
-    closes = quoted.series("closes")[0] if quoted and "closes" in model.needs.series else None
+    if isinstance(contracts, pd.DataFrame):
+        priced.index = contracts.index
+    closes = panel.series("closes")[0] if panel and "closes" in model.needs.series else None
     cautions = _cautions(fit, priced, closes)
-    priced.attrs = {"notes": [*table.attrs["notes"], *_omissions(model), *cautions]}
+    notes = [*table.attrs["notes"], *_omissions(model), *cautions]
+    priced.attrs = {"notes": notes, "warnings": [stale] * bool(stale)}
     return priced
 
 
-def _theta_at_constant(
-    volatility: Tensor, vega: Tensor, contracts: Contracts, price: Tensor, is_put: Tensor
-) -> Tensor:
-    delta = black_scholes_delta(contracts, volatility) - is_put * contracts.discounted_spot()
-    return theta_with_carry(contracts, price, delta, vega * volatility / (2 * contracts.maturity))
+def _beyond_quotes(model: Model, fit: Fit, contracts: Contracts) -> dict[str, np.ndarray]:
+    beyond = extent.outside(model, fit, contracts)
+    if isinstance(model, Surface):  # it knows each expiry's last strikes
+        place = (contracts.log_moneyness().numpy(), contracts.maturity.numpy())
+        beyond["moneyness"] = model.surface(fit).is_extrapolated(*place) & ~beyond["maturity"]
+    return beyond
 
 
 def _beyond_bounds(
@@ -178,9 +169,9 @@ def _cautions(fit: Fit, priced: pd.DataFrame, closes: Days | None) -> Iterator[s
         "have a price or a delta that is impossible; see 'impossible_in'": priced["impossible"],
         "are outside the range that the fit saw; see 'outside'": priced["out_of_range"],
         f"are dated inside the fit's training months, {first} to {last}, so they are in sample": (
-            dates.between(first, last)
+            dates.between(first, last) & (first < last)
         ),
-        f"are dated before the fit's training months, which begin on {first}": dates < first,
+        f"are dated before the fit's training days, which begin on {first}": dates < first,
     }
     if closes is not None:
         days = dates.to_numpy("M8[D]")

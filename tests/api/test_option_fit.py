@@ -8,20 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import lognorm, norm
+from scipy.stats import lognorm
 
 from skinns_cli.api import UserError, fit_options, load_fit, load_study, run_study
-
-SPOT, RATE, YIELD, VOLATILITY = 100.0, 0.03, 0.01, 0.25
-
-
-def black_scholes(table, volatility):
-    """Written out, so that it owes nothing to the package."""
-    forward = table.spot * np.exp((RATE - YIELD) * table.maturity)
-    deviation, sign = volatility * table.maturity**0.5, np.where(table.side == "put", -1, 1)
-    d = np.log(forward / table.strike) / deviation + deviation / 2
-    value = forward * norm.cdf(sign * d) - table.strike * norm.cdf(sign * (d - deviation))
-    return sign * np.exp(-RATE * table.maturity) * value
+from tests.api.quotes import RATE, SPOT, VOLATILITY, YIELD, black_scholes
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +60,12 @@ def test_a_mistyped_quote_is_left_out_and_named(quotes):
 @pytest.mark.parametrize(
     ("dropped", "model", "settings", "message"),
     [
-        (["mid"], "BSM", {}, "no prices"),
-        (["date"], "BSM", {}, "date is missing"),
-        (["rate"], "BSM", {}, "Add a column 'rate'"),
+        (["mid"], "BSM", {}, "has no bid column"),
+        (["date"], "BSM", {}, "has no date column"),
+        (["rate"], "BSM", {}, "add a column 'rate'"),
         ([], "bsm", {}, "Did you mean 'BSM'"),
         ([], "BSM", {"training.lamda": 1}, "training.lambda"),
-        ([], "BSM", {"data.filters": "liquid"}, "would ignore the setting 'data.filters'"),
+        ([], "BSM", {"windows": "3"}, "would ignore the setting 'windows'"),
     ],
 )
 def test_a_mistake_is_named(quotes, dropped, model, settings, message):
@@ -96,6 +86,18 @@ def test_a_fit_saved_in_format_1_prices_as_it_did():
     found = fit.price(expected[["date", "strike", "maturity", "side"]])
     np.testing.assert_allclose(found[["price", "delta"]], expected[["price", "delta"]], rtol=1e-7)
     assert fit.summary()["std_error"].notna().any()
+
+
+@pytest.mark.parametrize("name", ["solved-day", "SKINN+Path", "SKINN+Daily"])
+def test_solved_and_frontier_fits_of_format_1_open_whole(name, tmp_path):
+    folder, greeks = Path(__file__).parent / "released", ["price", "delta", "gamma", "theta"]
+    expected = pd.read_csv(folder / "prices.csv").query("fit == @name")
+    load_fit(folder / f"{name}.skinn").save(tmp_path / "again.skinn")
+    for fit in map(load_fit, (folder / f"{name}.skinn", tmp_path / "again.skinn")):
+        found = fit.price(expected[["date", "strike", "maturity", "side"]])
+        np.testing.assert_allclose(found[greeks[:2]], expected[greeks[:2]], atol=1e-5)
+        np.testing.assert_allclose(found[greeks[2:]], expected[greeks[2:]], rtol=0.01, atol=1e-4)
+        assert "Quotes" in repr(fit) and len(fit.params) and fit.density(0.25).max() > 0
 
 
 def test_a_studys_fits_outlive_its_data_and_folder(short_market, tmp_path, without_workers):

@@ -50,7 +50,7 @@ def test_what_was_assumed_ignored_and_taken_is_said(read):
     assert table.attrs["notes"] == [
         "Columns ignored: 'intrest'.",
         "No column gives the side, so each contract is a call, the fitted side.",
-        "Taken from the study's panel: spot for 1, rate for 2, dividend_yield for 2, "
+        "Taken from the fit's market data: spot for 1, rate for 2, dividend_yield for 2, "
         "AM settlement for 1 of 2 contracts.",
     ]
     assert table["spot"].tolist() == [1300.25, 1290]

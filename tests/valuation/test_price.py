@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from skinns_cli.api import UserError, price_contracts, stored_inference
 from skinns_cli.cli.app import app
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.simulation import simulate
 from skinns_cli.study.stored import stored_fit
 from skinns_cli.valuation.price import price_table
@@ -200,11 +201,11 @@ def test_the_day_after_the_data_ends_is_priced_as_it_would_have_been(study, tmp_
     summary["month_quotes"]["2012-05"] = len(pd.read_parquet(panel / "2012-05.parquet"))
     (panel / "_summary.json").write_text(json.dumps(summary))
     day = may[may["date"].astype(str) == "2012-05-29"]
-    found = pricer(study, model)(day, panel=panel)
+    found = pricer(study, model)(day, panel=Panel(panel))
     assert_same(found, price_contracts(study, model, 1, day))
     assert found[["price", "delta"]].notna().any(axis=1).all()
     with pytest.raises(UserError, match="or the trading day after 2012-05-25"):
-        pricer(study, model)(day.assign(date="2012-05-30"), panel=panel)
+        pricer(study, model)(day.assign(date="2012-05-30"), panel=Panel(panel))
 
 
 def test_the_command_flags_and_explains(study, written):
