@@ -1,6 +1,7 @@
 """Whether a panel's options are American or European, and how that is known."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,17 +25,25 @@ _USUAL_MISS = 0.2  # of a pair from parity, in spreads
 _LONG_DAYS, _FEWEST_BELOW = 60, 5
 _MATERIAL, _MATERIAL_SHARE = 0.002, 0.05  # a premium as a share of spot, and of the quotes
 _SAMPLE = 400
+_TIE_RATIO, _STOCK_PRICE = 1.1, 1000  # most indices are above that level
+_UNTOLD = "the style, which nothing tells, hardly matters to these quotes"
+
+
+class _Verdict(NamedTuple):
+    style: Style
+    reason: str
+    is_told: bool = True  # or else it stands only while it hardly matters
 
 
 class ExerciseStyle:
-    """Takes the periods in order, and keeps to the first answer."""
+    """Takes the periods in order, and keeps to the first firm answer."""
 
     def __init__(self, setting: str, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._stated: tuple[Style, str] | None = None
-        self._presumed: tuple[Style, str] | None = None
+        self._stated: _Verdict | None = None
+        self._presumed: _Verdict | None = None
         if setting != "auto":
-            self._stated = (
+            self._stated = _Verdict(
                 "american" if setting == "american" else "european",
                 "data.exercise says so",
             )
@@ -42,55 +51,66 @@ class ExerciseStyle:
     def consider(self, underlying: Underlying, tabled: Style | None, dividends: str | None) -> None:
         """`tabled` is a table's word on the style. A table of `dividends` is `cash` or `yield`."""
         if tabled and not self._stated:
-            self._stated = (tabled, "the table of options says so")
+            self._stated = _Verdict(tabled, "the table of options says so")
         self._is_index = any(map(underlying.is_called, _EUROPEAN))
         if self._is_index:
-            self._presumed = ("european", f"{underlying.name} is an index")
+            self._presumed = _Verdict("european", f"{underlying.name} is an index")
         elif dividends == "cash":
-            self._presumed = ("american", "the underlying pays cash dividends, as a stock does")
+            self._presumed = _Verdict(
+                "american", "the underlying pays cash dividends, as a stock does"
+            )
         elif dividends == "yield" and not underlying.is_called("OEX"):
-            self._presumed = ("european", "the underlying has a table of yields, as an index does")
+            self._presumed = _Verdict(
+                "european", "the underlying has a table of yields, as an index does"
+            )
         elif underlying.name:
-            self._presumed = ("american", f"{underlying.name} is not an index that skinns knows")
+            self._presumed = _Verdict(
+                "american", f"{underlying.name} is not an index that skinns knows"
+            )
 
     @property
-    def is_known(self) -> bool:
-        return len(self._ledger.dates("style")) > 0
+    def _verdict(self) -> _Verdict:
+        if not len(self._ledger.dates("style")):
+            return _Verdict("european", _UNTOLD, is_told=False)
+        return _Verdict(*(self._ledger["style"][name][-1].item() for name in _Verdict._fields))
 
     @property
     def name(self) -> Style:
-        return "american" if self.is_known and self._ledger["style"]["american"][0] else "european"
+        return self._verdict.style
 
     def tell(self, calls: Rows, puts: Rows, misses: Callable[[], tuple[Floats, Floats]]) -> None:
         """`misses` gives the pairs' distances from parity as European and as American options."""
-        if not self.is_known and (told := self._told(calls, puts, misses)):
+        if not self._verdict.is_told and (verdict := self._judge(calls, puts, misses)):
             first = np.concatenate([calls["date"][:1], puts["date"][:1]]).min(keepdims=True)
-            is_american, reason = np.array([told[0] == "american"]), np.array([told[1]])
-            self._ledger.add("style", date=first, american=is_american, reason=reason)
+            row = {name: np.array([value]) for name, value in verdict._asdict().items()}
+            self._ledger.add("style", date=first, **row)
 
-    def _told(
+    def _judge(
         self, calls: Rows, puts: Rows, misses: Callable[[], tuple[Floats, Floats]]
-    ) -> tuple[Style, str] | None:
-        if told := self._stated or _by_column(calls, puts):
-            return told
+    ) -> _Verdict | None:
+        if verdict := self._stated or _by_column(calls, puts):
+            return verdict
         if self._is_index:
             return self._presumed
         if calls["am"].any() or puts["am"].any():
-            return "european", "some settle in the morning, as only an index's do"
+            return _Verdict("european", "some settle in the morning, as only an index's do")
         # Stale quotes of a stock may lie below their exercise value too, so its pairs decide.
-        is_stock = self._presumed is not None and self._presumed[0] == "american"
+        is_stock = self._presumed is not None and self._presumed.style == "american"
         if not (is_stock and len(calls["key"]) and len(puts["key"])) and _lie_below(calls, puts):
-            return "european", "quotes deep in the money are below their exercise value"
-        european, american = (np.log1p((m / _USUAL_MISS) ** 2).sum() for m in misses())
+            return _Verdict("european", "quotes deep in the money are below their exercise value")
+        european, american = (np.log1p((miss / _USUAL_MISS) ** 2).sum() for miss in misses())
         if american + _CLEAR_LEAD < _CLEAR_RATIO * european:
-            return "american", "the quotes hold a premium for early exercise"
+            return _Verdict("american", "the quotes hold a premium for early exercise")
         if european + _CLEAR_LEAD < _CLEAR_RATIO * american:
-            return "european", "the quotes keep put-call parity where American ones would not"
+            return _Verdict("european", "the quotes keep a parity that American ones would not")
+        is_tie = european > 1 and american < _TIE_RATIO * european
+        if is_tie and not self._presumed and calls["spot"][0] < _STOCK_PRICE:
+            return _Verdict("american", f"most options are, and {_UNTOLD}", is_told=False)
         return self._presumed
 
     def refuse_if_material(self, kept: Rows, exercise: EarlyExercise, label: str) -> None:
         """Asks for the style, if it is still unknown and these quotes would be fitted otherwise."""
-        if self.is_known or not len(kept["mid"]):
+        if self._verdict.is_told or not len(kept["mid"]):
             return
         at = spread(len(kept["mid"]), _SAMPLE)
         terms = Terms.of(kept, kept["put"] == 1).at(at)
@@ -105,15 +125,10 @@ class ExerciseStyle:
             )
 
     def sentence(self) -> str:
-        if not self.is_known:
-            return (
-                "Exercise: taken as European. Nothing tells the style, and early exercise would "
-                "add next to nothing to these quotes."
-            )
-        return f"Exercise: {self.name.title()}, since {self._ledger['style']['reason'][0]}."
+        return f"Exercise: {self.name.title()}, since {self._verdict.reason}."
 
 
-def _by_column(calls: Rows, puts: Rows) -> tuple[Style, str] | None:
+def _by_column(calls: Rows, puts: Rows) -> _Verdict | None:
     if "american" not in calls:
         return None
     flags = np.append(calls["american"], puts["american"])
@@ -124,7 +139,7 @@ def _by_column(calls: Rows, puts: Rows) -> tuple[Style, str] | None:
             "Keep the rows of one style, or set data.exercise to treat all alike."
         )
     if american or european:
-        return "american" if american else "european", "the quotes say so"
+        return _Verdict("american" if american else "european", "the quotes say so")
     return None
 
 
