@@ -13,7 +13,7 @@ from skinns_cli.evaluation.cases import cases_of
 from skinns_cli.evaluation.period import empty_period, in_period
 from skinns_cli.evaluation.persistence import ratio_tests
 from skinns_cli.evaluation.results import DailyResults, write_results
-from skinns_cli.evaluation.sample import FEWEST_DAYS, WHOLE_SAMPLE, LossMatrix, shared, stack
+from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.underlyings import by_underlying
 from skinns_cli.study.buckets import DAILY_GROUPS
@@ -24,11 +24,6 @@ METRICS = (MAIN_METRIC, "rmse", "mshe", "inside")
 HALVES = ("first half", "second half")
 _LABELS = "case horizon era metric"
 _TESTS = "change low high p_value p_two_sided favours windows"
-
-
-def fewest_days(settings: EvaluationSettings) -> int:
-    """The days that a test or an interval needs."""
-    return max(settings.verdict_windows, FEWEST_DAYS)
 
 
 def evaluate_days(study: DailyStudy, folder: Path, settings: EvaluationSettings) -> None:
@@ -111,7 +106,7 @@ def _ratios(
     values: np.ndarray, first: np.ndarray, second: np.ndarray, settings: EvaluationSettings
 ) -> pd.DataFrame:
     tests = pd.DataFrame(ratio_tests(values, first, second, settings.significance))
-    return tests if len(values) >= fewest_days(settings) else tests[["ratio"]].reindex_like(tests)
+    return tests if len(values) >= settings.verdict_days else tests[["ratio"]].reindex_like(tests)
 
 
 def _levels(values: pd.DataFrame, metric: str, settings: EvaluationSettings) -> pd.DataFrame:

@@ -53,6 +53,11 @@ class BaseResults:
     def simulated(self) -> bool:
         return bool(self.panel["simulated"])
 
+    @property
+    def fewest_windows(self) -> int:
+        """For stars or a verdict."""
+        return self.evaluation.verdict_windows
+
     @classmethod
     def frames(cls) -> list[str]:
         return [field.name for field in fields(cls) if field.type is pd.DataFrame]
@@ -94,6 +99,10 @@ class DailyResults(BaseResults):
     eras: pd.DataFrame
 
     design = "daily"
+
+    @property
+    def fewest_windows(self) -> int:
+        return self.evaluation.verdict_days
 
 
 _DESIGNS: dict[str, type[Results | DailyResults]] = {"monthly": Results, "daily": DailyResults}

@@ -15,7 +15,6 @@ LEVEL_AND_SHAPE = ("rmse_volatility", "rmse_level", "rmse_shape")
 HEDGING_METRICS = ("hedge_error", "mshe")
 WHOLE_SAMPLE = "all"
 FEWEST_WINDOWS = 3  # for a test
-FEWEST_DAYS = 20  # for a test on daily figures
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator, mod
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.common.settings import Settings, choice, paper
 
+FEWEST_DAYS = 20  # for a test on daily figures
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -42,6 +43,11 @@ class EvaluationSettings(Settings):
     era_starts: tuple[int, ...] = choice(
         (2003, 2008, 2011, 2020), "Years in which a new era begins, by test month."
     )
+
+    @property
+    def verdict_days(self) -> int:
+        """The fewest days on which a daily study's losses are tested."""
+        return max(self.verdict_windows, FEWEST_DAYS)
 
     def check_baseline(self, models: list[str]) -> None:
         """A study may lack the default baseline, but one that the user names must be there."""

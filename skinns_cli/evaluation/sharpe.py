@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 from statsmodels.stats.sandwich_covariance import S_hac_simple
 
-from skinns_cli.evaluation.sample import FEWEST_DAYS
+from skinns_cli.evaluation.settings import FEWEST_DAYS
 from skinns_cli.evaluation.significance import bartlett_lags
 
 TRADING_DAYS = 252

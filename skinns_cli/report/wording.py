@@ -91,12 +91,12 @@ def starred(results: BaseResults) -> str:
 
 def stars_of(results: BaseResults, test: Row, p_value: str = "") -> str:
     """The stars of a test or a coefficient, by the column `p_value`. A short sample earns none."""
-    is_enough = test["windows"] >= results.evaluation.verdict_windows
+    is_enough = test["windows"] >= results.fewest_windows
     return stars(test[p_value or starred(results)]) if is_enough else ""
 
 
 def star_rule(results: BaseResults, two_sided: bool = False) -> str:
-    rule = f"{STAR_RULE} on at least {results.evaluation.verdict_windows} windows"
+    rule = f"{STAR_RULE} on at least {results.fewest_windows} windows"
     if results.evaluation.stars == "paper" and not two_sided:
         return f"{rule}, one-sided in the direction of the data; two-sided ones are double."
     return f"{rule}, two-sided."

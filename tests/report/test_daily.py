@@ -139,7 +139,7 @@ def test_underlyings_are_pooled_by_date_and_kept_out_of_the_hold_outs(tmp_path):
     runs = only("wings", (4, 3, 2)) | {("data.secid", "=A", "wings", 20): (8, 3, 8)}
     findings = evaluated(synthetic_days(runs=runs), tmp_path)
     assert len(findings.cases) == 1
-    rows = underlyings(findings.results).panels[1].rows
+    rows = underlyings(findings.results).panels[-1].rows
     changes = {
         name: (round(row[-1].value / 5) * 5, bool(row[-1].mark)) for name, row in rows.items()
     }

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from skinns_cli.evaluation.daily import HALVES, fewest_days
+from skinns_cli.evaluation.daily import HALVES
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report.daily.findings import HELPS, HURTS, SAME, UNTESTED, Case, Findings, Trio
 from skinns_cli.report.wording import counted, joined, listed
@@ -111,20 +111,20 @@ def _second_half(findings: Findings, trio: Trio) -> str:
 
 def _too_few(findings: Findings) -> str:
     days = findings.results.levels["windows"].max()
-    needed = fewest_days(findings.results.evaluation)
+    needed = findings.results.fewest_windows
     if days >= needed:
         return ""
     return f"Nothing is tested: a test needs {needed} days, and this study has {days}."
 
 
 def _untested(findings: Findings, trio: Trio) -> list[str]:
-    changes = (findings.change(c, trio.combination, trio.network) for c in findings.plain_cases)
-    lower = [change["change"] < 0 for change in changes if change]
-    seen = f"{trio.combination} errs less than {trio.network} in {sum(lower)} of "
-    seen += f"{counted(len(lower), 'hold-out')}."
+    changes = {c: findings.change(c, trio.combination, trio.network) for c in findings.plain_cases}
+    lower = [case for case, change in changes.items() if change and change["change"] < 0]
+    where = _sizes(findings, trio, lower) or "in no hold-out"
+    seen = f"{trio.combination} errs less than {trio.network} {where}."
     return [
         f"There are too few days to say whether theory ({trio.knowledge}) helps the network.",
-        f"{seen * bool(lower)} {_too_few(findings)}".strip(),
+        f"{seen * any(changes.values())} {_too_few(findings)}".strip(),
     ]
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from skinns_cli.evaluation.daily import MAIN_METRIC, fewest_days
+from skinns_cli.evaluation.daily import MAIN_METRIC
 from skinns_cli.evaluation.parameters import FITTED_ALIKE, calibrated_counterparts
 from skinns_cli.evaluation.results import DailyResults
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
@@ -96,7 +96,7 @@ class Findings:
     def effect(self, change: Row) -> str:
         """What it does to use the model of a `change` in place of its rival."""
         settings = self.results.evaluation
-        if not change or change["windows"] < fewest_days(settings):
+        if not change or change["windows"] < settings.verdict_days:
             return UNTESTED
         if change["p_two_sided"] < settings.significance:
             return HELPS if change["change"] < 0 else HURTS

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from skinns_cli.evaluation.daily import HALVES, MAIN_METRIC, fewest_days
+from skinns_cli.evaluation.daily import HALVES, MAIN_METRIC
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.report import variants, wording
 from skinns_cli.report.daily.findings import HELPS, HURTS, Case, Findings, Trio
@@ -40,7 +40,7 @@ def intervals(findings: Findings) -> str:
     settings = findings.results.evaluation
     return (
         f"{1 - settings.significance:.0%} intervals, which allow for errors that persist from day "
-        f"to day and need {fewest_days(settings)} days"
+        f"to day and need {settings.verdict_days} days"
     )
 
 

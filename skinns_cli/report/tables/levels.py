@@ -98,8 +98,8 @@ def level_and_shape(results: Results) -> ReportTable:
     note = (
         "Level is the part of the error that one shift of the model's volatilities a day would "
         "remove, and shape is the rest. In each month their squares add up to that of IV RMSE, "
-        "and the share is of that square. A frozen surface cannot follow the level, so models "
-        f"differ mostly in shape. Means over {wording.span(frame['windows'])} test months. Stars "
+        "and the share is of that square. A frozen surface cannot follow the level. "
+        f"Means over {wording.span(frame['windows'])} test months. Stars "
         f"are of Diebold-Mariano tests on the squared shape: {wording.star_rule(results)} "
         + wording.definitions(results, "rmse_volatility")
     )

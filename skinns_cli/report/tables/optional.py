@@ -1,6 +1,7 @@
 """Tables of either design that only some configs call for: variants, and several underlyings."""
 
 import json
+import math
 from collections.abc import Callable
 
 from skinns_cli.evaluation.results import BaseResults
@@ -33,18 +34,17 @@ def underlyings(results: BaseResults) -> ReportTable:
     rivals = [model for model in models if model != baseline and baseline in models]
     panels = []
     for (metric, horizon), found in frame.groupby(["metric", "horizon"]):
-        find = keyed(found, "underlying", "model")
-        rows = {
-            "All, pooled" if name == POOLED else name: [
-                Cell(own["windows"].max(), "{:.0f}"),
-                *(level_cell(metric, find(name, m).get("mean", float("nan"))) for m in models),
-                *(change_cell(results, find(name, model)) for model in rivals),
-            ]
-            for name, own in found.groupby("underlying")
-        }
-        columns = [Header("Windows"), *(Header(model, UNITS[metric].name) for model in models)]
-        columns += [Header(model, f"Change from {baseline}, %") for model in rivals]
-        panels.append(Subtable(f"Horizon {horizon}", columns, rows, "Underlying"))
+        find, levels, changes = keyed(found, "underlying", "model"), {}, {}
+        for name, windows in found.groupby("underlying")["windows"].max().items():
+            label = "All, pooled" if name == POOLED else name
+            means = [level_cell(metric, find(name, m).get("mean", math.nan)) for m in models]
+            levels[label] = [Cell(windows, "{:.0f}"), *means]
+            changes[label] = [change_cell(results, find(name, model)) for model in rivals]
+        title = f"{UNITS[metric].name}, horizon {horizon}"
+        panels += [
+            Subtable(title, list(map(Header, ["Windows", *models])), levels, "Underlying"),
+            Subtable(f"{title}: change from {baseline}, %", list(map(Header, rivals)), changes, ""),
+        ]
     note = (
         "Each underlying is fitted apart, and counts on its own windows. The pooled row takes each "
         "date's mean over the underlyings first, so its tests allow for shocks that they share. "
