@@ -47,7 +47,8 @@ def caption(results: Results, months: pd.Series | None = None) -> str:
 
 def sample(results: BaseResults, dates: str) -> str:
     """The options, the `dates` and the recipe."""
-    options = f"{underlying(results)} {SIDES[results.panel['side']]}"
+    style = "American " if results.panel["exercise"] == "american" else ""
+    options = f"{underlying(results)} {style}{SIDES[results.panel['side']]}"
     if results.panel["forward"] == "parity":
         options += " at forwards from the same day's put-call parity"
     return ", ".join(filter(None, [options, dates, recipe(results)]))

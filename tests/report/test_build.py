@@ -122,6 +122,8 @@ def test_tables_say_how_forwards_were_made_and_how_long_a_hedge_is_held(folder):
     panel = results.panel | {"side": "otm", "forward": "parity", "holding_days": 5}
     results = replace(results, panel=panel, evaluation=EvaluationSettings(underlying="NIFTY"))
     assert wording.caption(results).startswith("NIFTY out-of-the-money options at forwards from")
+    american = replace(results, panel=panel | {"exercise": "american"})
+    assert wording.caption(american).startswith("NIFTY American out-of-the-money options")
     assert "held for 5 trading days" in pairwise.main_matrix(results, "dm", "mshe", 1).note
 
 

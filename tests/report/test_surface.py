@@ -65,9 +65,12 @@ def test_a_worst_day_shows_the_expiry_that_it_missed(tmp_path):
 )
 def test_the_page_suits_the_sample_and_says_what_was_left_out(tmp_path, names, days, shown):
     vix = pd.Series(20.5, pd.bdate_range("2019-01-01", "2019-12-31"))
-    page = build_surface_report(written(tmp_path, names, days), tmp_path / "report", vix=vix)
+    page = build_surface_report(
+        written(tmp_path, names, days), tmp_path / "report", vix=vix, styles={"<u>": "American."}
+    )
     text = re.sub('src=".*?"', "", page.read_text(encoding="utf-8"))
     assert re.findall('<section id="(.*?)"', text) == shown.split()
     assert "=&lt;b&gt;</th><td>2019-04-25</td><td>no &lt;i&gt;spot" in text
     assert ("a median of 0.50 points from VIX" in text) == ("vix" in shown)
+    assert "<li>&lt;u&gt;: American.</li>" in text
     assert not re.search(r"\bnan\b", text)

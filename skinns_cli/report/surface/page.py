@@ -1,5 +1,6 @@
 """Which tables and figures the page of `skinns surface` has, and what it says first."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +22,12 @@ def build_surface_report(
     simulated: bool = False,
     vix: pd.Series | None = None,
     quoted: Quoted | None = None,
+    styles: Mapping[str, str] | None = None,
 ) -> Path:
-    """Writes the page on the four files in `results`. `vix` has Cboe's closes by date."""
+    """Writes the page on the four files in `results`.
+
+    `vix` has Cboe's closes by date. `styles` says of each underlying how its options are exercised.
+    """
     days = Days(results)
     publisher = Publisher(folder, simulated, _sample(days))
     gap = ""
@@ -44,6 +49,7 @@ def build_surface_report(
         "surface.html",
         headline=_headline(days),
         gap=gap,
+        styles=styles or {},
         with_arbitrage=(days.fitted["arbitrage"] > 0).sum(),
         fitted=len(days.fitted),
         left_out=len(days.left_out),
