@@ -9,7 +9,7 @@ LATEST = $(if $(OUTPUT)$(filter-out file,$(origin CONFIG)),,$(shell ls -t output
 FITTED = $(if $(LATEST),--output "$(LATEST:/manifest.json=)",--config "$(CONFIG)") $(STUDY)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup dev demo run cluster status tables daily portfolio test test-slow lint bench lock
+.PHONY: help setup dev demo run cluster status tables daily surface portfolio test test-slow lint bench lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -54,6 +54,9 @@ tables: setup ## Make the tables, figures and page of CONFIG, or of the latest s
 daily: CONFIG = daily.yaml
 daily: setup ## Run the daily study: each day fitted alone, and scored on hidden quotes
 	$(BIN)/skinns run $(FITTING)
+
+surface: setup ## Fit every day's surface of every underlying in DATA
+	$(BIN)/skinns surface $(if $(DATA),--data "$(DATA)") $(STUDY)
 
 portfolio: CONFIG = portfolio.yaml
 portfolio: setup ## Run the portfolio study

@@ -10,6 +10,7 @@ from importlib import import_module
 NAMES = (
     "versus_jax",
     "surface",
+    "every_day",
     "step",
     "heston",
     "price",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from skinns_cli.api.option_fit import OptionFit
 from skinns_cli.common.errors import suggestion
 from skinns_cli.evaluation.results import read_frame
 from skinns_cli.execution.progress import Progress
+from skinns_cli.market.panel import Panel
+from skinns_cli.market.reading.choice import listed
 from skinns_cli.pipeline import runner
-from skinns_cli.pipeline.configuration import changes_from, open_study
+from skinns_cli.pipeline.configuration import changes_from, open_fitted_study, open_study
 from skinns_cli.pipeline.options import OptionStudy
 from skinns_cli.pipeline.progress import ConsoleProgress
-from skinns_cli.pipeline.study import Request
+from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import StudyFolder
 from skinns_cli.study.stored import LATEST, stored_fit
 
@@ -30,24 +33,36 @@ class StudyOutput:
     @property
     def panel(self) -> pd.DataFrame:
         """The clean quotes."""
-        panel = StudyFolder.open(self.output).panel()
-        months = [panel.folder / f"{month}.parquet" for month in panel.summary.month_quotes]
-        return _with_dates(pd.read_parquet(months))
+        folder = StudyFolder.open(self.output)
+        if not folder.holds_surfaces:
+            return _quotes(folder.panel())
+        by_name = {m.swept_value: _quotes(folder.panel(m.reads.panel)) for m in folder.listed}
+        return pd.concat(by_name, names=["underlying"]).reset_index(0).reset_index(drop=True)
 
     @property
     def report(self) -> Path:
         """The report's page, which is written first if it is out of date."""
-        runner.report(open_study(OptionStudy, None, self.output, {}), Progress())
+        runner.report(self._study(), Progress())
         return self.output / "report" / "index.html"
 
-    def model(self, name: str, window: int | str = LATEST) -> OptionFit:
-        """The model's fit on a window, by default its latest."""
-        return OptionFit.of(stored_fit(self.output, name, window))
+    def model(
+        self,
+        name: str | None = None,
+        window: object = LATEST,
+        underlying: str | int | None = None,
+        *,
+        date: object = None,
+    ) -> OptionFit:
+        """The model's fit on a window or of a date, by default its latest."""
+        folder, chosen = StudyFolder.open(self.output), window if date is None else date
+        window = str(chosen) if isinstance(chosen, str | Integral) else f"{pd.Timestamp(chosen):%F}"
+        named = None if underlying is None else str(underlying)
+        return OptionFit.of(stored_fit(folder, name or folder.only_model(), window, named))
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name.startswith("_") or name == "output":
             raise AttributeError(name)
-        runner.evaluate(open_study(OptionStudy, None, self.output, {}), Progress(), if_stale=True)
+        runner.evaluate(self._study(), Progress(), if_stale=True)
         if (path := self._tables().get(name)) is None:
             raise AttributeError(f"There is no table '{name}'. {suggestion(name, self._tables())}")
         return read_frame(path) if path.suffix == ".csv" else _with_dates(pd.read_parquet(path))
@@ -56,17 +71,22 @@ class StudyOutput:
         return [*super().__dir__(), *self._tables()]
 
     def __repr__(self) -> str:
-        summary = StudyFolder.open(self.output).panel().summary
-        about = f"{summary.quotes:,} {'simulated ' * summary.simulated}quotes"
+        folder = StudyFolder.open(self.output)
+        if folder.holds_surfaces:
+            about = f"surfaces of {listed(model.swept_value for model in folder.listed)}"
+        else:
+            summary = folder.panel().summary
+            about = f"{summary.quotes:,} {'simulated ' * summary.simulated}quotes"
+            about += f", {summary.first_date} to {summary.last_date}"
         return "\n".join(
-            [
-                f"Study in {self.output}: {about}, {summary.first_date} to {summary.last_date}",
-                *runner.status(open_study(OptionStudy, None, self.output, {})).lines(),
-            ]
+            [f"Study in {self.output}: {about}", *runner.status(self._study()).lines()]
         )
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+    def _study(self) -> Study:
+        return open_fitted_study(None, self.output, {})
 
     def _tables(self) -> dict[str, Path]:
         paths = sorted((self.output / "results").glob("[!._]*"))
@@ -97,9 +117,15 @@ def run_study(
 
 
 def load_study(output: Path | str) -> StudyOutput:
-    """The study that `skinns run`, `skinns fit` or `run_study` left in `output`."""
+    """The study that `skinns run`, `fit`, `surface` or `run_study` left in `output`."""
     return StudyOutput(output)
 
 
 def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(dict.fromkeys(("date", "expiry"), "datetime64[s]"))
+    return table.astype({name: "datetime64[s]" for name in ("date", "expiry") if name in table})
+
+
+def _quotes(panel: Panel) -> pd.DataFrame:
+    assert panel.folder
+    months = [panel.folder / f"{month}.parquet" for month in panel.summary.month_quotes]
+    return _with_dates(pd.read_parquet(months))

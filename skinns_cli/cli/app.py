@@ -26,6 +26,7 @@ for command in (
     stages.evaluate,
     stages.report,
     stages.fit,
+    stages.surface,
     price.price,
     stages.status,
     tools.models,

@@ -23,13 +23,23 @@ _OWN_COLUMNS = {"implied_volatility", "out_of_range", "outside"}
 
 
 def price(
-    model: Annotated[str, Option(metavar="NAME", help="A model that the study has fitted.")],
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", help="The same as --contracts.")
     ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="A model that was fitted. [default: the only one]")
+    ] = None,
+    underlying: Annotated[
+        str | None, Option(metavar="NAME", help="That of the contracts that name none.")
+    ] = None,
     window: Annotated[
         str,
-        Option(metavar="N|DATE", help="A window's number, or the last day that a fit was made on."),
+        Option(
+            "--window",
+            "--date",
+            metavar="N|DATE",
+            help="A window's number, or the last day that a fit was made on.",
+        ),
     ] = "latest",
     contracts: Annotated[
         Path | None,
@@ -58,7 +68,7 @@ def price(
 
     from skinns_cli.valuation.stored_prices import price_contracts
 
-    priced = price_contracts(output_folder(config, output), model, window, source)
+    priced = price_contracts(output_folder(config, output), model, window, source, underlying)
     if to is None:
         sys.stdout.writelines(part.decode() for part in csv_parts(priced))
     elif to.suffix.lower() == ".parquet":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from skinns_cli.cli import options
+from skinns_cli.common.errors import UserError
 from skinns_cli.pipeline.progress import ConsoleProgress
 
 if TYPE_CHECKING:
@@ -114,6 +115,37 @@ def fit(
         print(OptionFit.of(stored_fit(folder, name)))
     model = shlex.quote(names[0]) if len(names) == 1 else "NAME"
     print(f"Price with: skinns price --output {shlex.quote(str(study.root))} --model {model} FILE")
+
+
+def surface(
+    data: options.Data = None,
+    output: Annotated[
+        Path | None, Option(metavar="DIR", help="The output folder. [default: outputs/surfaces]")
+    ] = None,
+    first: Annotated[
+        str | None, Option("--from", metavar="DATE", help="The first day. [default: the data's]")
+    ] = None,
+    last: Annotated[
+        str | None, Option("--through", metavar="DATE", help="The last day. [default: the data's]")
+    ] = None,
+    assignments: options.Set = None,
+    config: Annotated[str | None, Option(metavar="YAML", help="A config file.")] = None,
+    jobs: options.Jobs = None,
+    shard: options.Shard = None,
+    device: options.Device = None,
+    slurm: options.Slurm = False,
+    overwrite: options.Overwrite = False,
+    windows: Annotated[
+        str | None, Option(hidden=True)
+    ] = None,  # the days, as Slurm's jobs get them
+) -> None:
+    """Fit each day of each underlying, and write its surface, moments and forwards."""
+    output = output or (None if config else Path("outputs", "surfaces"))
+    if output and not (config or data or assignments or (output / "manifest.json").exists()):
+        raise UserError("Name the quotes with --data, as a file or a folder.")
+    study = _open("surface", config, data, output, assignments, device=device)
+    days = windows or f"{first or ''}..{last or ''}"
+    _start(study, _request(study, None, days, shard, jobs, overwrite), slurm, publish=True)
 
 
 def portfolio(

@@ -26,7 +26,7 @@ FLAGS = {
     *("custom", "prices", "hedges", "same_information", "in_confidence_set", "controlled"),
     *("default", "shared_months", "converged", "fixed_steps", "constrained", "hidden"),
 }
-DATES = {"date", "first_month", "last_month", "first_day", "last_day"} | {
+DATES = {"date", "expiry", "first_month", "last_month", "first_day", "last_day"} | {
     f"{span}_{end}" for span in ("train", "test1", "test2") for end in ("start", "end")
 }
 
@@ -165,7 +165,7 @@ def read_frame(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT | DATES, str) | dict.fromkeys(FLAGS, bool),
         keep_default_na=False,
         na_values=[""],
-    ).drop(columns="data")
+    ).drop(columns="data", errors="ignore")
     for name in frame:
         if name in TEXT:
             frame[name] = frame[name].fillna("").map(from_spreadsheet_text).astype(str)

@@ -31,12 +31,12 @@ class Sources:
     features: list[Path]
     simulated: bool
     styles: list[Path] = field(default_factory=list)  # OptionMetrics' opinfd
+    cash: list[Path] = field(default_factory=list)  # its distrd, even beside an idxdvd
 
     def files(self) -> list[Path]:
         tables = (self.quotes, self.spot, self.rates, self.dividends, self.vix, self.features)
-        return [
-            path for table in (*tables, self.styles) if isinstance(table, list) for path in table
-        ]
+        lists = (table for table in (*tables, self.styles, self.cash) if isinstance(table, list))
+        return list(dict.fromkeys(path for table in lists for path in table))
 
 
 def locate(settings: DataSettings, table: Source | None = None) -> Sources:
@@ -74,6 +74,7 @@ def locate(settings: DataSettings, table: Source | None = None) -> Sources:
         features=find("features", "") if settings.features else [],
         simulated=table is None and any((p.parent / "simulated.json").exists() for p in quotes),
         styles=find("styles", "opinfd"),
+        cash=[] if settings.dividends is not None else find("cash", "distrd"),
     )
 
 

@@ -77,9 +77,9 @@ def divide(settings: DataSettings, folder: Path) -> Underlyings:
     for key in asked.keys() - set().union(*aliases.values()):
         found.refusals.append((asked[key], f"The quotes are of {listed(aliases)}, not this one."))
     tables = {"quotes": quotes}
-    for key, files in (("spot", sources.spot), ("dividends", sources.dividends)):
-        if isinstance(files, list) and files:
-            tables[key] = [_division(path, key, settings, folder) for path in files]
+    yields = sources.dividends if isinstance(sources.dividends, list) else []
+    for key, files in (("spot", sources.spot), ("cash", sources.cash), ("dividends", yields)):
+        tables[key] = [_division(path, "small", settings, folder) for path in files]
     places = {key: _places(own, folder, key != "quotes") for key, own in tables.items()}
     orders = {division.date_order for division in quotes} - {None}
     shared = {
@@ -95,6 +95,9 @@ def divide(settings: DataSettings, folder: Path) -> Underlyings:
                 for table, by_name in places.items()
                 if (files := next((by_name[key] for key in keys if key in by_name), None))
             }
+            # An index has yields and a stock has cash. One in neither table has only its quotes.
+            if (cash := own.pop("cash", None)) or places["dividends"]:
+                own.setdefault("dividends", cash or "implied")
             found.settings[name] = settings.model_copy(update=shared | own)
     divisions = [division for own in tables.values() for division in own]
     for division in divisions:

@@ -23,12 +23,15 @@ from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pipeline.options import OptionStudy
 from skinns_cli.pipeline.portfolio import PortfolioStudy
 from skinns_cli.pipeline.study import Study
+from skinns_cli.pipeline.surfaces import SurfaceStudy
 from skinns_cli.study.migration import migrate
 
 S = TypeVar("S", bound=Study)
 Changes = Mapping[str, Any]  # by dotted key
 
-STUDIES: dict[str, type[Study]] = {kind.command: kind for kind in (OptionStudy, PortfolioStudy)}
+STUDIES: dict[str, type[Study]] = {
+    kind.command: kind for kind in (OptionStudy, PortfolioStudy, SurfaceStudy)
+}
 
 
 def default_settings() -> dict[str, list[Tree]]:
@@ -38,7 +41,7 @@ def default_settings() -> dict[str, list[Tree]]:
             row | {"value": row["value"] if row["default"] and row["value"] != "null" else ""}
             for row in described(kind.settings_class(data="simulated"))
         ]
-        for kind in STUDIES.values()
+        for kind in (OptionStudy, PortfolioStudy)
     )
     for row in options:
         if row["key"].removeprefix("training.") in OptionTraining.own_keys["paper"]:

@@ -64,9 +64,8 @@ def run(study: Study, request: Request, progress: Progress, publish: bool = True
             own = StudyStatus(_still_listed(asked, study.listed(manifest), study.root))
             said = f"{own.done} fits done on {len(own.windows)} windows"
             _conclude(study, request, manifest, said, publish and own.done > 0, progress)
-        outcome = StudyStatus(asked)
-        if count := outcome.failed + outcome.missing:
-            raise UserError("\n".join([f"{count} fits failed.", *outcome.failure_lines()]))
+        if shortfall := study.shortfall(manifest, request, asked):
+            raise UserError(shortfall)
         Stamp.write(study.root / _FINISHED, inputs | {"files": files, "outcome": said})
 
 

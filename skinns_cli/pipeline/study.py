@@ -14,6 +14,7 @@ from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.device import workers_for
 from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
+from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.execution.tasks import Shard, Task
 from skinns_cli.study.span import Span
@@ -87,6 +88,12 @@ class Study(ABC):
     @abstractmethod
     def listed(self, manifest: Manifest) -> list[RollingFits]:
         """All the fits that the folder is meant to hold."""
+
+    def shortfall(self, manifest: Manifest, request: Request, asked: list[RollingFits]) -> str:
+        """What was asked for and is not done, in words; empty if nothing."""
+        outcome = StudyStatus(asked)
+        count = outcome.failed + outcome.missing
+        return "\n".join([f"{count} fits failed.", *outcome.failure_lines()]) * bool(count)
 
     @abstractmethod
     def evaluate(self, manifest: Manifest, into: Path) -> None:

@@ -8,18 +8,20 @@ from typing import Any
 from pydantic import BaseModel
 
 from skinns_cli.common.config import validated
+from skinns_cli.common.errors import UserError
 from skinns_cli.common.manifest import Manifest, existing_manifest
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings, DateOrder
+from skinns_cli.market.underlying import canonical
 from skinns_cli.study.reads import Reads
 from skinns_cli.study.schedule import BLOCK_SIZE, splits_of
 from skinns_cli.study.settings import ScheduleSettings, StudySettings, parse_windows
 from skinns_cli.study.span import Span
 from skinns_cli.study.split import Split
 
-EXPERIMENT = "run"
+EXPERIMENT, SURFACES = "run", "surface"  # the commands that write such folders
 MAIN_PANEL, OTHER_PANELS = "panel", "sweep-panels"
 
 
@@ -46,6 +48,7 @@ class StudyModel(BaseModel):
     sweep: tuple[str, str] | None = None  # the setting that was changed, and its value
     span: Span | None = None  # the days of a fit that holds nothing back
     underlying: str = ""
+    names: list[str] = []  # every id and ticker of it
     source: Path | None = None  # the user's file
     knowledge_hash: str = ""  # of that file and its helpers
     date_order: DateOrder | None = None
@@ -55,6 +58,14 @@ class StudyModel(BaseModel):
         if self.span:
             return f"{self.model} [{self.span.first} to {self.span.last}]"
         return f"{self.model} [{'='.join(self.sweep)}]" if self.sweep else self.model
+
+    @property
+    def swept_value(self) -> str:
+        return self.sweep[1] if self.sweep else ""
+
+    def is_of(self, underlying: str) -> bool:
+        own = (*self.names, self.underlying, self.swept_value)
+        return bool(underlying) and canonical(underlying) in map(canonical, own)
 
     @property
     def window_numbers(self) -> set[int]:
@@ -97,7 +108,14 @@ class StudyFolder:
         from skinns_cli.study.migration import migrate  # which builds on this module
 
         migrate(Path(root))
-        return StudyFolder(Path(root), existing_manifest(Path(root), EXPERIMENT))
+        is_surfaces = existing_manifest(Path(root))["experiment"] == SURFACES
+        return StudyFolder(
+            Path(root), existing_manifest(Path(root), SURFACES if is_surfaces else EXPERIMENT)
+        )
+
+    @property
+    def holds_surfaces(self) -> bool:
+        return self.manifest.get("experiment") == SURFACES
 
     def anew(self) -> "StudyFolder":
         """With nothing read yet, for when the panels are about to change."""
@@ -118,6 +136,13 @@ class StudyFolder:
             k: v for k, v in self.manifest["settings"].items() if k in StudySettings.model_fields
         }
         return validated(StudySettings, own, str(self.root / "manifest.json"))
+
+    def only_model(self) -> str:
+        """The model's name, for a user who gave none."""
+        if len(names := list(dict.fromkeys(model.model for model in self.listed))) != 1:
+            held = f"the models {', '.join(names)}. Name one" if names else "no fits. Make some"
+            raise UserError(f"{self.root} holds {held}.")
+        return names[0]
 
     def panel(self, name: str | None = None) -> Panel:
         """By default the study's or, in a folder that holds only spans, that of the latest."""

@@ -152,6 +152,7 @@ class Planner:
                 sweep=sweep,
                 span=span,
                 underlying=summary.underlying,
+                names=summary.names,
                 source=spec.source.path if spec.source else None,
                 knowledge_hash=spec.source.hash if spec.source else "",
                 date_order=settings.data.date_order,

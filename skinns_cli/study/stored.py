@@ -16,7 +16,7 @@ from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, History
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.catalogue import EXTERNAL, ModelSpec
-from skinns_cli.study.folder import StudyFolder, StudyModel
+from skinns_cli.study.folder import SURFACES, StudyFolder, StudyModel
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.span import Span, last_quoted
 from skinns_cli.study.split import Split
@@ -49,7 +49,8 @@ def stored_fit(
     folder = output if isinstance(output, StudyFolder) else StudyFolder.open(output)
     own = _listed(folder, model, underlying)
     listed, number = _chosen(folder, own, str(window).strip().lower())
-    again = f"`skinns {'fit' if listed.span else 'roll'} --output {quote(str(folder.root))}`"
+    command = SURFACES if folder.holds_surfaces else "fit" if listed.span else "roll"
+    again = f"`skinns {command} --output {quote(str(folder.root))}`"
     every = folder.fits(listed)
     fits = every.only({number} & set(every.windows))
     if (status := fits.statuses().get(number)) is None:
@@ -82,13 +83,14 @@ def _listed(folder: StudyFolder, model: str, underlying: str | None) -> list[Stu
         names = [listed.model for listed in main]
         hint = suggestion(model, names) if names else "Run `skinns fit` or `skinns roll` first."
         raise UserError(f"{folder.root} holds no fits of '{model}'. {hint}")
-    names = sorted({listed.underlying for listed in own})
+    names = sorted({listed.swept_value or listed.underlying for listed in own})
     if underlying is None:
         if not (found := [listed for listed in own if listed.sweep is None]) and len(names) > 1:
-            raise UserError(f"{folder.root} holds {len(names)} underlyings. Name one of them.")
+            raise UserError(
+                f"{folder.root} holds {len(names)} underlyings. Name one, such as {names[0]}."
+            )
         return found or own
-    asked = underlying.strip().upper()
-    found = [m for m in own if asked in (m.underlying.upper(), m.sweep and m.sweep[1].upper())]
+    found = [listed for listed in own if listed.is_of(underlying)]
     if not found:
         hint = suggestion(underlying, names)
         raise UserError(f"{folder.root} holds no fits of {model} to '{underlying}'. {hint}")
@@ -119,6 +121,15 @@ def _chosen(folder: StudyFolder, own: list[StudyModel], window: str) -> tuple[St
         for number, split in folder.splits(listed).items():
             if str(split.train.last) == through:
                 return listed, number
+    if folder.holds_surfaces:
+        summary = folder.panel(own[0].reads.panel).summary
+        why = summary.bad_days.get(
+            str(through), f"Its quotes run from {summary.first_date} to {summary.last_date}."
+        )
+        raise UserError(
+            f"{folder.root} has no surface of {own[0].swept_value} on {through}. {why} To price "
+            "with another day's, name that day with --window."
+        )
     ends = [f"'{s.span.last}'" for s in spans if s.span] + ["a number"] * bool(rolling)
     raise UserError(
         f"{folder.root} has no fit of {own[0].model} that ends on {window}. For --window give "

@@ -20,7 +20,7 @@ _DAY = np.timedelta64(1, "D")
 
 
 def read_contracts(
-    source: Source,
+    source: Source | OptionBook,
     side: Side,
     panel: Panel | None = None,
     date_order: DateOrder | None = None,

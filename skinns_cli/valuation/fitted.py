@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.reading.books import OptionBook
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.market.sources import Source
 from skinns_cli.models.base import Context, Convergence, Fit, Model
@@ -60,7 +61,7 @@ class FittedModel:
         """What is wrong with the fit; empty for a sound one."""
         return list(faults(self.model, self.fit, self.accuracy, self.lost))
 
-    def price(self, contracts: Source | str) -> pd.DataFrame:
+    def price(self, contracts: Source | OptionBook) -> pd.DataFrame:
         """`price_table`, whose notes end with the error of a span's last day and any warnings."""
         priced = price_table(
             self.model,

@@ -12,7 +12,7 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Days
-from skinns_cli.market.reading.books import MARKET
+from skinns_cli.market.reading.books import MARKET, OptionBook
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.market.sources import Source
 from skinns_cli.models import extent
@@ -43,7 +43,7 @@ def price_table(
     model: Model,
     fit: Fit,
     context: Context,
-    contracts: Source | str,
+    contracts: Source | OptionBook,
     *,
     panel: Panel | None = None,
     date_order: DateOrder | None = None,

@@ -1,6 +1,6 @@
 """A user's table of contracts to price, as far as it goes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from skinns_cli.market.reading.contract_rows import (
 from skinns_cli.market.reading.layouts import Origin, open_contracts
 from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.reading.values import Labels
-from skinns_cli.market.rows import Rows, joined
+from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import DataSettings, DateOrder, Side
 from skinns_cli.market.sources import Source, as_source
 from skinns_cli.market.vocabulary import SIDE_SPELLINGS, optional
@@ -40,17 +40,26 @@ class OptionBook:
     may_be_thousandths: bool  # the strikes, as in OptionMetrics' strike_price and in symbols
     notes: list[str]
 
+    def part(self, rows: np.ndarray) -> "OptionBook":
+        columns, names = (take(table, rows) for table in (self.columns, self.names))
+        return replace(self, columns=columns, names=names, notes=list(self.notes))
+
     def require(self, is_right: np.ndarray, name: str, remedy: str) -> None:
         if not is_right.all():
-            row = int(np.argmin(is_right))
-            raise refusal(self.label, row, name, (self.columns | self.names)[name][row], remedy)
+            at = int(np.argmin(is_right))
+            value = (self.columns | self.names)[name][at]
+            raise refusal(self.label, self.columns["row"][at], name, value, remedy)
 
 
-def read_book(source: Source, side: Side | None, date_order: DateOrder | None) -> OptionBook:
+def read_book(
+    source: Source | OptionBook, side: Side | None, date_order: DateOrder | None
+) -> OptionBook:
     """The contracts in the table's order. They are of `side` only if no column gives theirs.
 
     Without a `side`, a table that lacks that column is refused.
     """
+    if isinstance(source, OptionBook):
+        return source
     if isinstance(source := as_source(source), Path) and not source.is_file():
         raise UserError(f"{source} is not a file. Name the file of contracts.")
     further = optional("mid", "bid", "ask", "ss_flag", *MARKET)
@@ -61,7 +70,7 @@ def read_book(source: Source, side: Side | None, date_order: DateOrder | None) -
         notes += _notes(origin, side)
         for batch in named_batches(origin):
             parts += [_checked(origin, rows, side) for rows in contracts_in(origin, batch)]
-    columns = joined([{name: part[name] for name in (*_BLANKS, "put")} for part in parts])
+    columns = joined([{name: part[name] for name in (*_BLANKS, "put", "row")} for part in parts])
     if not isinstance(source, Path) and len(source) != len(columns["strike"]):
         raise UserError("The DataFrame has rows that hold no contract. Drop them.")
     names = {
