@@ -1,8 +1,10 @@
 """Rows of the panel, as the models and the scoring see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +12,12 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Days = NDArray[np.datetime64]
 
+_T = TypeVar("_T")
 _OPTIONAL: Any = None
 _UNLESS_GIVEN = {"premium": 0.0, "next_premium": 0.0, "is_put": False}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quotes:
     """Columns of equal length, sorted by date, maturity and strike. Unknown values are NaN.
 
@@ -80,3 +83,19 @@ class Quotes:
 
 
 _FIELDS = fields(Quotes)
+
+
+def once_for_quotes(function: Callable[[Quotes], _T]) -> Callable[[Quotes], _T]:
+    """Keeps each result while its quotes live, so that the models of a window share the work.
+
+    A result must not hold the `Quotes` object itself, or neither would ever be freed.
+    """
+    results: WeakKeyDictionary[Quotes, _T] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(quotes: Quotes) -> _T:
+        if quotes not in results:
+            results[quotes] = function(quotes)
+        return results[quotes]
+
+    return remembered

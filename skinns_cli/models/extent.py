@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.market.quotes import Floats, Quotes
+from skinns_cli.market.quotes import Floats, Quotes, once_for_quotes
 from skinns_cli.models.base import Fit, Model
 from skinns_cli.pricing.contracts import Contracts
 
@@ -13,6 +13,7 @@ _TAIL = 0.01  # of the quotes on each side, whose strikes are too sparse to have
 _RATE_MARGIN = 0.01
 
 
+@once_for_quotes
 def training_extent(quotes: Quotes) -> dict[str, Tensor]:
     """The tensors that a stored fit keeps about its training quotes.
 

@@ -29,7 +29,7 @@ _OVERLAP = 2 * _REACH + 1  # columns around the forward, which hold both puts an
 _ERROR_SHARE = 0.1  # of a sixth difference, at a step; a smooth function errs by far less
 _GREEK_TOLERANCE = 0.01  # of the largest gamma or theta at that maturity
 _ROWS_AT_ONCE = 1 << 12  # so that their patches stay in the cache
-_LEAST_CONTRACTS = 2000  # fewer never outnumber a table's entries
+_LEAST_CONTRACTS = 10_000  # fewer are priced directly in the time that a table takes
 _PAYS_FROM = 1.5  # contracts for each entry
 _SMALLEST_PRICE = 1e-12
 
@@ -92,19 +92,18 @@ class Places:
         return tuple(int(end) for end in (*self.cells.row.aminmax(), *self.cells.column.aminmax()))
 
 
-def tabulated(values: Values, wanted: Sequence[Places]) -> list[Tensor]:
-    """`values` of each set of contracts, from one table if they are enough to pay for it."""
-    count = sum(map(len, wanted))
-    if count >= _LEAST_CONTRACTS:
-        tops, bottoms, lefts, rights = zip(*(p.corners for p in wanted if len(p)), strict=True)
-        rows = range(min(tops) - _REACH, max(bottoms) + _REACH + 2)
-        columns = range(min(*lefts, -1) - _REACH, max(*rights, 0) + _REACH + 2)
-        if count >= _PAYS_FROM * len(rows) * len(columns):
-            return list(map(_Table(values, wanted[0], rows, columns).at, wanted))
-    return [values(places.contracts) for places in wanted]
+def tabulated(values: Values, wanted: Sequence[Places]) -> "Table | None":
+    """One table for all these contracts, or None if they are too few to pay for it."""
+    if (count := sum(map(len, wanted))) < _LEAST_CONTRACTS:
+        return None
+    tops, bottoms, lefts, rights = zip(*(p.corners for p in wanted if len(p)), strict=True)
+    rows = range(min(tops) - _REACH, max(bottoms) + _REACH + 2)
+    columns = range(min(*lefts, -1) - _REACH, max(*rights, 0) + _REACH + 2)
+    pays = count >= _PAYS_FROM * len(rows) * len(columns)
+    return Table(values, wanted[0], rows, columns) if pays else None
 
 
-class _Table:
+class Table:
     """It holds puts below the forward and calls above, so that small prices keep their digits."""
 
     def __init__(self, values: Values, like: Places, rows: range, columns: range) -> None:
@@ -125,6 +124,7 @@ class _Table:
         self._table = table.nan_to_num(0, 0, 0).permute(1, 2, 0).contiguous()
 
     def at(self, places: Places) -> Tensor:
+        """[fields, contracts], for one of the sets that the table was made for."""
         cells, contracts = places.cells, places.contracts
         is_put = (cells.column < 0).int()
         row = cells.row - (self._first_row + _REACH)

@@ -1,12 +1,16 @@
 """Pricing and hedging a window's test quotes with one fit."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from skinns_cli.execution.store import Columns
 from skinns_cli.extensions.external import External
 from skinns_cli.extensions.user_model import UserModel
+from skinns_cli.market.quotes import Quotes, once_for_quotes
 from skinns_cli.market.rows import joined
 from skinns_cli.market.thinning import spread
 from skinns_cli.models.base import (
@@ -18,17 +22,36 @@ from skinns_cli.models.base import (
     Prediction,
     Snapshot,
     all_on,
-    as_calls,
+    contracts_of,
+    for_side,
+    parity_gap,
+    prices_of,
+    with_slopes,
 )
 from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.pricing.table import Places, Table, tabulated
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.scoring import ScoredDay, ScoredQuotes
+from skinns_cli.study.scoring import GRID, ScoredDay, ScoredQuotes
 from skinns_cli.study.smiles import day_smiles, is_drawn
 from skinns_cli.study.split import Selector, Split
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
 _IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model
+
+
+class _InSample(NamedTuple):
+    """The training quotes on which every model's error is measured."""
+
+    quotes: Quotes
+    places: Places
+    prices: Tensor
+
+
+@once_for_quotes
+def _in_sample(training: Quotes) -> _InSample:
+    quotes = training[spread(len(training), _IN_SAMPLE_QUOTES)]
+    return _InSample(quotes, Places(contracts_of(quotes), GRID), prices_of(quotes))
 
 
 def assess(
@@ -42,12 +65,14 @@ def assess(
 ) -> dict[str, Columns]:
     """The tables to store, with every prediction if that is asked for."""
     parts: dict[str, list[Columns]] = {}
+    tested = [market.scored(test).places for test in split.tests.values()]
+    surface = _surface_table(model, context, fit, [*tested, _in_sample(history.quotes).places])
     for horizon, test in split.tests.items():
         scored = market.scored(test)
         if isinstance(model, External):
             prediction = model.look_up(scored.quotes, scored.is_put, split.number, horizon)
         else:
-            fitted = predict_test(model, context, fit, market, test, scored.contracts)
+            fitted = predict_test(model, context, fit, market, test, surface)
             prediction = scored.as_quoted(fitted)
         tables = scored.score(prediction)
         if (rmse := tables["losses"]["rmse"][0]) > _LARGEST_RMSE:
@@ -73,8 +98,21 @@ def assess(
         calls = partial(model.calls, fit, context=context, days=days)
         tables["arbitrage"] = count_violations(calls, history.quotes)
     if fit.convergence or is_frozen:
-        tables["training"] = training_table(model, context, fit, history)
+        tables["training"] = training_table(model, context, fit, history, surface)
     return tables
+
+
+def _surface_table(model: Model, context: Context, fit: Fit, wanted: list[Places]) -> Table | None:
+    """A frozen model's prices and deltas of calls, if it allows a table and one pays."""
+    if not model.is_surface or model.needs.information != "training":
+        return None
+
+    def values(contracts: Contracts) -> Tensor:
+        price, delta = with_slopes(lambda moved, _: model.calls(fit, moved, context), contracts)
+        assert price is not None and delta is not None
+        return torch.stack([price, delta])
+
+    return tabulated(values, wanted)
 
 
 def _last_snapshot(
@@ -89,13 +127,19 @@ def _last_snapshot(
     return snapshot
 
 
-def training_table(model: Model, context: Context, fit: Fit, history: History) -> Columns:
+def training_table(
+    model: Model, context: Context, fit: Fit, history: History, surface: Table | None = None
+) -> Columns:
     """The fit's one row of `training.csv`. A model that reads each day's quotes has no `rmse`."""
     rmse = np.nan
     if model.prices and not _reads_quotes(model):
-        quotes = history.quotes[spread(len(history.quotes), _IN_SAMPLE_QUOTES)]
-        calls = model.training_calls(fit, quotes, history, context)
-        errors = calls - as_calls(quotes, context.side)[1]
+        quotes, places, prices = _in_sample(history.quotes)
+        calls = (
+            surface.at(places)[0]
+            if surface
+            else model.training_calls(fit, quotes, history, context)
+        )
+        errors = calls - (prices - parity_gap(places.contracts, context.side))
         rmse = float(errors.square().mean().sqrt())
     end = fit.convergence or Convergence(np.nan, 0, False)
     return {name: [value] for name, value in {"rmse": rmse, **end._asdict()}.items()}
@@ -113,10 +157,14 @@ def predict_test(
     fit: Fit,
     market: MarketView,
     test: Selector,
-    contracts: Contracts,
+    surface: Table | None = None,
 ) -> Prediction:
+    places = market.scored(test).places
+    contracts = places.contracts
+    if surface:
+        prediction = for_side(Prediction(*surface.at(places)), contracts, context.side)
     # A user's code gets a day at a time, since later days' strikes over spot reveal later spots.
-    if model.needs.information == "training" and not isinstance(model, UserModel):
+    elif model.needs.information == "training" and not isinstance(model, UserModel):
         prediction = model.predict(fit, contracts, context)
     else:
         prediction = model.predict(fit, contracts, context, list(market.days(test, model.needs)))

@@ -18,6 +18,7 @@ from skinns_cli.study.scoring import ScoredDay, ScoredMonth, ScoredQuotes
 from skinns_cli.study.split import Selector, Split
 
 _DAYS_CACHED = 4 * BLOCK_SIZE  # a block's days, and those that they are scored on
+_NO_MONTHS = np.empty(0, "M8[M]")
 
 
 class MarketView:
@@ -31,6 +32,8 @@ class MarketView:
         self.shared: dict[type, Any] = {}  # the models' own caches, for `Context.shared`
         self._months: dict[np.datetime64, Quotes] = {}
         self._thinned: dict[np.datetime64, Quotes] = {}  # small enough to keep them all
+        self._block, self._block_months = Quotes.empty(), _NO_MONTHS
+        self._training = lru_cache(BLOCK_SIZE)(self._training_quotes)
         self._rows = lru_cache(_DAYS_CACHED)(self._rows_of)
         self._scored_day = lru_cache(_DAYS_CACHED)(self._scored)
         self._scored_days = lru_cache(BLOCK_SIZE + len(HORIZONS))(self._scored)
@@ -41,12 +44,18 @@ class MarketView:
         return self._months[month]
 
     def keep_only(self, first: np.datetime64, last: np.datetime64) -> None:
-        """Forget the quotes that lie well outside these days."""
-        kept = _months_of(first, last)
-        self._months = {month: quotes for month, quotes in self._months.items() if month in kept}
+        """Hold the months of these days in one block, of which each window is a view."""
+        months = _months_of(first, last)
+        if np.isin(months, self._block_months).all():
+            return
+        for cache in (self._training, self._scored_day, self._scored_days):
+            cache.cache_clear()  # their views would keep the last block alive
+        self._block, self._block_months, self._months = Quotes.empty(), _NO_MONTHS, {}
+        self._block, self._block_months = Quotes.join([*map(self._read, months)]), months
+        self._months = {month: self._in_block(Selector.months(month)) for month in months}
 
     def selected(self, selector: Selector) -> Quotes:
-        quotes = _between(self.month, selector.first, selector.last)
+        quotes = self._days_of(selector)
         return quotes[self._rows(selector)] if selector.holdout else quotes
 
     def has_quotes(self, selector: Selector) -> bool:
@@ -61,12 +70,13 @@ class MarketView:
         """The training quotes whole, or a model's choice of months with large days thinned."""
         last = split.train.last
         if needs.history_months is None:
-            quotes = self.selected(split.train)
+            quotes = self._training(split.train)
         else:
             first = last.astype("M8[M]") - (needs.history_months - 1)
-            quotes = _between(self._thinned_month, first.astype("M8[D]"), last)
+            months_back = _between(self._thinned_month, first.astype("M8[D]"), last)
+            quotes = _known_before(months_back, last + 1)
         series = {name: self._series(name, last + 1) for name in needs.series}
-        return History(split.number, _known_before(quotes, last + 1), series)
+        return History(split.number, quotes, series)
 
     def scored(self, selector: Selector) -> ScoredQuotes:
         """The test quotes, each of its own side, with all that models share in scoring them."""
@@ -107,10 +117,22 @@ class MarketView:
         }
         return Snapshot(date, spot, recent, series, None)
 
+    def _training_quotes(self, selector: Selector) -> Quotes:
+        return _known_before(self.selected(selector), selector.last + 1)
+
+    def _days_of(self, selector: Selector) -> Quotes:
+        if np.isin(_months_of(selector.first, selector.last), self._block_months).all():
+            return self._in_block(selector)
+        return _between(self.month, selector.first, selector.last)
+
+    def _in_block(self, selector: Selector) -> Quotes:
+        ends = np.searchsorted(self._block.date, [selector.first, selector.last + 1])
+        return self._block[slice(*ends)]
+
     def _rows_of(self, selector: Selector) -> np.ndarray:
         """Those of the day's rows that lie on the selector's side of its hold-out."""
         assert selector.holdout
-        quotes = _between(self.month, selector.first, selector.last)
+        quotes = self._days_of(selector)
         hidden = hidden_quotes(selector.holdout, quotes, self.panel.summary.fitted_side)
         return np.flatnonzero(hidden == selector.hidden)
 

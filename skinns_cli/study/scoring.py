@@ -11,9 +11,11 @@ from skinns_cli.market.american.values import AmericanValues
 from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Prediction, Side, contracts_of, for_side, prices_of
 from skinns_cli.models.hedging import printed_gains, scaled_gains
+from skinns_cli.pricing.table import Grid, Places
 from skinns_cli.study import buckets
 from skinns_cli.study.smiles import QuotedVolatilities, evenly, month_smile
 
+GRID = Grid(0.2, 0.08, price_tolerance=1e-6, delta_tolerance=1e-4)
 _VOLATILITY_SAMPLE = 4000
 _ROUNDING = 1e-12  # of spot, so that a price on the bid or the ask is inside
 
@@ -34,6 +36,7 @@ class ScoredQuotes:
         self.is_put = np.full(len(quotes), side == "put") if is_put is None else is_put
         self._is_converted = torch.from_numpy(self.is_put != (side == "put"))
         self.contracts = contracts_of(quotes)
+        self.places = Places(self.contracts, GRID)
         self._market = prices_of(quotes).numpy()
         # NaN without a bid and an ask, which no price is then between.
         self._bid = quotes.bid / quotes.spot - _ROUNDING

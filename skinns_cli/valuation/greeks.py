@@ -68,8 +68,6 @@ class Valuation:
 
     def fitted_side(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
         """As if every contract were of the side that was fitted."""
-        if not self.model.is_surface:
-            return self._by_differences(contracts, snapshot)
 
         def forwards(points: Contracts) -> Tensor | float:
             return torch.stack(forward_sensitivities(points)) if self.context.side == "put" else 0
@@ -77,7 +75,10 @@ class Valuation:
         def calls(points: Contracts) -> Tensor:
             return self._by_differences(points, snapshot) + forwards(points)
 
-        return tabulated(calls, [Places(contracts, _GRID)])[0] - forwards(contracts)
+        places = Places(contracts, _GRID)
+        if self.model.is_surface and (table := tabulated(calls, [places])):
+            return table.at(places) - forwards(contracts)
+        return self._by_differences(contracts, snapshot)
 
     def _by_differences(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
         # A model that reads the day's market from its contracts must be given them all at once.

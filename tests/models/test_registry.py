@@ -88,7 +88,7 @@ def test_every_model_prices_and_hedges_a_black_scholes_market(name, training, si
     model, fit = fitted(name, known, **training)
     contracts = contracts_of(view.selected(window.tests[1]))
     context = ModelSpec(name, ModelSettings(surrogates=SURROGATES), side).context()
-    found = predict_test(model, context, fit, view, window.tests[1], contracts)
+    found = predict_test(model, context, fit, view, window.tests[1])
     assert (found.price is not None, found.delta is not None) == (model.prices, model.hedges)
     is_rough = name in ROUGH_HEDGES or model.network.get("recipe") == "paper"
     assert is_of_the_market(found, contracts, side, delta_error=0.08 if is_rough else DELTA_ERROR)

@@ -43,6 +43,10 @@ def counted(calls):
     return values, asked
 
 
+def read(values, places):
+    return tabulated(values, [places]).at(places)
+
+
 SURFACES = {
     "usual": heston(0.04, 0.04, 1.5, 0.3, -0.7),
     "autumn 2008": heston(0.18, 0.9, 0.3, 3.4, -0.6),
@@ -57,7 +61,7 @@ SURFACES = {
 @pytest.mark.parametrize("name", SURFACES)
 def test_prices_and_deltas_are_within_their_tolerances(name, whole_days):
     contracts, (values, asked) = book(whole_days), counted(SURFACES[name])
-    (found,) = tabulated(values, [Places(contracts, GRID)])
+    found = read(values, Places(contracts, GRID))
     assert asked[0] < ROWS / 2 and sum(asked[1:]) < ROWS / 2
     some = slice(None, None, 1 if whole_days else 10)
     errors = (found[:, some] - values(contracts.at(some))).abs().amax(1)
@@ -66,17 +70,15 @@ def test_prices_and_deltas_are_within_their_tolerances(name, whole_days):
 
 
 def test_one_table_serves_several_sets_and_none_is_made_for_few_contracts():
-    values, asked = counted(SURFACES["calm"])
-    parts = [book(), book(rows=50), book(rows=0)]
-    found = tabulated(values, [Places(part, GRID) for part in parts])
-    assert [part.shape for part in found] == [(2, ROWS), (2, 50), (2, 0)] and asked[0] > 50
-    asked.clear()
-    (few,) = tabulated(values, [Places(parts[1], GRID)])
-    assert asked == [50] and few.equal(values(parts[1]))
+    values, _ = counted(SURFACES["calm"])
+    parts = [Places(book(rows=rows), GRID) for rows in (ROWS, 50, 0)]
+    table = tabulated(values, parts)
+    assert [table.at(part).shape for part in parts] == [(2, ROWS), (2, 50), (2, 0)]
+    assert tabulated(values, parts[1:]) is None
 
 
 def test_a_relative_tolerance_keeps_the_volatility_of_tiny_prices():
     contracts, (values, _) = book(), counted(smile(lambda k, t: 0.15))
-    (found,) = tabulated(values, [Places(contracts, GRID._replace(relative_tolerance=0.01))])
+    found = read(values, Places(contracts, GRID._replace(relative_tolerance=0.01)))
     is_priced = values(contracts)[0] - contracts.forward_value().relu() > 1e-11
     assert (implied_volatility(contracts, found[0])[is_priced] - 0.15).abs().max() < 1e-4
