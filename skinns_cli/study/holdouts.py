@@ -3,10 +3,12 @@
 import numpy as np
 import torch
 
+from skinns_cli.market.cleaning.screening import sound
 from skinns_cli.market.curves import DAYS_A_YEAR, runs
 from skinns_cli.market.daily import places
+from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
-from skinns_cli.models.base import Side, as_calls
+from skinns_cli.models.base import as_calls
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.study.split import Holdout
 
@@ -14,7 +16,17 @@ _LONG_DAYS, _SHORT_DAYS = 91, 60
 _WING_DELTAS = (0.25, 0.75)
 
 
-def hidden_quotes(holdout: Holdout, quotes: Quotes, side: Side) -> np.ndarray:
+def held_out(holdout: Holdout, day: Quotes) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit and the rows to score, of a day's quotes that still hold their outliers.
+
+    Those to fit are screened among themselves, so that a hidden neighbour decides nothing.
+    """
+    is_hidden = _hidden(holdout, day)
+    seen = np.flatnonzero(~is_hidden)
+    return seen[sound(day[seen])], np.flatnonzero(is_hidden & sound(day))
+
+
+def _hidden(holdout: Holdout, quotes: Quotes) -> np.ndarray:
     """[rows]: whether each is hidden. A call and a put of one strike go together."""
     days = np.rint(quotes.maturity * DAYS_A_YEAR)
     if holdout.name == "long":
@@ -27,7 +39,7 @@ def hidden_quotes(holdout: Holdout, quotes: Quotes, side: Side) -> np.ndarray:
         return (places(strikes.maturity) % 2 == 1)[contract]
     if holdout.name == "few":
         return _all_but(holdout.quotes, strikes)[contract]
-    return _wings(strikes, side)[contract]
+    return _wings(strikes)[contract]
 
 
 def _all_but(count: int, quotes: Quotes) -> np.ndarray:
@@ -36,12 +48,12 @@ def _all_but(count: int, quotes: Quotes) -> np.ndarray:
     return random.permutation(len(quotes)) >= count
 
 
-def _wings(quotes: Quotes, side: Side) -> np.ndarray:
+def _wings(quotes: Quotes) -> np.ndarray:
     """Each expiry is walked outwards from the money, until a strike's delta leaves the range.
 
     That delta is taken at the volatility of the strike before, which the fit sees.
     """
-    contracts, calls = as_calls(quotes, side)
+    contracts, calls = as_calls(puts_as_calls(quotes), "call")
     volatility = implied_volatility(contracts, calls).numpy()
     distance = contracts.log_moneyness().numpy()
     lowest, highest = torch.special.ndtri(torch.tensor(_WING_DELTAS)).tolist()

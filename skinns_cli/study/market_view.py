@@ -12,7 +12,7 @@ from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import day_rows, thinned
 from skinns_cli.models.base import DailySeries, History, Needs, Snapshot, prices_of
-from skinns_cli.study.holdouts import hidden_quotes
+from skinns_cli.study.holdouts import held_out
 from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, quotes_in
 from skinns_cli.study.scoring import ScoredDay, ScoredMonth, ScoredQuotes
 from skinns_cli.study.split import Selector, Split
@@ -27,14 +27,15 @@ class MarketView:
     Its quotes are as models see them: all of the fitted side, to which a panel of both is turned.
     """
 
-    def __init__(self, panel: Panel) -> None:
-        self.panel = panel
+    def __init__(self, panel: Panel, whole: "MarketView | None" = None) -> None:
+        """If the panel is a narrower copy of the `whole`, hold-outs are chosen on that."""
+        self.panel, self._whole = panel, whole
         self.shared: dict[type, Any] = {}  # the models' own caches, for `Context.shared`
         self._months: dict[np.datetime64, Quotes] = {}
         self._thinned: dict[np.datetime64, Quotes] = {}  # small enough to keep them all
         self._block, self._block_months = Quotes.empty(), _NO_MONTHS
         self._training = lru_cache(BLOCK_SIZE)(self._training_quotes)
-        self._rows = lru_cache(_DAYS_CACHED)(self._rows_of)
+        self._held_out = lru_cache(_DAYS_CACHED)(self._both_sides_of)
         self._scored_day = lru_cache(_DAYS_CACHED)(self._scored)
         self._scored_days = lru_cache(BLOCK_SIZE + len(HORIZONS))(self._scored)
 
@@ -129,12 +130,16 @@ class MarketView:
         ends = np.searchsorted(self._block.date, [selector.first, selector.last + 1])
         return self._block[slice(*ends)]
 
-    def _rows_of(self, selector: Selector) -> np.ndarray:
+    def _rows(self, selector: Selector) -> np.ndarray:
         """Those of the day's rows that lie on the selector's side of its hold-out."""
+        if self._whole is None:
+            return self._held_out(selector._replace(hidden=False))[selector.hidden]
+        own, whole = self.panel.between(*selector[:2]), self._whole.selected(selector)
+        return np.flatnonzero(np.isin(_contract_ids(own), _contract_ids(whole)))
+
+    def _both_sides_of(self, selector: Selector) -> tuple[np.ndarray, np.ndarray]:
         assert selector.holdout
-        quotes = self._days_of(selector)
-        hidden = hidden_quotes(selector.holdout, quotes, self.panel.summary.fitted_side)
-        return np.flatnonzero(hidden == selector.hidden)
+        return held_out(selector.holdout, self.panel.between(selector.first, selector.last))
 
     def _scored(self, selector: Selector) -> ScoredQuotes:
         summary = self.panel.summary
@@ -171,6 +176,10 @@ def _between(
     months = map(read, _months_of(first, last))
     parts = [quotes[slice(*np.searchsorted(quotes.date, [first, last + 1]))] for quotes in months]
     return parts[0] if len(parts) == 1 else Quotes.join(parts)
+
+
+def _contract_ids(day: Quotes) -> np.ndarray:
+    return day.maturity + 1j * np.where(day.is_put, -day.strike, day.strike)
 
 
 def _known_before(quotes: Quotes, end: np.datetime64) -> Quotes:

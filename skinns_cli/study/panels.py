@@ -32,7 +32,7 @@ class Panels:
         if self.overwrite or not self.folder.manifest:
             ingest(data, path)
         else:
-            is_alike = name != MAIN_PANEL or _alike(data, self.folder.settings.data)
+            is_alike = name != MAIN_PANEL or _alike(data, self.folder.settings.panel_data)
             ingest(data, path, accept=partial(self._accept, name, data), keep_cleaning=is_alike)
             if name == MAIN_PANEL and has_earlier_cleaning(path):
                 self.progress.say(

@@ -108,7 +108,7 @@ class Planner:
         sweep: Sweep = None,
         span: Span | None = None,
     ) -> list[PlannedModel]:
-        panel = self.panel_of(settings.data)
+        panel = self.panel_of(settings.panel_data)
         summary, planned = self.folder.panel(panel).summary, dict[str, PlannedModel]()
         for name, spec in chosen_specs(settings, names, summary.fitted_side).items():
             if sweep and isinstance(spec.source, PredictionFile):
@@ -119,7 +119,7 @@ class Planner:
             series = {*model.needs.series, *(s for parent in earlier for s in parent.reads.series)}
             reads = Reads(
                 panel=panel,
-                training_panel=self._training_panel(name, spec, settings.data),
+                training_panel=self._training_panel(name, spec, settings.panel_data),
                 series=tuple(sorted(series)),
                 history_months=model.needs.history_months,
                 lookback_days=model.needs.lookback_days,
@@ -174,7 +174,7 @@ class Planner:
             raise UserError(f"{name}, under training.filters: {problem}") from None
 
     def _chosen_windows(self, settings: StudySettings, text: str | None, sweep: Sweep) -> set[int]:
-        panel = self.panel_of(settings.data)
+        panel = self.panel_of(settings.panel_data)
         if not (schedule := self.folder.schedule(panel, settings.schedule)):
             summary = self.folder.panel(panel).summary
             missing = summary.missing_months()

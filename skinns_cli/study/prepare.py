@@ -27,8 +27,8 @@ def prepare_study(
     progress: Progress,
 ) -> Prepared:
     """With `models` empty, only the data is brought up to date."""
-    panels, folder = Panels(before, settings.data, overwrite, progress), before.anew()
-    panel = folder.panel(panels(settings.data))
+    panels, folder = Panels(before, settings.panel_data, overwrite, progress), before.anew()
+    panel = folder.panel(panels(settings.panel_data))
     if models == () and _needs_no_plan(settings, before):
         return content(panel, before.listed), []
     from skinns_cli.study.plan import Planner  # imports torch

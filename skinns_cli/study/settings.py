@@ -139,6 +139,13 @@ class StudySettings(ModelSettings):
             parse_windows(self.windows)
         return self
 
+    @property
+    def panel_data(self) -> DataSettings:
+        """A hold-out is chosen before outliers are screened, so its panel keeps them."""
+        if self.schedule.design == "monthly" or self.schedule.holdout == "none":
+            return self.data
+        return self.data.model_copy(update={"keep_outliers": True})
+
     def for_one_day(self) -> Self:
         return super().for_one_day().model_copy(update={"data": self.data.for_one_day()})
 

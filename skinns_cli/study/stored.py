@@ -36,7 +36,8 @@ class StoredFit:
 
     def history(self) -> History:
         """What the model was fitted to."""
-        return MarketView(self.training_panel).history(self.split, self.spec.model().needs)
+        whole = None if self.training_panel is self.panel else MarketView(self.panel)
+        return MarketView(self.training_panel, whole).history(self.split, self.spec.model().needs)
 
 
 def stored_fit(

@@ -36,9 +36,9 @@ class PanelFile(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def worker_market(panel: PanelFile) -> MarketView:
+def worker_market(panel: PanelFile, whole: PanelFile | None = None) -> MarketView:
     """One view for all of a worker's batches, so that a block's quotes are read once."""
-    return MarketView(panel.open())
+    return MarketView(panel.open(), worker_market(whole) if whole else None)
 
 
 @one_thread()
@@ -65,7 +65,9 @@ class Work:
 
     def __call__(self, windows: list[int]) -> list[Record]:
         """A record for each of `windows`, in their order."""
-        market, training = worker_market(self.panel), worker_market(self.training_panel)
+        market = training = worker_market(self.panel)
+        if self.training_panel != self.panel:
+            training = worker_market(self.training_panel, self.panel)
         splits = [self.splits[number] for number in windows]
         for view in (market, training):
             view.keep_only(splits[0].train.first, max(split.last_day for split in splits))
