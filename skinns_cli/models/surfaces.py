@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.ssvi import Ssvi
@@ -52,10 +51,17 @@ class DaySurface(Model):
     fits_last_day = True
 
     @abstractmethod
-    def fit_day(self, quotes: Quotes, side: Side, seed: int) -> Fit: ...
+    def fit_day(self, observed: Observations, quotes: Quotes, side: Side, seed: int) -> Fit: ...
 
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
-        return [self.fit_day(_last_day(h.quotes), context.side, h.window) for h in histories]
+        fits = []
+        for history in histories:
+            quotes = _last_day(history.quotes)
+            if observed := observations_of(quotes, context.side):
+                fits.append(self.fit_day(observed, quotes, context.side, history.window))
+            else:
+                fits.append(Fit(failure="no quote has an implied volatility"))
+        return fits
 
     def surface(self, fit: Fit) -> Any:
         return self.kind(*(fit.tensors[field.name].numpy() for field in fields(self.kind)))
@@ -66,29 +72,13 @@ class DaySurface(Model):
         volatility = self.surface(fit).volatility(*_coordinates(contracts))
         return floored_call(contracts, torch.from_numpy(volatility))
 
-    def observed(self, quotes: Quotes, side: Side) -> Observations:
-        """The quotes that have an implied volatility."""
-        contracts, calls = as_calls(quotes, side)
-        volatility, k = implied_volatility(contracts, calls).numpy(), contracts.log_moneyness()
-        unit = contracts.discounted_spot().numpy()
-        value = (calls - contracts.forward_value().relu()).numpy() / unit
-        half_spread = (quotes.ask - quotes.bid) / (2 * unit * quotes.spot)
-        rows = np.flatnonzero(volatility > 0)
-        if not len(rows):
-            raise UserError(
-                f"{self.name} has no quote with an implied volatility. Check the prices and spot."
-            )
-        columns = (k.numpy(), quotes.maturity, volatility, value, half_spread)
-        k, maturity, volatility, value, half_spread = (column[rows] for column in columns)
-        return Observations(k, maturity, np.log(volatility), value, half_spread)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Svi(DaySurface):
     kind = SviSurface
 
-    def fit_day(self, quotes: Quotes, side: Side, seed: int) -> Fit:
-        return Fit(_tensors(fit_svi(self.observed(quotes, side))))
+    def fit_day(self, observed: Observations, quotes: Quotes, side: Side, seed: int) -> Fit:
+        return Fit(_tensors(fit_svi(observed)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +91,8 @@ class Surface(DaySurface):
     def needs(self) -> Needs:
         return Needs(settings=() if type(self.knowledge) is Ssvi else ("calibration",))
 
-    def fit_day(self, quotes: Quotes, side: Side, seed: int) -> Fit:
-        observed, knowledge = self.observed(quotes, side), self.knowledge
+    def fit_day(self, observed: Observations, quotes: Quotes, side: Side, seed: int) -> Fit:
+        knowledge = self.knowledge
         if type(knowledge) is Ssvi:
             fitted = fit_surface(observed)
             phi = torch.from_numpy(fitted.ssvi.phi)
@@ -124,6 +114,17 @@ class Surface(DaySurface):
     def volatility_band(self, fit: Fit, contracts: Contracts) -> tuple[Tensor, Tensor]:
         low, high = self.surface(fit).band(*_coordinates(contracts))
         return torch.from_numpy(low), torch.from_numpy(high)
+
+
+def observations_of(quotes: Quotes, side: Side) -> Observations:
+    """Those of one day's quotes that have an implied volatility."""
+    contracts, calls = as_calls(quotes, side)
+    volatility, unit = implied_volatility(contracts, calls), contracts.discounted_spot()
+    value = (calls - contracts.forward_value().relu()) / unit
+    half_spread = (quotes.ask - quotes.bid) / (2 * unit.numpy() * quotes.spot)
+    k, log_volatility = contracts.log_moneyness().numpy(), volatility.log().numpy()
+    observed = Observations(k, quotes.maturity, log_volatility, value.numpy(), half_spread)
+    return observed[np.flatnonzero(np.isfinite(log_volatility))]
 
 
 def _last_day(quotes: Quotes) -> Quotes:

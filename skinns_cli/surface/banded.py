@@ -22,6 +22,21 @@ def band_of(blocks: Floats) -> Floats:
     return padded[..., rows, rows + np.arange(WIDTH)]
 
 
+def add_rows(
+    band: Floats, rows: Floats, columns: np.ndarray, weights: Floats, targets: Floats
+) -> Floats:
+    """Add weighted equations to the normal equations in `band`, and return their right-hand side.
+
+    `rows` [equations, terms] multiply the flat coefficients at `columns`.
+    """
+    weighted = weights[:, None] * rows
+    first, offset = columns[:, :, None], columns[:, None] - columns[:, :, None]
+    is_upper = offset >= 0
+    products = weighted[:, :, None] * rows[:, None]
+    np.add.at(band.ravel(), (first * WIDTH + offset)[is_upper], products[is_upper])
+    return np.bincount(columns.ravel(), (targets[:, None] * weighted).ravel(), len(band))
+
+
 class Factor:
     """A band's Cholesky factor, which takes the band's place in memory."""
 

@@ -1,4 +1,4 @@
-"""The correction and the theory's parameters that the quotes make likeliest, and their variance."""
+"""The correction that the quotes make likeliest, and its variance."""
 
 from functools import cached_property
 
@@ -9,7 +9,6 @@ from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.banded import Factor
 from skinns_cli.surface.basis import SIZE, SPAN, Stencil
 
-_SHIFT = 0
 _LEFT, _RIGHT = np.triu_indices(SPAN)
 _ROWS = np.arange(SIZE)[:, None]
 _DIAGONALS = (_ROWS * SIZE + np.minimum(_ROWS + np.arange(SPAN), SIZE - 1)).ravel()
@@ -39,44 +38,40 @@ def _by_quote(values: Floats, rows: np.ndarray, height: int) -> csc_array:
 
 
 class Posterior:
-    """Weighted least squares for the gaps between the quotes and the theory.
+    """Weighted least squares for the gaps between the quotes and the theory."""
 
-    `directions` [parameters, coefficients] is how the theory moves for a typical error in each of
-    its parameters, and `moves` is the same at the quotes. They are estimated with the correction.
-    """
-
-    def __init__(
-        self,
-        design: Design,
-        prior: Floats,
-        weights: Floats,
-        gaps: Floats,
-        directions: Floats,
-        moves: Floats,
-    ) -> None:
-        self.precision = prior
+    def __init__(self, design: Design, prior: Floats, weights: Floats, gaps: Floats) -> None:
+        """The band `prior` becomes the posterior's precision."""
+        self._design, self._weights, self.precision = design, weights, prior
         self.precision[:, :SPAN] += (design.products @ weights).reshape(-1, SPAN)
         self._factor = Factor(self.precision.copy())
-        targets = np.vstack([gaps, moves])
-        weighted = targets * weights
-        sums = (design.splines @ weighted.T).T
-        absorbed = self._factor.solve(sums)
-        left = weighted @ targets.T - sums @ absorbed.T
-        values, vectors = np.linalg.eigh(left[1:, 1:])
-        root = vectors.T / np.sqrt(1 + values.clip(0))[:, None]
-        self.shift = _SHIFT * root.T @ (root @ left[0, 1:])
-        self.lab = left[0, 0] - self.shift @ left[0, 1:] + _SHIFT * np.log1p(values).sum()
-        self.correction = (absorbed[0] - self.shift @ absorbed[1:]).reshape(-1, SIZE)
-        self.change = self.correction + (self.shift @ directions).reshape(-1, SIZE)
-        self.theory_errors = root @ (directions - absorbed[1:])
+        self.correction = self._factor.solve(design.splines @ (weights * gaps)).reshape(-1, SIZE)
+        self.errors = gaps - design.at_quotes @ self.correction.ravel()
 
     @cached_property
     def blocks(self) -> tuple[Floats, Floats]:
-        """The correction's covariance within each smile, and with the next, given the theory."""
+        """The correction's covariance within each smile, and with the next."""
         return self._factor.inverse_blocks()
 
-    @cached_property
-    def covariance(self) -> Floats:
-        """Of each smile's coefficients, with the theory's own uncertainty."""
-        errors = self.theory_errors.T.reshape(len(self.correction), SIZE, -1)
-        return self.blocks[0] + errors @ errors.mT
+    def left_out(self) -> tuple[Floats, Floats]:
+        """Each quote's error against the fit that the others would give, and that's variance."""
+        variance = self._design.variances(self.blocks[0])
+        freedom = (1 - self._weights * variance).clip(1e-6, 1)
+        return self.errors / freedom, variance / freedom
+
+    def variances(self, splines: Floats) -> Floats:
+        """Of the correction [smiles, points], given the splines [SIZE, points] there."""
+        return np.einsum("jsp,sp->jp", self.blocks[0] @ splines, splines)
+
+    def theory_variances(self, directions: Floats, splines: Floats) -> Floats:
+        """What the theory's own uncertainty adds to those, where the quotes do not remove it.
+
+        `directions` [parameters, coefficients] is how a typical error in each parameter moves it.
+        """
+        moves = self._design.at_quotes @ directions.T
+        weighted = moves * self._weights[:, None]
+        sums = self._design.splines @ weighted
+        absorbed = self._factor.solve(sums.T)
+        information, axes = np.linalg.eigh(weighted.T @ moves - absorbed @ sums)
+        errors = (axes / np.sqrt(1 + information.clip(0))).T @ (directions - absorbed)
+        return np.square(errors.reshape(len(errors), len(self.correction), SIZE) @ splines).sum(0)

@@ -1,4 +1,10 @@
-"""The prior of the correction to the theory: a Gaussian process, Markov from smile to smile."""
+"""The prior of the correction to the theory: a Gaussian process, Markov from smile to smile.
+
+The correction is a level plus two Matern processes in the strike, which are zero at the money. All
+smiles share one. The other is each smile's own, and drifts as variance accrues. In a basis of
+shapes that suits both, each shape's size follows an autoregression of its own. How large the two
+processes are is learned from the quotes.
+"""
 
 import numpy as np
 from scipy.linalg import eigh, null_space
@@ -8,76 +14,61 @@ from skinns_cli.surface.banded import WIDTH, band_of
 from skinns_cli.surface.basis import CENTRES, SIZE, stencil
 from skinns_cli.surface.ssvi import level_covariance
 
-_SIZE, _WING_GROWTH, _LENGTH, _POWER = 0.05, 15.0, 0.6, 3.0
-_STEP, _STEP_FADE, _STEP_LENGTH, _STEP_GROWTH = 0.025, 0.75, 0.3, 6.0
-_FADE, _AGE = 0.85, 1.0
-_SMOOTH, _STEP_SMOOTH = 3.5, 3.5
-_MEMORY = 4.0  # in log variance
-_OWN_STEP = 0.005  # expiries differ as if at least this far apart
-_PRIOR_STEPS, _PRIOR_SHAPES, _PRIOR_SIZES = 5.0, 5.0, 3.0
+# The usual size of each process in log volatility, which grows in the wings, and its length.
+_OWN_SIZE, _OWN_LENGTH = 0.018 * (1 + 6 * CENTRES**2), 0.3
+_SHARED_SIZE, _SHARED_LENGTH = 0.035 * (1 + 6 * CENTRES**4), 0.6
+_OWN_REACH, _SHARED_REACH = 0.75, 0.85  # the positions beyond which the tails are the theory's
+_MEMORY = 4.0  # of a smile's own process, in log variance
+_LEAST_GAP = 0.005  # two expiries differ as if at least this far apart
+_FIRST_OWN, _FIRST_SHARED = 4.0, 10.0  # generous variances to begin with, over the usual ones
+_PRIOR_SHAPES = 5.0  # a usual variance counts as much as this many shapes that the quotes fix
 
 
-def _matern(size: Floats, length: float, nu) -> Floats:
-    from scipy.special import gamma, kv
+def _matern(size: Floats, length: float, reach: float) -> Floats:
+    """The coefficients' covariance. A smoothness of 7/2 gives densities a continuous slope."""
+    gap = np.abs(CENTRES[:, None] - CENTRES) * (7**0.5 / length)
+    size = size / np.sqrt(1 + (CENTRES / reach) ** 12)
+    return np.outer(size, size) * (1 + gap + 0.4 * gap**2 + gap**3 / 15) * np.exp(-gap)
 
-    gap = np.abs(CENTRES[:, None] - CENTRES) * ((2 * nu) ** 0.5 / length) + 1e-9
-    return np.outer(size, size) * 2 ** (1 - nu) / gamma(nu) * gap**nu * kv(nu, gap)
 
-
-def _setup() -> None:
-    global _SHARED, _OWN, _MEASURES, _SHAPES, _SQUARES, _BANDS
-    own = _matern(
-        _STEP * (1 + _STEP_GROWTH * CENTRES**2) / np.sqrt(1 + (CENTRES / _STEP_FADE) ** 12),
-        _STEP_LENGTH,
-        _STEP_SMOOTH,
-    )
-    shared = _matern(
-        _SIZE * (1 + _WING_GROWTH * CENTRES**4) / np.sqrt(1 + (CENTRES / _FADE) ** 12),
-        _LENGTH,
-        _SMOOTH,
-    )
+def _shapes() -> tuple[Floats, Floats]:
+    """The shapes as columns, each of unit variance, and the share of it that is a smile's own."""
+    own = _matern(_OWN_SIZE, _OWN_LENGTH, _OWN_REACH)
+    shared = _matern(_SHARED_SIZE, _SHARED_LENGTH, _SHARED_REACH)
     free = null_space(stencil(np.zeros(1)).matrices()[0].T)
     own, shared = (np.linalg.inv(free.T @ np.linalg.solve(x, free)) for x in (own, shared))
-    _OWN, measures = eigh(own, own + shared)
-    _SHARED = 1 - _OWN
-    _SHAPES = np.column_stack([1 - 0.6 * CENTRES**2, free @ np.linalg.inv(measures.T)])
-    _MEASURES = np.linalg.inv(_SHAPES)
-    squares = _MEASURES[:, :, None] * _MEASURES[:, None]
-    _SQUARES = squares.reshape(SIZE, -1).T.copy()
-    zero = np.zeros_like(squares)
-    _BANDS = band_of(np.concatenate([np.dstack([squares, zero]), np.dstack([zero, squares])]))
-    _BANDS = _BANDS.reshape(2 * SIZE, -1)
+    shares, measures = eigh(own, own + shared)
+    level = 1 - 0.6 * CENTRES**2  # wings move less than the money does
+    return np.column_stack([level, free @ np.linalg.inv(measures.T)]), shares
 
 
-_setup()
-
-
-def usual_shapes() -> Floats:
-    return _SHAPES
+SHAPES, _OWN = _shapes()
+_MEASURES = np.linalg.inv(SHAPES)
+_SQUARES = _MEASURES[:, :, None] * _MEASURES[:, None]
+# The bands of each shape's square within a smile, and then of its product with the next smile's.
+_BANDS = band_of(np.vstack([np.kron(side, _SQUARES) for side in np.eye(2)])).reshape(2 * SIZE, -1)
 
 
 class Prior:
     """Shape m of smile j is `carried[j, m]` times that of smile j - 1, plus a random step."""
 
     def __init__(self, maturities: Floats, levels: Floats, events: float) -> None:
-        self._lost = -np.expm1(-(np.diff(levels, prepend=-np.inf) + _OWN_STEP) / _MEMORY)[:, None]
         own = level_covariance(maturities, maturities, events) / 4
-        shared = np.append(0, level_covariance(maturities[1:], maturities[:-1], events) / 4)
-        self._level_carried = shared / np.roll(own, 1)
-        self._level_steps = own - self._level_carried * shared
-        self._kept = np.exp(-_AGE * np.diff(np.exp(levels), prepend=0))[:, None]
-        self.scales, self._breaks = np.ones(3), np.ones((len(levels), 1))
-        self._refresh()
+        shared = level_covariance(maturities[1:], maturities[:-1], events) / 4
+        self.carried, self.steps = np.zeros((2, len(levels), SIZE))
+        self.carried[1:, 0] = shared / own[:-1]
+        self.steps[:, 0] = own - np.append(0, shared**2 / own[:-1])
+        self._forgotten = -np.expm1(-(np.diff(levels) + _LEAST_GAP) / _MEMORY)[:, None]
+        # Once total variance nears one, wings have no room to be steeper than the theory's.
+        self._room = np.exp(-np.diff(np.exp(levels)))[:, None]
+        self._resize(_FIRST_OWN, _FIRST_SHARED, np.ones_like(self._room))
 
-    def _refresh(self) -> None:
-        level, own, shared = self.scales
-        self._total = total = own * _OWN + shared * _SHARED
-        lost = self._lost * (own * _OWN / total)
-        lost[0] = 1
-        self.carried = np.column_stack([self._level_carried, (1 - lost) * self._kept])
-        self.steps = np.column_stack(
-            [level * self._level_steps, total * lost * (2 - lost) * self._breaks]
-        )
+    def _resize(self, own: float, shared: float, breaks: Floats) -> None:
+        self.own, self.shared, self.breaks = own, shared, breaks
+        total = self.steps[0, 1:] = own * _OWN + shared * (1 - _OWN)
+        lost = self._forgotten * (own * _OWN / total)
+        self.carried[1:, 1:] = (1 - lost) * self._room
+        self.steps[1:, 1:] = total * lost * (2 - lost) * breaks
 
     def band(self) -> Floats:
         """The precision of the coefficients."""
@@ -88,29 +79,33 @@ class Prior:
         sides[:-1, 0] -= sides[:-1, 1] * self.carried[1:]
         return (sides.reshape(len(sides), -1) @ _BANDS).reshape(-1, WIDTH)
 
-    def update(self, correction: Floats, own: Floats, across: Floats, quoted) -> None:
-        """MacKay's update of the steps' sizes, from the posterior's mean and covariance blocks."""
-        sizes = correction @ _MEASURES.T
-        doubt, shared = (blocks.reshape(len(sizes), -1) @ _SQUARES for blocks in (own, across))
-        carried, steps = self.carried[1:], self.steps[1:]
-        found = (sizes[1:] - carried * sizes[:-1]) ** 2 / steps
-        freedom = (
-            1 - (doubt[1:] + carried * (carried * doubt[:-1] - 2 * shared[:-1])) / steps
-        ).clip(0, 1)
-        share = self.scales[2] * _SHARED / self._total**2
-        whole = (
-            (sizes[quoted, 1:] ** 2).mean(0) @ share,
-            (self._total - doubt[quoted, 1:].mean(0)).clip(0) @ share,
-        )
-        found, freedom = (np.column_stack([x[:, 0], x[:, 1:].sum(1)]) for x in (found, freedom))
-        change = (_PRIOR_STEPS + found.sum(0)) / (_PRIOR_STEPS + freedom.sum(0))
-        self.scales[:2] *= change
-        self.scales[2] *= (_PRIOR_SIZES + whole[0]) / (_PRIOR_SIZES + whole[1])
-        # The smile may break at an event, so each step has a size of its own too.
-        found = found[:, 1:] / change[1] * self._breaks[1:]
-        self._breaks[1:] = (_PRIOR_SHAPES + found) / (_PRIOR_SHAPES + freedom[:, 1:])
-        self._refresh()
+    def learn(
+        self, correction: Floats, within: Floats, across: Floats, quoted: np.ndarray
+    ) -> float:
+        """MacKay's update, from the posterior's mean and covariance. It returns the most growth.
 
-    def between(self, splines: Floats) -> Floats:
-        """The variance [smiles, points] of the step to each smile."""
-        return self.steps @ (_SHAPES.T @ splines) ** 2
+        Each variance becomes the squared size that was found, over the number of shapes that the
+        quotes have fixed. `quoted` are the smiles that have any.
+        """
+        sizes, squares = correction @ _MEASURES[1:].T, _SQUARES[1:].reshape(SIZE - 1, -1).T
+        doubt, joint = (blocks.reshape(len(sizes), -1) @ squares for blocks in (within, across))
+        total, carried, steps = self.steps[0, 1:], self.carried[1:, 1:], self.steps[1:, 1:]
+
+        share = self.shared * (1 - _OWN) / total**2
+        found = self.shared * (sizes[quoted] ** 2).mean(0) @ share
+        fixed = (total - doubt[quoted].mean(0)).clip(0) @ share
+        shared = (_PRIOR_SHAPES + found) / (_PRIOR_SHAPES + fixed)
+
+        found = self.own * ((sizes[1:] - carried * sizes[:-1]) ** 2 / steps).sum(1, keepdims=True)
+        doubt = doubt[1:] + carried * (carried * doubt[:-1] - 2 * joint[:-1])
+        fixed = (1 - doubt / steps).clip(0, 1).sum(1, keepdims=True)
+        own = (_PRIOR_SHAPES + found.sum()) / (_PRIOR_SHAPES + fixed.sum())
+        # A smile may change abruptly at an event, so each step has a size of its own too.
+        breaks = (_PRIOR_SHAPES + found * self.breaks / own) / (_PRIOR_SHAPES + fixed)
+        before = steps.copy()
+        self._resize(own, shared, breaks)
+        return float((self.steps[1:, 1:] / before).max())
+
+    def step_variances(self, splines: Floats) -> Floats:
+        """Of the step to each smile [smiles, points], given the splines [SIZE, points] there."""
+        return self.steps @ (SHAPES.T @ splines) ** 2

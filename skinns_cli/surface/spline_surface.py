@@ -7,7 +7,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from skinns_cli.market.quotes import Floats
-from skinns_cli.surface.basis import SIZE, TABLE_POSITIONS, position_of, stencil
+from skinns_cli.surface.bands import POSITIONS, Z
+from skinns_cli.surface.basis import SIZE, position_of, stencil
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class SplineSurface:
     maturities: Floats  # [smiles]
     levels: Floats  # [smiles]: the log of the total variance that scales each one's distances
     coefficients: Floats  # [smiles, SIZE]
-    variances: Floats  # [smiles, table]: of a new quote's log volatility
-    steps: Floats  # [smiles, table]: the variance of the change from the smile before
+    variances: Floats  # [smiles, positions]: of a new quote's log volatility
+    steps: Floats  # [smiles, positions]: the variance of the change from the smile before
     quoted: Floats  # [expiries, 3]: the maturity, and the least and greatest distance with a quote
 
     def volatility(self, log_moneyness: Floats, maturity: Floats) -> Floats:
@@ -44,14 +45,14 @@ class SplineSurface:
     def band(self, log_moneyness: Floats, maturity: Floats) -> tuple[Floats, Floats]:
         """The volatilities between which 95% of new quotes would lie."""
         _, smile, share, distance = self._locate(log_moneyness, maturity)
-        place = (position_of(distance) + 1) / 2 * (len(TABLE_POSITIONS) - 1)
-        left = np.minimum(np.nan_to_num(place).astype(np.intp), len(TABLE_POSITIONS) - 2)
+        place = (position_of(distance) + 1) / 2 * (len(POSITIONS) - 1)
+        left = np.minimum(np.nan_to_num(place).astype(np.intp), len(POSITIONS) - 2)
 
         def read(table: Floats, row: np.ndarray) -> Floats:
             return table[row, left] + (place - left) * (table[row, left + 1] - table[row, left])
 
         later = read(self.variances, smile + 1) + (1 - share) * read(self.steps, smile + 1)
-        width = np.exp(1.96 * np.sqrt((1 - share) * read(self.variances, smile) + share * later))
+        width = np.exp(Z * np.sqrt((1 - share) * read(self.variances, smile) + share * later))
         volatility = self.volatility(log_moneyness, maturity)
         return volatility / width, volatility * width
 

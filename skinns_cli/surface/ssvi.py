@@ -2,6 +2,7 @@
 
 The model is that of `knowledge/ssvi.py`, in NumPy because this fit has only milliseconds. Each
 expiry's total variance at the money may leave the model's curve, as weekends and earnings make it.
+A level is the log of that variance.
 """
 
 from dataclasses import dataclass
@@ -10,34 +11,36 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.noise import robust_weights
 from skinns_cli.surface.observations import Observations
 
-# The unbounded parameters are ln v_long, ln(v0 / v_long), ln kappa, and logits of the other three.
-_PRIOR_MEAN = np.array([0.0, 0.0, 1.0, -0.7, 1.0, 0.0])
-PRIOR_SCALE = np.array([10.0, 0.7, 0.7, 1.2, 1.0, 1.0])
+# The raw parameters are ln v_long, ln(v0 / v_long), ln kappa, and logits of the other three. Their
+# prior is a flat term structure, a mild skew, and one shape at all maturities.
+_PRIOR_MEAN = np.array([0.0, 0.0, 1.0, -0.7, 3.0, 0.0])
+_PRIOR_SCALE = np.array([10.0, 0.5, 0.7, 1.0, 1.0, 0.7])
 _STEP = 1e-6
-_BUMPS = np.eye(7, 6, -1).T[..., None] * _STEP  # [parameter, bump, 1]; the first bumps nothing
+_BUMPS = np.eye(6, 7, 1)[..., None] * _STEP  # [parameter, bump, 1]; the first bumps nothing
 
-_MISFIT, _MISFIT_GROWTH = 0.01, 0.5  # of SSVI in log volatility, at the money and further out
-_CELL, _MOST_CELLS = 0.5, 7  # one quote stands for each cell of this many deviations
-_DRIFT, _DRIFT_LENGTH = 0.08, 1.5  # of log variance around the curve, and its reach in ln T
-_FIRST_EVENTS = 1e-3
+_MISFIT, _MISFIT_GROWTH = 0.03, 0.5  # of SSVI in log volatility, at the money and further out
+_CELL, _MOST_CELLS = 0.6, 5  # one quote stands for each cell of this many deviations
+_DRIFT, _DRIFT_LENGTH = 0.08, 1.5  # of the level around the curve, and its reach in ln T
+_USUAL_EVENTS, _EVENT_LENGTH = 1e-3, 2 / DAYS_A_YEAR
 _OWN_LEVEL = 0.004
-_PRIOR_QUOTES, _PRIOR_EXPIRIES = 8.0, 1.0
-_MOST_STEPS, _TOLERANCE = 15, 0.03
-_LEAST_GROWTH = 0.05  # of log variance, for each unit of ln T
+_PRIOR_QUOTES = 8.0  # the usual misfit counts as much as this many quotes
+_MOST_STEPS, _FULL_STEPS, _TOLERANCE = 15, 6, 0.05
+_LEAST_GROWTH = 0.05  # of the level, for each unit of ln T
 
 
-def log_level(raw: Floats, maturity: Floats) -> Floats:
-    """The log of total variance at the money, on the model's curve."""
+def curve_of(raw: Floats, maturity: Floats) -> Floats:
+    """The model's own levels."""
     kappa = np.exp(raw[2])
     return raw[0] + np.log(maturity - np.expm1(raw[1]) * np.expm1(-kappa * maturity) / kappa)
 
 
-def log_smile(raw: Floats, level: Floats, log_moneyness: Floats) -> Floats:
-    """The log of total variance, given its log at the money."""
+def log_variance(raw: Floats, level: Floats, log_moneyness: Floats) -> Floats:
+    """The log of total variance."""
     rho, gamma, share = _shape(raw)
     peak, tilt = 1 - 2 * gamma, 1 + np.abs(rho)
     peak = peak**peak / (1 + peak) ** (1 + peak)
@@ -51,21 +54,21 @@ def _shape(raw: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def level_covariance(first: Floats, second: Floats, events: float) -> Floats:
-    """Of log variance at the money around the curve, between maturities that broadcast.
+    """Of the levels around the curve, between maturities that broadcast.
 
     An event adds the same variance to every later expiry, so it matters less the later they are.
     """
     gap = np.abs(np.log(first / second)) * (3**0.5 / _DRIFT_LENGTH)
-    drift = _DRIFT**2 * (1 + gap) * np.exp(-gap)
-    return drift + events / (np.maximum(first, second) + 2 / 365) + _OWN_LEVEL**2 * (gap == 0)
+    drift = _DRIFT**2 * (1 + gap) * np.exp(-gap) + _OWN_LEVEL**2 * (gap == 0)
+    return drift + events / (np.maximum(first, second) + _EVENT_LENGTH)
 
 
 @dataclass(frozen=True)
 class Ssvi:
     raw: Floats
     expiries: Floats
-    levels: Floats  # the log of each one's total variance at the money
-    events: float  # the variance of the year's total, in squared years
+    levels: Floats
+    events: float  # the variance that they give the level at one year
 
     @property
     def phi(self) -> Floats:
@@ -77,11 +80,9 @@ class Ssvi:
         """Rising levels at `maturities`, which include the expiries, along a theory's `curve`."""
         quoted = np.searchsorted(maturities, self.expiries)
         covariance = level_covariance(maturities[:, None], self.expiries, self.events)
-        levels = curve + covariance @ np.linalg.solve(
-            covariance[quoted], self.levels - curve[quoted]
-        )
+        pull = np.linalg.solve(covariance[quoted], self.levels - curve[quoted])
         least = _LEAST_GROWTH * np.log(maturities)
-        excess = levels - least
+        excess = curve + covariance @ pull - least
         # The quoted levels are put in order first, so that no other can move them.
         held = excess[quoted]
         excess[quoted] = (np.maximum.accumulate(held) + np.minimum.accumulate(held[::-1])[::-1]) / 2
@@ -89,24 +90,25 @@ class Ssvi:
         ceiling = np.append(excess[quoted], np.inf)[after]
         return np.maximum.accumulate(np.minimum(excess, ceiling)) + least
 
-    def bumped(self, maturities: Floats, levels: Floats, log_moneyness: Floats) -> Floats:
-        """Log deviations [7, maturities, strikes], as fitted and with each parameter bumped."""
-        raw = self.raw[:, None, None] + _BUMPS
-        curves = log_level(raw, maturities)
-        moved = levels + curves - curves[0]
-        return log_smile(raw[..., None], moved[..., None], log_moneyness) / 2
-
     def table(
         self, maturities: Floats, levels: Floats, log_moneyness: Floats
     ) -> tuple[Floats, Floats]:
         """Log deviations, and their changes [6, ...] for a typical error in each parameter."""
-        bumped = self.bumped(maturities, levels, log_moneyness)
-        scale = np.minimum(PRIOR_SCALE, 1) / _STEP
-        return bumped[0], (bumped[1:] - bumped[0]) * scale[:, None, None]
+        raw = self.raw[:, None, None] + _BUMPS
+        curves = curve_of(raw, maturities)
+        moved = levels + curves - curves[0]
+        bumped = log_variance(raw[..., None], moved[..., None], log_moneyness) / 2
+        return bumped[0], (bumped[1:] - bumped[0]) * (_PRIOR_SCALE.clip(max=1) / _STEP)[
+            :, None, None
+        ]
 
 
 def fit_ssvi(quotes: Observations, noise: Floats) -> Ssvi:
-    """Robust Gauss-Newton steps. `noise` is each quote's variance in log volatility."""
+    """By robust Gauss-Newton steps in the levels and the raw parameters.
+
+    `noise` is each quote's variance in log volatility. The sizes of SSVI's misfit and of the events
+    are learned on the way, by MacKay's updates.
+    """
     expiries, count = quotes.expiries, len(quotes.expiries)
     reach = quotes.log_moneyness / quotes.deviation
     cell = np.rint(reach / _CELL).clip(-_MOST_CELLS, _MOST_CELLS) + 4 * _MOST_CELLS * quotes.expiry
@@ -118,16 +120,18 @@ def fit_ssvi(quotes: Observations, noise: Floats) -> Ssvi:
     weights = 1 / (misfit + noise)
     levels = np.bincount(expiry, weights * target) / np.bincount(expiry, weights)
     centre = _PRIOR_MEAN + np.eye(6)[0] * np.median(levels - np.log(expiries))
-    raw, events, scale = centre, _FIRST_EVENTS, 25.0
+    raw, events, scale = centre, _USUAL_EVENTS, 4.0
     steady = level_covariance(expiries[:, None], expiries, 0)
     eventful = level_covariance(expiries[:, None], expiries, 1) - steady
+    # These are the slopes of the quotes, and of the levels' gaps to the curve, in the unknowns.
     design, along = np.zeros((len(rows), count + 6)), np.eye(count, count + 6)
+    prior, own_level = np.diag(_PRIOR_SCALE**-2), (np.arange(len(rows)), expiry)
     bumps, level_bump = _BUMPS[:, [0, 4, 5, 6, 0]], np.eye(5)[4][:, None] * _STEP
     for step_count in range(_MOST_STEPS):
-        smiles = log_smile(raw[:, None, None] + bumps, levels[expiry] + level_bump, k)
+        smiles = log_variance(raw[:, None, None] + bumps, levels[expiry] + level_bump, k)
         slopes, errors = (smiles[1:] - smiles[0]) / _STEP, target - smiles[0]
-        design[:, -3:], design[np.arange(len(rows)), expiry] = slopes[:3].T, slopes[3]
-        curves = log_level(raw[:, None, None] + _BUMPS[:, :4], expiries)
+        design[:, -3:], design[own_level] = slopes[:3].T, slopes[3]
+        curves = curve_of(raw[:, None, None] + _BUMPS[:, :4], expiries)
         along[:, count:-3], gaps = (curves[0] - curves[1:]).T / _STEP, curves[0] - levels
 
         variance = scale * misfit + noise
@@ -136,24 +140,23 @@ def fit_ssvi(quotes: Observations, noise: Floats) -> Ssvi:
         weighted, pulled = design.T * weights, precision @ along
         information = weighted @ design
         system = information + along.T @ pulled
-        system[count:, count:] += np.diag(PRIOR_SCALE**-2)
+        system[count:, count:] += prior
         gradient = weighted @ errors + gaps @ pulled
-        gradient[count:] += (centre - raw) / PRIOR_SCALE**2
+        gradient[count:] += prior @ (centre - raw)
         covariance = _inverse(system)
         step = covariance @ gradient
 
-        left, pull = errors - design @ step, precision @ gaps - pulled @ step
-        share = scale * misfit / variance
-        freedom = share.sum() * (1 - np.vdot(covariance, information) / len(rows))
-        scale = (_PRIOR_QUOTES + scale * (share * weights) @ left**2) / (_PRIOR_QUOTES + freedom)
-        freedom = events * np.vdot(precision - pulled @ covariance @ pulled.T, eventful)
-        found = events**2 * pull @ eventful @ pull
-        events = (_PRIOR_EXPIRIES * _FIRST_EVENTS + found) / (_PRIOR_EXPIRIES + freedom)
+        left, share = errors - design @ step, scale * misfit / variance
+        fixed = share.sum() * (1 - np.vdot(covariance, information) / len(rows))
+        scale = (_PRIOR_QUOTES + scale * (share * weights) @ left**2) / (_PRIOR_QUOTES + fixed)
+        pull = precision @ gaps - pulled @ step
+        fixed = events * np.vdot(precision - pulled @ covariance @ pulled.T, eventful)
+        events = (_USUAL_EVENTS + events**2 * pull @ eventful @ pull) / (1 + fixed)
 
         size = np.abs(step).max()
-        step /= max(1, size, size**0 + (step_count - 5) / 4)
+        step /= max(1, size, step_count / _FULL_STEPS)
         levels, raw = levels + step[:count], raw + step[count:]
-        if size < _TOLERANCE and step_count > 1:
+        if size < _TOLERANCE and step_count:
             break
     return Ssvi(raw, expiries, levels, events)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.basis import PROJECTION, SIZE, TABLE_DISTANCES, TABLE_OFFSETS, TABLE_SPLINES
-from skinns_cli.surface.prior import usual_shapes
-from skinns_cli.surface.ssvi import Ssvi, log_level
+from skinns_cli.surface.prior import SHAPES
+from skinns_cli.surface.ssvi import Ssvi, curve_of
 
 Theory = Callable[[Floats, Floats], tuple[Floats, Floats]]
 """From maturities and ln(K/F) [maturities, strikes], to log deviations, NaN where there is none.
@@ -30,7 +30,7 @@ class Start(NamedTuple):
 
 def start_from(ssvi: Ssvi, theory: Theory | None, maturities: Floats) -> Start:
     """The theory gives the smiles' shapes, and the levels between and beyond the expiries."""
-    curve = log_level(ssvi.raw, maturities)
+    curve = curve_of(ssvi.raw, maturities)
     if theory:
         own = 2 * theory(maturities, np.zeros((len(maturities), 1)))[0][:, 0]
         is_known = np.isfinite(own)
@@ -59,9 +59,9 @@ def _strikes(levels: Floats, distances: Floats) -> Floats:
 
 def _smoothed(values: Floats, weights: Floats) -> Floats:
     """Splines [..., smiles, SIZE] through the values, which level off where there are none."""
-    shapes = usual_shapes().T @ TABLE_SPLINES[:, _PRICED]
+    shapes = SHAPES.T @ TABLE_SPLINES[:, _PRICED]
     weighted = shapes * weights[:, None]
     sizes = np.linalg.solve(
         weighted @ shapes.T + np.eye(SIZE), weighted @ values.transpose(1, 2, 0)
     )
-    return (usual_shapes() @ sizes).transpose(2, 0, 1)
+    return (SHAPES @ sizes).transpose(2, 0, 1)
