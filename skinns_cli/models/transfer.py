@@ -14,9 +14,12 @@ from skinns_cli.estimation.training import train
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.knowledge.heston import Heston
 from skinns_cli.knowledge.surrogate import (
+    FARTHEST,
     HESTON_BOX,
     HESTON_SURROGATE,
+    MATURITY_RANGE,
     STRIKE_FEATURES,
+    expected_variance,
     implied_by,
     surrogate_inputs,
 )
@@ -34,12 +37,14 @@ from skinns_cli.models.level import suited
 from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.paper_recipe import adam_convergence, row_sampler
 from skinns_cli.models.passes import tangent_outputs
+from skinns_cli.models.pruning import Pruning
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.surrogates.volatility import HIDDEN
 
 _SOURCE, _PARENT = "TL-HSV", "SKINN+HSV"
 _TUNING_SETTINGS = ("training.batch_size", "training.averaged_share", "training.seed")
+_PROBES = 1 << 15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,14 +74,15 @@ class Transfer(Model):
             return [Fit({"phi": row}) for row in phi]
         tuning = {"steps": self.epochs, "learning_rate": self.learning_rate}
         settings = TrainingSettings(**tuning, **self.settings.training.model_dump(exclude={"loss"}))
-        network = Network([context.weights[_SOURCE]] * len(histories), "relu", context.device)
+        pruning = Pruning(context.weights[_SOURCE], _probes())
+        network = Network([pruning.pruned()] * len(histories), "relu", context.device)
         on_device = ParameterSpace(HESTON_BOX).split(phi.to(context.device))
         term = self._data_term(histories, on_device, context)
         trained = train(network, [term], settings, frozen_layers=self.frozen_layers)
         ends = adam_convergence(network, [term], {}, self.epochs)
         fits = []
         for slot, failure in enumerate(trained.failures):
-            tuned = list(network.state(slot).items())[2 * self.frozen_layers :]
+            tuned = list(pruning.restored(network.state(slot)).items())[2 * self.frozen_layers :]
             fits.append(
                 Fit({"phi": phi[slot], **dict(tuned)}, failure=failure, convergence=ends[slot])
             )
@@ -120,6 +126,20 @@ def _parents_phi(history: History, context: Context) -> Tensor:
     """Held within the box that the surrogate can price."""
     box = ParameterSpace(suited(HESTON_SURROGATE, history.quotes, context.side).parameters)
     return history.parents[_PARENT].tensors["phi"].float().clamp(box.lower, box.upper)
+
+
+def _probes() -> Tensor:
+    """The source's inputs [1, features, rows] over all of its box, and most often near an edge."""
+    box = ParameterSpace(HESTON_BOX)
+    even = torch.quasirandom.SobolEngine(len(box.labels) + 2).draw(_PROBES)
+    *shares, term, distance = ((1 - (torch.pi * even).cos()) / 2).T
+    phi = box.lower + (box.upper - box.lower) * torch.stack(shares, 1) ** 2
+    phi_by_row = dict(zip(box.labels, phi.T[:, None, None], strict=True))
+    maturity = (MATURITY_RANGE[1] * term**2)[None, None]
+    deviation = (
+        expected_variance(maturity.clamp(*MATURITY_RANGE), phi_by_row)[0] * maturity
+    ).sqrt()
+    return surrogate_inputs(FARTHEST * (2 * distance - 1) ** 5 * deviation, maturity, phi_by_row)[0]
 
 
 def transfer(number: int, frozen_layers: int, epochs: int) -> Model:
