@@ -29,6 +29,7 @@ def facts(fitted: FittedModel, history: History) -> dict[str, Any]:
     found: dict[str, Any] = {"Underlying": summary.named().name}
     found |= {"Date": last} if first == last else {"From": first, "Through": last}
     found |= {"Quotes": len(history.quotes), "Side": summary.side}
+    found["Exercise"] = summary.exercise_note.removeprefix("Exercise: ").removesuffix(".")
     found["Recipe"] = model.network.get("recipe")
     if (converged := has_converged(model, fitted.fit)) is not None:
         found["Converged"] = "yes" if converged else "no"

@@ -90,7 +90,8 @@ class Carry:
 
     @property
     def rates(self) -> Curves:
-        return self._given.get("rate") or self._ledger.curves("rate", RATE_AGE)
+        learned = self._ledger.curves("rate", RATE_AGE)
+        return self._given.get("rate") or replace(learned, accrues=self.by_parity)
 
     def curves(self) -> dict[str, Curves]:
         """What the panel keeps, from which other contracts get the same carry as its rows."""

@@ -27,6 +27,7 @@ from skinns_cli.pricing.black_scholes import (
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import theta_with_carry
 from skinns_cli.study.market_view import MarketView
+from skinns_cli.valuation.american import AmericanBook
 from skinns_cli.valuation.contract_list import read_contracts
 from skinns_cli.valuation.day_by_day import day_by_day, starts_from_mid
 from skinns_cli.valuation.greeks import ROUNDING, Valuation
@@ -63,6 +64,9 @@ def price_table(
     others = (torch.tensor(table[name].to_numpy()) for name in Contracts._fields[1:])
     points = Contracts(strike / spot, *others)
     is_put = torch.tensor((table["side"] == "put").to_numpy())
+    american = AmericanBook(table, panel, last)
+    if needs_mid:
+        table["mid"] = american.european(table["mid"].to_numpy())
     valuation = Valuation(model, fit, context)
     if model.needs.information == "training":
         price, delta, gamma, theta = valuation.of(points, is_put)
@@ -95,9 +99,16 @@ def price_table(
     }
     if band := model.volatility_band(fit, points):
         results["volatility_low"], results["volatility_high"] = band
+    columns = {name: column.numpy() for name, column in results.items()}
+    if len(american.rows):
+        implied_gamma = vega / (volatility * points.maturity * spot)
+        american.add_premiums(columns, implied_gamma.numpy(), table["mid"].to_numpy())
+        table.attrs["notes"].append(
+            f"{len(american.rows):,} of {len(table):,} contracts are priced as American."
+        )
     priced = pd.DataFrame(
         {name: table[name] for name in _ECHOED}
-        | {name: column.numpy() for name, column in results.items()}
+        | columns
         | {"out_of_range": is_outside, "outside": outside}
         | {"impossible": is_impossible, "impossible_in": impossible},
         copy=False,

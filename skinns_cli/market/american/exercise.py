@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from skinns_cli.pricing.american.options import AmericanOptions
 
 TIMING, CASH = "exercise timing", "cash dividends"  # among a panel's curves
+TERM_COLUMNS = ("date", "spot", "strike", "maturity", "rate", "dividend_yield")
 ROWS_AT_ONCE = 1 << 13  # so that the pricer's memory does not grow with the job
 
 
@@ -27,10 +28,11 @@ class Terms(NamedTuple):
     rate: Floats
     dividend_yield: Floats  # the one that gives the forward
     is_put: np.ndarray
+    timed_on: Days  # the day of the `timing` that the yield holds, if any
 
     @staticmethod
     def of(columns: Mapping[str, np.ndarray], is_put: np.ndarray) -> "Terms":
-        return Terms._make([*(columns[name] for name in Terms._fields[:-1]), is_put])
+        return Terms._make([*(columns[name] for name in TERM_COLUMNS), is_put, columns["date"]])
 
     def at(self, rows: np.ndarray) -> "Terms":
         return Terms._make(column[rows] for column in self)
@@ -59,7 +61,7 @@ class EarlyExercise:
 
         Otherwise a close taken a little early would pass for a huge yield over the next few days.
         """
-        timing = np.nan_to_num(self.timing.at(terms.date))
+        timing = np.nan_to_num(self.timing.at(terms.timed_on))
         return terms._replace(
             spot=terms.spot * np.exp(timing),
             dividend_yield=terms.dividend_yield + timing / terms.maturity,
@@ -69,7 +71,7 @@ class EarlyExercise:
         # Imported here, as a European ingest needs no SciPy.
         from skinns_cli.pricing.american.options import AmericanOptions, CashDividends, yield_beyond
 
-        date, spot, strike, maturity, rate, dividend_yield, is_put = self.retimed(terms)
+        date, spot, strike, maturity, rate, dividend_yield, is_put, _ = self.retimed(terms)
         cash = None
         if self.cash:
             cash = CashDividends(*before_expiry(self.cash, date, maturity))

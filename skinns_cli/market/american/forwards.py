@@ -118,7 +118,9 @@ def _without_premiums(
     at = np.nonzero(np.isfinite(quoted.noise) & usable[:, None])
     count, own = len(at[0]), found[np.tile(at[0], 2)]
     strike, is_put = np.tile(quoted.strike[at], 2), np.arange(2 * count) >= count
-    terms = Terms(own.date, own.spot, strike, own.years, own.rate, own.dividend_yield, is_put)
+    terms = Terms(
+        own.date, own.spot, strike, own.years, own.rate, own.dividend_yield, is_put, own.date
+    )
     exercise = EarlyExercise(timing_of(found[usable], cash), cash)
     options = exercise.options(terms, rough=True)
     cheaper = np.arange(count) + count * (strike < own.forward)[:count]

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from skinns_cli.market.american.exercise import ROWS_AT_ONCE, EarlyExercise, Terms
+from skinns_cli.market.american.exercise import ROWS_AT_ONCE, TERM_COLUMNS, EarlyExercise, Terms
 from skinns_cli.market.contracts import next_mids
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.rows import Rows, joined, take
 
-_NEEDED = (*Terms._fields[:-1], "put", "mid", "key", "tag")
+_NEEDED = (*TERM_COLUMNS, "put", "mid", "key", "tag")
 
 
 def is_exercised(exercise: EarlyExercise, rows: Rows) -> np.ndarray:
