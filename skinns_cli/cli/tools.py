@@ -72,6 +72,9 @@ def simulate(
             help="Draw from a known model: sigma alone, or v0, theta, kappa, sigma and rho.",
         ),
     ] = None,
+    american: Annotated[
+        bool, Option("--american", help="American options on a stock that pays cash dividends.")
+    ] = False,
 ) -> None:
     """Write a simulated market as OptionMetrics files."""
     from skinns_cli.market import simulation
@@ -83,5 +86,7 @@ def simulate(
             known = {name.strip(): float(value) for name, value in pairs}
         except ValueError:
             raise UserError(f"--truth is {truth}. Write name=number, such as sigma=0.2.") from None
-    simulation.simulate(folder, size.value, seed=seed, first=first, last=last, truth=known)
+    simulation.simulate(
+        folder, size.value, seed=seed, first=first, last=last, truth=known, american=american
+    )
     print(f"Wrote a simulated market to {folder}. Use it with --data {folder}")

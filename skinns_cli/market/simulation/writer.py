@@ -20,6 +20,7 @@ VERSION = 1  # raise it when the same arguments would give another market
 
 _SIZES = ("small", "full")
 _STEMS = ("opprcd", "secprd", "zerocd", "idxdvd", "vix")
+_STOCK_STEMS = ("distrd", "opinfd")
 _STAMP = {b"made_by": b"skinns simulate"}
 _EARLIEST, _LATEST = np.datetime64("1980-01-01"), np.datetime64("2079-12-31")
 
@@ -33,11 +34,13 @@ def simulate(
     last: str = "2022-12-30",
     truth: Mapping[str, float] | None = None,
     noise: bool = True,
+    american: bool = False,
 ) -> None:
     """Write a market to `folder`, in place of any simulated one that is there.
 
     `truth` is {"sigma": ...} or Heston's five parameters, for a market of constant state under
     that model. Without `noise`, bid and offer are both the exact price and no row is bad.
+    With `american` the underlying is a stock that pays cash dividends.
     """
     if size not in _SIZES:
         raise UserError(f"size is '{size}'. {suggestion(size, _SIZES)}")
@@ -46,9 +49,11 @@ def simulate(
     from skinns_cli.market.simulation.tables import Market
 
     replaced = [path.name for path in _own_files(Path(folder))]
-    market = Market(_days(first, last), size == "full", seed, truth, noise)
+    market = Market(_days(first, last), size == "full", seed, truth, noise, american)
     about = {"made_by": "skinns simulate", "version": VERSION, "size": size, "seed": seed}
-    about |= {"first": first, "last": last, "noise": noise}
+    about |= {"first": first, "last": last, "noise": noise} | (
+        {"american": True} if american else {}
+    )
     about["truth"] = truth and {name: float(truth[name]) for name in truth}
     # The index arrives last, so an interrupted market is not read as if it were whole.
     with rewriting(Path(folder), "secprd.parquet", replaced) as fresh:
@@ -96,7 +101,9 @@ def _own_files(folder: Path) -> list[Path]:
         return []
     if not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a new or empty folder.")
-    found = sorted(p for p in folder.iterdir() if p.name.lower().startswith((*_STEMS, MARKER)))
+    found = sorted(
+        p for p in folder.iterdir() if p.name.lower().startswith((*_STEMS, *_STOCK_STEMS, MARKER))
+    )
     for path in found:
         if not _is_ours(path):
             raise refusal(path, "Name a new or empty folder.")
