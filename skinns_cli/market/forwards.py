@@ -81,11 +81,13 @@ def rates_of(expiries: Rows, pairs: Pairs, given: Curves | None) -> Floats:
     return smooth_rates(dates, years, *expiry_rates(pairs, years))
 
 
-def first_forwards(sides: PairedSides, across: Pairs, rate: Floats) -> tuple[Forwards, Pairs]:
+def first_forwards(
+    sides: PairedSides, across: Pairs, rate: Floats, american: bool = False
+) -> tuple[Forwards, Pairs]:
     """The forwards by parity, and the pairs nearest the money, on which they rest."""
     growth = np.exp(rate * sides.expiries["days"] / DAYS_A_YEAR)
     rough = row_medians(_forwards_of(across, growth), 1 / (across.noise * _straddles(across)))
-    near = sides.around(rough, _NEAR)
+    near = sides.around(rough, _NEAR, american)
     return Forwards(**sides.expiries, rate=rate, forward=mean_forward(near, growth)), near
 
 

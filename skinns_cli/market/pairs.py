@@ -9,6 +9,8 @@ from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 
 _USUAL_SPREAD = 0.01  # of the two prices together, where the quotes show none
+_SPENT = 0.1  # a time value, as a share of the other side's price
+_LONG_DAYS = 50  # before which an error in the spot could pass for that
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,22 @@ class PairedSides:
         counts = self._counts[:, None]
         return self._at(np.arange(size) * np.maximum(counts - 1, size - 1) // (size - 1))
 
-    def around(self, level: Floats, size: int) -> Pairs:
-        """Half on either side of each expiry's `level`, as far as its strikes allow."""
-        below = np.add.reduceat(self._strike < np.repeat(level, self._counts), self._starts)
-        first = np.minimum(below - size // 2, self._counts - size).clip(0)
-        return self._at(first[:, None] + np.arange(size))
+    def around(self, level: Floats, size: int, american: bool = False) -> Pairs:
+        """Half on either side of each expiry's `level`, as far as its strikes allow.
+
+        An American option that is as good as exercised says nothing of the forward.
+        """
+        first = self._count(self._strike < np.repeat(level, self._counts)) - size // 2
+        if american:
+            spot, days = (np.repeat(self.expiries[name], self._counts) for name in ("spot", "days"))
+            value, is_long = spot - self._strike, days >= _LONG_DAYS
+            calls = self._count(is_long & (self._call - value < _SPENT * self._put))
+            puts = self._count(is_long & (self._put + value < _SPENT * self._call))
+            first = np.minimum(np.maximum(first, calls), self._counts - puts - size)
+        return self._at(np.minimum(first, self._counts - size).clip(0)[:, None] + np.arange(size))
+
+    def _count(self, marked: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(marked, self._starts, dtype=int)
 
     def _at(self, places: np.ndarray) -> Pairs:
         last = self._counts[:, None] - 1

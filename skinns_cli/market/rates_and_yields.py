@@ -44,7 +44,7 @@ class Carry:
     ) -> None:
         self._sources, self._series, self._record, self._ledger = sources, series, record, ledger
         self.by_parity = series.settings.forward == "parity"
-        self.implies_dividends = sources.dividends == "implied"
+        self.implies_dividends = sources.dividends == "implied" or "implied yields" in ledger
         self.style = ExerciseStyle(series.settings.exercise, ledger)
         self._given: dict[str, Curves] = {}
         self._paid: Rows | None = None  # a table of cash dividends
@@ -80,6 +80,14 @@ class Carry:
         """Those to read from the quote tables, if they have them."""
         sources = {"rate": self._sources.rates, "dividend_yield": self._sources.dividends}
         return [name for name, source in sources.items() if source == []]
+
+    def given(self) -> dict[str, Curves]:
+        """What the settings and the small tables say. A cash dividend bears on any earlier day."""
+        paid = {
+            name: Curves(np.zeros(len(column), "M8[D]"), *[column.astype(float)] * 2, FOREVER)
+            for name, column in (self._paid or {}).items()
+        }
+        return self._given | paid
 
     @property
     def needs_every_pair(self) -> bool:
@@ -135,7 +143,9 @@ class Carry:
             self.implies_dividends = True
 
         if rates:
-            note_parity_rates(calls, puts, rates, self._ledger, bool(self._series.doubtful_rates))
+            is_doubtful = bool(self._series.doubtful_rates)
+            american = parity.implied_rates if is_american else None
+            note_parity_rates(calls, puts, rates, self._ledger, is_doubtful, american)
         if not rates or self.by_parity or (is_american and self.implies_dividends):
             found = parity.forwards() if is_american else implied_forwards(calls, puts, rates)
             self._forwards = found

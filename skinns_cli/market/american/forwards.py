@@ -12,6 +12,7 @@ import numpy as np
 from skinns_cli.market.american.dividends import yields_of
 from skinns_cli.market.american.exercise import EarlyExercise, Terms
 from skinns_cli.market.curves import Curves
+from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.forwards import (
     Forwards,
     first_forwards,
@@ -26,7 +27,10 @@ from skinns_cli.market.rows import Rows
 
 _ACROSS = 16  # pairs of an expiry, for its rate
 _SHORTEST_DAYS = 50  # of an expiry that says anything of the rate
-_STRIDES = (1.0, 1.33, 1.33)  # a plain round covers about three quarters of the way that is left
+_MOST_ROUNDS, _STRIDES = 10, (0.7, 4.0)
+_RATE_STRIDE = 1.3  # a plain round covers about three quarters of the way that is left
+# Of the last round's change in the log forward, and in the log discount. It leaves a tenth of that.
+_CLOSE_ENOUGH, _RATE_CLOSE_ENOUGH = 5e-4, 3e-3
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class AmericanParity:
 
     def forwards(self) -> Forwards:
         return self._solved[0] if len(self._sides) else implied_forwards(self.calls, self.puts)
+
+    def implied_rates(self) -> Forwards:
+        """As if no rates were given."""
+        return replace(self, rates=None).forwards()
 
     def misses(self) -> tuple[Floats, Floats]:
         """How far the pairs lie from parity, in spreads, as European options and as American."""
@@ -76,23 +84,39 @@ def _solve(
     across = _long_across(sides)
     # Far below the spot a put has hardly any premium, which makes a fair start.
     low = _doubted(across, (across.put - across.call / 10).clip(0))
-    found, near = first_forwards(sides, sides.across(_ACROSS), rates_of(sides.expiries, low, rates))
+    rate = rates_of(sides.expiries, low, rates)
+    found, near = first_forwards(sides, sides.across(_ACROSS), rate, american=True)
     usable = reaches(near, found.forward)
     quoted = Pairs(*(np.hstack([vars(near)[name], vars(across)[name]]) for name in vars(near)))
     european, count = quoted, near.strike.shape[1]
-    for stride in _STRIDES:
-        european = _without_premiums(quoted, european, found, usable, cash)
+    index, going, last = DayIndex.of(found.date), usable, None
+    for _ in range(_MOST_ROUNDS):
+        exercise = EarlyExercise(timing_of(found[usable], cash), cash)
+        european = _without_premiums(quoted, european, found, going, exercise)
         premiums = quoted.call - european.call + quoted.put - european.put
         rate = rates_of(sides.expiries, _doubted(european, premiums)[:, count:], rates)
-        forward = mean_forward(
-            replace(european[:, :count], noise=near.noise), np.exp(rate * found.years)
+        forward = mean_forward(european[:, :count], np.exp(rate * found.years))
+        gap, rate_gap = (forward - found.forward) * going, (rate - found.rate) * going
+        step = gap
+        if last:  # a secant, as plain rounds can crawl
+            shrunk = last[0] - gap
+            step = gap * np.divide(last[1], shrunk, np.ones(len(gap)), where=shrunk != 0).clip(
+                *_STRIDES
+            )
+            rate_gap *= _RATE_STRIDE
+        found, last = (
+            replace(found, rate=found.rate + rate_gap, forward=found.forward + step),
+            (gap, step),
         )
-        found = replace(
-            found,
-            rate=found.rate + stride * (rate - found.rate),
-            forward=found.forward + stride * (forward - found.forward),
+        usable = usable & (found.forward > 0)
+        # Each day stops by itself, so that it owes nothing to the others.
+        is_rough = np.abs(gap) > np.maximum(_CLOSE_ENOUGH * found.forward, near.noise.min(1) / 2)
+        is_rough |= np.abs(rate_gap) * found.years > _RATE_CLOSE_ENOUGH
+        going = usable & np.logical_or.reduceat(is_rough & usable, index.starts).repeat(
+            index.counts
         )
-        usable &= found.forward > 0
+        if not going.any():
+            break
     return found[usable], _misses(european[:, count:], found)
 
 
@@ -112,21 +136,19 @@ def _doubted(pairs: Pairs, premiums: Floats) -> Pairs:
 
 
 def _without_premiums(
-    quoted: Pairs, european: Pairs, found: Forwards, usable: np.ndarray, cash: Curves | None
+    quoted: Pairs, european: Pairs, found: Forwards, going: np.ndarray, exercise: EarlyExercise
 ) -> Pairs:
-    """`european` is the last round's result, from which the volatilities are taken."""
-    at = np.nonzero(np.isfinite(quoted.noise) & usable[:, None])
+    """Updates the expiries `going` in `european`, the last round's, which gives volatilities."""
+    at = np.nonzero(np.isfinite(quoted.noise) & going[:, None])
     count, own = len(at[0]), found[np.tile(at[0], 2)]
     strike, is_put = np.tile(quoted.strike[at], 2), np.arange(2 * count) >= count
     terms = Terms(
         own.date, own.spot, strike, own.years, own.rate, own.dividend_yield, is_put, own.date
     )
-    exercise = EarlyExercise(timing_of(found[usable], cash), cash)
     options = exercise.options(terms, rough=True)
     cheaper = np.arange(count) + count * (strike < own.forward)[:count]
     prices = np.append(european.call[at], european.put[at])
     _, premium = options.prices(np.tile(options.volatility_of(prices[cheaper], cheaper), 2))
-    call, put = quoted.call.copy(), quoted.put.copy()
-    call[at] -= premium[:count]
-    put[at] -= premium[count:]
+    call, put = european.call.copy(), european.put.copy()
+    call[at], put[at] = quoted.call[at] - premium[:count], quoted.put[at] - premium[count:]
     return replace(quoted, call=call, put=put)

@@ -1,11 +1,12 @@
 """Refusing rates that put-call parity contradicts, as it does when they are in the wrong unit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
+from skinns_cli.market.forwards import Forwards
 from skinns_cli.market.implied_rates import expiry_rates
 from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.pairs import PairedSides
@@ -24,9 +25,14 @@ _TABLE = "parity rates"
 
 
 def note_parity_rates(
-    calls: Rows, puts: Rows, given: Curves, ledger: Ledger, every_day: bool
+    calls: Rows,
+    puts: Rows,
+    given: Curves,
+    ledger: Ledger,
+    every_day: bool,
+    american: Callable[[], Forwards] | None,
 ) -> None:
-    """Wednesdays are enough, if there is one."""
+    """Wednesdays are enough, if there is one. `american` allows for early exercise, at a cost."""
     chosen = puts["date"].view(np.int64) % 7 == WEDNESDAY
     chosen |= every_day or not chosen.any()
     # Above the spot, an American put's premium would bend the slope.
@@ -35,6 +41,12 @@ def note_parity_rates(
         dates, days = sides.expiries["date"], sides.expiries["days"]
         rates, errors = expiry_rates(sides.across(_PAIRS), days / DAYS_A_YEAR)
         rates[errors > _LARGEST_ERROR] = np.nan
+        misses = np.abs(rates - given.at(dates, days))
+        if american and (
+            every_day or (misses > RATE_MISMATCH).sum() > (misses <= RATE_MISMATCH).sum() / 2
+        ):
+            found = american()
+            dates, days, rates = found.date, found.days, found.rate
         ledger.add(_TABLE, date=dates, implied=rates, given=given.at(dates, days))
 
 
