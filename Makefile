@@ -9,7 +9,7 @@ LATEST = $(if $(OUTPUT)$(filter-out file,$(origin CONFIG)),,$(shell ls -t output
 FITTED = $(if $(LATEST),--output "$(LATEST:/manifest.json=)",--config "$(CONFIG)") $(STUDY)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup dev demo run cluster status tables daily surface portfolio test test-slow lint bench lock
+.PHONY: help setup dev demo run cluster status tables daily surface portfolio test test-slow test-gpu lint bench lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -67,6 +67,9 @@ test: dev ## Run the tests
 
 test-slow: dev ## Run the tests of installing, Slurm, LaTeX, faults and the manual
 	$(BIN)/pytest --numprocesses 2 -m slow
+
+test-gpu: setup ## Run every shipped config on the CPU and on a GPU, and compare
+	$(BIN)/python -m benchmarks.gpu
 
 lint: dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .

@@ -1,48 +1,74 @@
-"""A GPU against two CPU cores. Not part of `make bench`."""
+"""Every shipped config, briefly, on two CPU cores and on a GPU. `make test-gpu` runs it."""
 
-import time
+import sys
+from pathlib import Path
+
+import pandas as pd
 
 from benchmarks.ratio import Ratio
-from benchmarks.studies import mean_errors, scratch, skinns
-from skinns_cli.market.panel import Panel
-from skinns_cli.models.base import Context, Needs
-from skinns_cli.models.registry import REGISTRY
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import BLOCK_SIZE, splits_of
-from skinns_cli.study.settings import ScheduleSettings
+from benchmarks.studies import scratch, skinns
+from skinns_cli.common.config import shipped_configs
+from skinns_cli.common.errors import UserError
+from skinns_cli.execution.device import workers_for
 
-_MODELS = ("NN", "NN+Shape", "SKINN+BSM", "SKINN+HSV", "SKINN+MOPA")
+_LARGEST_GAP = 0.01  # between the devices' mean errors; float32 rounding stays well below it
+# Both devices read the same pre-trained networks, so rough ones serve.
+_ROUGH = [
+    *(f"surrogates.{name}=200000" for name in ("heston_labels", "non_affine_labels")),
+    *(f"surrogates.{name}=2000" for name in ("steps", "surfaces", "autoencoder_steps")),
+    "gradient_experiment=false",
+]
+_BRIEF = {
+    "portfolio.yaml": ["seeds=1", "layers=2", "simulation.months=24"],
+    "daily.yaml": ["data.end=1996-01-31", "windows=1-8"],
+    "robustness.yaml": ["data.end=1998-12-31", "windows=1-4"],
+    "sensitivity.yaml": ["data.end=1997-12-31", "windows=1-16", "training.steps=50"],
+}
+_USUAL = ["data.end=1997-12-31", "windows=1-16", *_ROUGH]
 
 
-def measure() -> list[Ratio]:
-    seconds, errors = [], []
-    for device, jobs in (("cpu", ("--jobs", 2)), ("cuda", ())):
-        study = ("--config", "heston.yaml", "--output", scratch(device))
-        skinns("ingest", *study)
-        seconds.append(
-            skinns("roll", *study, "--models", ",".join(_MODELS), "--device", device, *jobs)
-        )
-        errors.append(mean_errors(scratch(device)))
-    gap = (errors[1] / errors[0] - 1).abs().max()
-    note = f"{len(_MODELS)} models on 317 windows; mean RMSEs differ by at most {gap:.2%}"
-    market = MarketView(Panel(scratch("cpu") / "panel"))
-    windows = splits_of(market.panel, ScheduleSettings(max_windows=317))
-    histories = [market.history(window, Needs()) for window in windows.values()]
+def compare(config: str, device: str) -> Ratio:
+    """Fitting and scoring, with the data and the pre-trained networks prepared beforehand."""
+    is_portfolio, seconds, results = config == "portfolio.yaml", [], []
+    for number, where in enumerate([("--device=cpu", "--jobs=2"), (f"--device={device}",)]):
+        output = scratch(f"{config}-{number}")
+        changes = (f"--set={change}" for change in _BRIEF.get(config, _USUAL))
+        study = ("--config", config, "--output", output, *changes)
+        skinns("prepare", "portfolio" if is_portfolio else "run", *study)
+        seconds.append(skinns("portfolio" if is_portfolio else "roll", *study, *where))
+        results.append(_deviations(output) if is_portfolio else _mean_errors(output))
+    gaps = (results[1] / results[0] - 1).abs()
+    note = f"the results differ by at most {gaps.max():.3%}, for {gaps.idxmax()}"
+    agree = bool((gaps <= _LARGEST_GAP).all())
+    return Ratio(f"{config} on {device}", "two cores", *seconds, 1, note, agree)
 
-    def seconds_a_fit(name: str, device: str, count: int) -> float:
-        started = time.perf_counter()
-        REGISTRY[name].fit(histories[:count], Context(device=device))
-        return (time.perf_counter() - started) / count
 
-    seconds_a_fit("SKINN+HSV", "cuda", 1)  # starts CUDA
-    return [Ratio("`roll` on a GPU", "two cores", *seconds, 20, note)] + [
-        Ratio(
-            f"Fitting {name} on a GPU",
-            "two cores",
-            seconds_a_fit(name, "cpu", BLOCK_SIZE) / 2,
-            seconds_a_fit(name, "cuda", len(histories)),
-            20,
-            "seconds a window, without scoring; one core's time, halved",
-        )
-        for name in _MODELS
-    ]
+def _mean_errors(output: Path) -> pd.Series:
+    """Of prices, or of hedges for a model that gives no prices."""
+    skinns("evaluate", "--output", output)
+    losses = pd.read_csv(output / "results" / "losses.csv")
+    return losses["rmse"].fillna(losses.get("mshe", 0)).groupby(losses["model"]).mean()
+
+
+def _deviations(output: Path) -> pd.Series:
+    """A mean return is too noisy to compare, as rounding can swap two stocks' ranks."""
+    return pd.read_csv(output / "results" / "portfolio.csv").groupby("model")["sd"].mean()
+
+
+def main() -> None:
+    try:
+        workers_for("cuda", None)
+    except UserError as error:
+        sys.exit(f"There is no GPU to test: {error}")
+    differing = []
+    for config in shipped_configs():
+        ratio = compare(config, "cuda")
+        print(f"{ratio.work}: {ratio.rival_seconds / ratio.our_seconds:.2f} times {ratio.rival}")
+        print(f"    {ratio.note}", flush=True)
+        differing += [config] * (not ratio.is_accurate)
+    if differing:
+        sys.exit(f"The GPU's results are not the CPU's for {', '.join(differing)}.")
+
+
+if __name__ == "__main__":
+    main()
