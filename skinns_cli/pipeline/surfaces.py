@@ -103,9 +103,12 @@ class SurfaceStudy(OptionStudy):
             return quoted_volatilities(stored_fit(folder, first.model, f"{date:%F}", underlying))
 
         vix = pd.Series(closes, dates) if len(dates) else None
-        return build_surface_report(
-            results, into, folder.manifest["data"]["simulated"], vix, quoted
-        )
+        styles = {
+            model.swept_value: folder.anew().panel(model.reads.panel).summary.exercise_note
+            for model in folder.listed
+        }
+        is_simulated = folder.manifest["data"]["simulated"]
+        return build_surface_report(results, into, is_simulated, vix, quoted, styles)
 
 
 def _span(request: Request) -> Span:

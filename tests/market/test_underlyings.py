@@ -80,9 +80,17 @@ def test_a_table_of_closes_is_selected_by_the_quotes_or_by_the_setting(tmp_path)
         read(tmp_path, named_by(quotes), spot=closes, secid="AAA")
 
 
-@pytest.mark.parametrize("columns", [["occ"], ["root"], ["occ", "ticker"]])
-def test_an_adjusted_root_is_left_out_and_counted(tmp_path, columns):
-    adjusted = chain("XYZ1").assign(ticker="XYZ", best_offer=lambda q: q.best_offer + 3)
+@pytest.mark.parametrize(
+    ("root", "columns"),
+    [
+        ("XYZ1", ["occ"]),
+        ("XYZ1", ["root"]),
+        ("XYZ1", ["occ", "ticker"]),
+        ("ZTEST", ["occ", "ticker"]),
+    ],
+)
+def test_an_adjusted_or_foreign_root_is_left_out_and_counted(tmp_path, root, columns):
+    adjusted = chain(root).assign(ticker="XYZ", best_offer=lambda q: q.best_offer + 3)
     summary, panel = read(tmp_path, named_by(pd.concat([adjusted, chain("XYZ")]), *columns))
     assert (counts(summary)["non-standard"], len(panel)) == (18, 18)
     assert summary.hash == read(tmp_path, named_by(chain("XYZ"), *columns))[0].hash

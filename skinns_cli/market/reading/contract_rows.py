@@ -9,7 +9,7 @@ A column is there only if the table gives it. Beside the table's own numbers, th
     put          1, 0, `BLANK` or `FUTURE`
     am           1 for settlement at the open, 0 at the close, or `BLANK`
     american     1, 0 or `BLANK`
-    special      whether the contract's terms are adjusted
+    special      whether the contract's terms are adjusted, or its root is another's
     tag          what tells apart contracts of one expiry and strike
 """
 
@@ -154,12 +154,27 @@ def _add_identity(origin: Origin, batch: Batch) -> None:
         marks.append(batch["ss_flag"].map(lambda text: whole(text) not in ("", "0"), bool))
     if "root" in batch:
         marks.append(batch["root"].map(is_adjusted, bool))
+    if "root" in batch and "underlying" in origin.used and "date" in batch:
+        marks.append(_has_foreign_root(batch))
     if marks:
         batch["special"] = np.logical_or.reduce(marks)
     if "optionid" in batch and not _holds_ids(origin):
         batch["tag"] = np.nan_to_num(batch["optionid"])
     elif (name := "contract" if _holds_ids(origin) else "root") in batch:
         batch["tag"] = batch[name].map(lambda text: zlib.crc32(whole(text).upper().encode()), float)
+
+
+def _has_foreign_root(batch: Batch) -> np.ndarray:
+    """Whether each row has another root than its ticker's, where other rows have that one."""
+    roots = batch["root"].renamed(lambda root: canonical(underlying_of(root)))
+    tickers = batch["ticker"].renamed(canonical)
+    if len(names := {*roots.distinct, *tickers.distinct}) == 1:
+        return np.zeros(len(roots), bool)
+    number = {name: at for at, name in enumerate(names)}.get
+    root, ticker = roots.map(number, np.int32), tickers.map(number, np.int32)
+    has_own = np.bincount(ticker[root == ticker], minlength=len(names)) > 0
+    is_named = roots.map(bool, bool) & (batch["date"] >= _NEW_SYMBOLS)
+    return (root != ticker) & has_own[ticker] & is_named
 
 
 def _add_life(origin: Origin, batch: Batch) -> None:
