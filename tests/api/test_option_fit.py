@@ -74,8 +74,8 @@ def test_a_mistake_is_named(quotes, dropped, model, settings, message):
 
 
 def test_the_plot_shows_the_last_days_quotes(skinn):
-    smiles = skinn.plot().axes[0]
-    fitted, quoted = (np.concatenate([a.get_ydata() for a in smiles.lines[i::2]]) for i in (0, 1))
+    smiles = skinn.plot().axes[:-1:3]
+    fitted, quoted = (np.concatenate([a.lines[i].get_ydata() for a in smiles]) for i in (0, 1))
     np.testing.assert_allclose(fitted, 100 * VOLATILITY, atol=0.5)
     assert len(quoted) > 30 and 0.1 < quoted.std() < 0.4
 
