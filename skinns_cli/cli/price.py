@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from skinns_cli.cli import options
+from skinns_cli.cli.imports import uncollected
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic
 from skinns_cli.common.ownership import refusal
@@ -66,7 +67,8 @@ def price(
     if to is not None:
         _check_destination(to, source, overwrite)
 
-    from skinns_cli.valuation.stored_prices import price_contracts
+    with uncollected():
+        from skinns_cli.valuation.stored_prices import price_contracts
 
     priced = price_contracts(output_folder(config, output), model, window, source, underlying)
     if to is None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from skinns_cli.cli import options
+from skinns_cli.cli.imports import uncollected
 from skinns_cli.common.errors import UserError
 from skinns_cli.pipeline.progress import ConsoleProgress
 
@@ -97,13 +98,14 @@ def fit(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit the last day of quotes, or any span of days, ready for `price`."""
-    from skinns_cli.api.option_fit import OptionFit
-    from skinns_cli.pipeline import runner
-    from skinns_cli.pipeline.study import Request
-    from skinns_cli.study.catalogue import models_for_today
-    from skinns_cli.study.folder import StudyFolder
-    from skinns_cli.study.span import Span
-    from skinns_cli.study.stored import stored_fit
+    with uncollected():
+        from skinns_cli.api.option_fit import OptionFit
+        from skinns_cli.pipeline import runner
+        from skinns_cli.pipeline.study import Request
+        from skinns_cli.study.catalogue import models_for_today
+        from skinns_cli.study.folder import StudyFolder
+        from skinns_cli.study.span import Span
+        from skinns_cli.study.stored import stored_fit
 
     span = Span.parse(first, last)
     study = _open("run", config, data, output, assignments, device=device)

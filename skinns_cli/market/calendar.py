@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-from exchange_calendars.exchange_calendar_xnys import XNYSExchangeCalendar
 from numpy.typing import NDArray
 
 SATURDAY = 2  # days since 1970, modulo 7
@@ -39,16 +38,14 @@ def settlement_dates(expiries: np.ndarray) -> np.ndarray:
     return settled
 
 
-class _Holidays(XNYSExchangeCalendar):
-    """The exchange's rules, without the table of opening hours that takes most of the time."""
-
-    def __init__(self) -> None:
-        pass
-
-
 @cache
 def _sessions(first_year: str, last_year: str) -> NDArray[np.datetime64]:
-    first, last, rules = f"{first_year}-01-01", f"{last_year}-12-31", _Holidays()
+    # The package loads every exchange, and most books never ask for a holiday.
+    from exchange_calendars.exchange_calendar_xnys import XNYSExchangeCalendar
+
+    # The rules alone, without the table of opening hours that takes most of the time.
+    rules = XNYSExchangeCalendar.__new__(XNYSExchangeCalendar)
+    first, last = f"{first_year}-01-01", f"{last_year}-12-31"
     holidays = [*rules.regular_holidays.holidays(first, last), *rules.adhoc_holidays]
     days = np.arange(np.datetime64(first), np.datetime64(last) + 1)
     return days[np.is_busday(days, holidays=[str(day)[:10] for day in holidays])]

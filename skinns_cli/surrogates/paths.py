@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy.fft import dct
 from scipy.special import ndtri
 from torch import Tensor
 
@@ -31,7 +31,7 @@ def brownian_steps(steps: int, paths: int, random: np.random.Generator) -> Tenso
     from scipy.stats import qmc  # slow to import, and only pre-training needs it
 
     uniform = qmc.Sobol(steps, seed=random).random(paths) + 2.0**-31
-    return torch.from_numpy(dct(ndtri(uniform), type=4, norm="ortho").T.copy()).float()
+    return torch.from_numpy(scipy.fft.dct(ndtri(uniform), type=4, norm="ortho").T.copy()).float()
 
 
 def variance_paths(phi: Phi, times: Tensor, normals: Tensor) -> Iterator[Integrals]:

@@ -7,8 +7,8 @@ understates a persistent series that also holds independent noise.
 
 from typing import NamedTuple
 
+import scipy
 import torch
-from scipy.fft import dct
 from torch import Tensor
 
 _MOST_AUTOCORRELATION = 0.97
@@ -34,7 +34,9 @@ def persistence(series: Tensor) -> Persistence:
     rho = (sample + (1 + 4 * sample) / periods).clamp(0, _MOST_AUTOCORRELATION)
     innovations = series[1:] - rho * series[:-1]
     count = max(round(0.6 * periods**0.5), _FEWEST_COSINES)
-    cosines = torch.from_numpy(dct(innovations.numpy(), axis=0, norm="ortho"))[1 : count + 1]
+    cosines = torch.from_numpy(scipy.fft.dct(innovations.numpy(), axis=0, norm="ortho"))[
+        1 : count + 1
+    ]
     long_run = cosines.square().mean(0) / (1 - rho) ** 2
     # Both the cosines' mean square and rho are estimates, and their uncertainties add.
     freedom = 1 / (1 / count + (1 + rho) / (periods * (1 - rho)))

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from skinns_cli.market.quotes import Days, Floats
 
@@ -118,7 +118,7 @@ def draw_economy(date: Days, random: np.random.Generator, variance: float | None
 
 def _reverting(shocks: Floats, reversion: float, volatility: float) -> Floats:
     """An Ornstein-Uhlenbeck path about zero, driven by daily shocks of unit variance."""
-    return lfilter([volatility * math.sqrt(_DAY)], [1, reversion * _DAY - 1], shocks)
+    return scipy.signal.lfilter([volatility * math.sqrt(_DAY)], [1, reversion * _DAY - 1], shocks)
 
 
 def _fast_variance(

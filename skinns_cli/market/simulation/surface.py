@@ -9,8 +9,8 @@ each number of days, and one inverse FFT prices all strikes of an expiry.
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.fft import irfft
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.simulation.listing import LONGEST_LIFE
@@ -34,7 +34,7 @@ class JumpDiffusionSurface:
         table = _table()[days]
         spectrum = np.exp(table[:, 0] + np.einsum("sf,sfu->su", state, table[:, 1:]))
         # Lewis (2001): the transform of E[min(S, K)] / sqrt(K), here summed over all periods.
-        wrapped = irfft(spectrum, _POINTS) * (_POINTS / period)[:, None]
+        wrapped = scipy.fft.irfft(spectrum, _POINTS) * (_POINTS / period)[:, None]
         period = period[row]
         value = _cubic(wrapped, row, -log_strike / period * _POINTS)
         # Options a whole period away have no time value, so their share of the sum is known.
