@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from skinns_cli.market.cleaning.screening import Screening, believed_mids
 from skinns_cli.market.cleaning.set_aside import NAMED_IN_SUMMARY, SetAside, write_entries
 from skinns_cli.market.cleaning.spikes import sound_closes, sound_vix
 from skinns_cli.market.dates import QuoteDates
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.next_day import NextDays, known_splits
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.periods import Period, gathered, merged
@@ -22,6 +22,7 @@ from skinns_cli.market.rates_and_yields import Carry
 from skinns_cli.market.reading.chains import Chains
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.reading.stock_tables import adjustments
+from skinns_cli.market.resuming import Checkpoint, Inputs, Start
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side, Sides
 from skinns_cli.market.sources import Sources, named
@@ -32,49 +33,88 @@ from skinns_cli.market.usable import UsableQuotes
 from skinns_cli.market.writing import PanelWriter
 
 
-def build_panel(settings: DataSettings, sources: Sources, folder: Path | None) -> Panel:
-    """Write the panel into an empty folder, or else keep it in memory."""
-    return _Builder(settings, sources, folder).run()
+def build_panel(
+    settings: DataSettings,
+    sources: Sources,
+    folder: Path | None,
+    checkpoint: Checkpoint | None = None,
+) -> Panel:
+    """Write the panel into an empty folder, or else keep it in memory.
+
+    With a `checkpoint`, the days before the first that has changed come from its panel.
+    """
+    start = checkpoint.appending() if checkpoint else Start.afresh(sources.quotes)
+    builder = _Builder(settings, sources, folder, start)
+    if checkpoint and (earlier := checkpoint.rewound(builder.inputs)):
+        builder.chains.discard()
+        builder = _Builder(settings, sources, folder, earlier)
+    return builder.run()
 
 
 class _Builder:
-    def __init__(self, settings: DataSettings, sources: Sources, folder: Path | None) -> None:
-        self.settings, self.sources, self.folder = settings, sources, folder
+    def __init__(
+        self, settings: DataSettings, sources: Sources, folder: Path | None, start: Start
+    ) -> None:
+        self.settings, self.sources, self.folder, self.start = settings, sources, folder, start
         self.units: list[str] = []
-        self.ledger = ledger = Ledger()
+        self.ledger = ledger = start.ledger
         self.record, self.tally = SetAside(ledger), Tally(ledger)
         series = SeriesReader(settings, self.units)
         self.carry = carry = Carry(sources, series, self.record, ledger)
         self.vix = series.vix(sources.vix)
         self.features = series.features(sources.features)
-        self.chains = Chains(
-            settings, folder, not sources.spot, carry.needs_every_pair, carry.columns, self.tally
-        )
-        self.chains.read(sources.quotes)
-        self.underlying = self.chains.underlying
-        self.units += filters.skipped(settings.filters, self.chains.origins)
+        needs = not sources.spot, carry.needs_every_pair, carry.columns
+        self.chains = chains = Chains(settings, folder, *needs, self.tally, start.since)
+        chains.read(start.files, start.digested if folder else ())
+        self.underlying = start.underlying or chains.underlying
+        for origin, date in zip(chains.origins, chains.first_dates, strict=True):
+            ledger.say(date, *filters.skipped(settings.filters, origin))
         spot = series.spot(sources.spot, self.underlying)
         self.factors = adjustments(sources.spot, settings, self.underlying)
         self.dates = QuoteDates(settings, sources, spot, ledger, self.record)
         carry.read_dividends(self.underlying)
         self.screening = Screening(settings, ledger, self.record)
         self.writer = PanelWriter(folder)
+        given = {"spot": spot, "factors": self.factors} | carry.given()
+        self.inputs = Inputs(start.digests_with(chains.digests), given, chains.underlying)
 
     def run(self) -> Panel:
-        months = UsableQuotes(self.settings, self.chains, self.dates, self.ledger).months()
-        periods = (period for period in map(self._screened, gathered(months)) if period.size)
+        if self.start.earlier:
+            self.writer.resume(self.start.earlier, self.start.first_unwritten)
         with ThreadPoolExecutor(1) as pool:  # a period is stored while the next is cleaned
             storing = pool.submit(lambda: None)
-            for current, following in pairwise(chain(periods, [None])):
-                kept = self._kept([period for period in (current, following) if period])
+            for kept in self._kept_rows():
                 storing.result()
                 storing = pool.submit(self.writer.write, kept)
             storing.result()
         self._refuse_faults()
         return self._finish()
 
+    def _periods(self) -> Iterator[Period]:
+        """Each with its rates, yields and outliers, before any filter."""
+        if last_day := self.start.last_day:
+            self.dates.without_copies(last_day.sides)  # so that a copy of it is recognised
+            yield last_day
+        months = UsableQuotes(self.settings, self.chains, self.dates, self.ledger).months()
+        yield from (period for period in map(self._screened, gathered(months)) if period.size)
+        for origin, date in zip(self.chains.origins, self.chains.first_dates, strict=True):
+            self.ledger.say(date, *origin.conventions())
+
+    def _kept_rows(self) -> Iterator[Rows]:
+        for current, following in pairwise(chain(self._periods(), [None])):
+            assert current
+            if following:
+                yield self._kept([current, following])
+                continue
+            if self.folder:  # the last day's hedges close in a later run
+                earlier, current = current.split(current.span[1])
+                if earlier.size:
+                    yield self._kept([earlier, current])
+                inputs = replace(self.inputs, underlying=self.underlying)
+                Checkpoint.write(self.folder, self.ledger, inputs, current)
+            yield self._kept([current])
+
     def _screened(self, period: Period) -> Period:
-        """The studied sides with their rates, yields and outliers, before any filter."""
         sides, studied = period.sides, self.settings.studied
         paired = sides
         if self.carry.needs_every_pair:  # contracts from before a split would give its forwards
@@ -98,7 +138,7 @@ class _Builder:
         bad = self.dates.bad
         if bad.skips:
             for date, what in self.screening.closes.contradicted_by_then(period.span[0]).items():
-                bad.note(date, f"{self.dates.source}: the options contradict the spot {what}.")
+                bad.note(date, f"The options contradict the spot {what}.")
         for side in self.settings.studied:
             for fault in misread.depleted_days(period.sides[side], side, self.chains.origins):
                 bad.note(*fault, is_plain=False)
@@ -143,8 +183,7 @@ class _Builder:
             raise UserError(
                 f"No {' or '.join(lacking)} in {named(self.sources.quotes)} is left ({fates}). "
                 "Check data.side, data.filters and the dates asked for."
-                + hint
-                * self.carry.implies_dividends
+                + (hint if self.carry.implies_dividends else "")
             )
 
     def _finish(self) -> Panel:
@@ -199,8 +238,6 @@ class _Builder:
         return {str(d): f"No quote is left ({f})." for d, f in zip(dates, fates, strict=True)}
 
     def _conventions(self) -> Iterator[str]:
-        for origin in self.chains.origins:
-            yield from origin.conventions()
         yield from self.carry.conventions()
         if (held := self.dates.holding_days()) > 1:
             yield f"Hedges: held for {held} trading days, as the quotes are that far apart."

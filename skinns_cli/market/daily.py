@@ -36,6 +36,14 @@ class DayIndex:
         return self.starts[day] + places(day) * self.counts[day] // sizes[day], day
 
 
+def distinct_days(dates: Days) -> tuple[Days, np.ndarray]:
+    """The dates in order, and how often each occurs. Rows of one day mostly lie together."""
+    runs = DayIndex.of(dates)
+    first = runs.dates.min()
+    counts = np.bincount((runs.dates - first).view(np.int64), runs.counts)
+    return first + np.flatnonzero(counts), counts[counts > 0].astype(int)
+
+
 def by_date(dates: Days, values: np.ndarray, wanted: Days) -> np.ndarray:
     """The value of each wanted date, all of which are among the sorted `dates`."""
     if not len(wanted):

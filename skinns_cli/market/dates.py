@@ -25,6 +25,12 @@ _EARLIEST = np.datetime64("1970-01-01")
 _SPOT_SPREAD = 0.05  # of a day's median; a row beyond it is of another underlying, or mistyped
 
 
+def observed_in(ledger: Ledger) -> Days:
+    """The trading days with any quote, so far."""
+    dates, dropped = ledger.dates(ADMITTED), np.append(ledger.dates(_COPIED), ledger.dates(BAD_DAY))
+    return dates[~np.isin(dates, dropped)] if len(dropped) else dates
+
+
 class QuoteDates:
     """Takes the months in order, and counts and names the dates that it leaves out."""
 
@@ -50,9 +56,7 @@ class QuoteDates:
 
     @property
     def observed(self) -> Days:
-        """The trading days with any quote, so far."""
-        dates = self._ledger.dates(ADMITTED)
-        return dates[~np.isin(dates, np.append(self._ledger.dates(_COPIED), self.bad.dates))]
+        return observed_in(self._ledger)
 
     def admitted(self, month: np.datetime64, rows: Rows) -> Rows:
         """A month's rows, in any order, on the trading days asked for and with their `spot`."""
@@ -96,19 +100,15 @@ class QuoteDates:
         rows["spot"] = closes
 
     def _note_lacking(self, dates: Days) -> None:
-        def refusal(days: str) -> str:
-            return (
-                f"{self.source} has no spot for the quotes of {days}. Download the closes for "
-                "every quote date and name them in data.spot, or leave those days out with "
-                "data.exclude_dates."
-            )
-
         if len(dates) and not self.bad.skips:
             raise UserError(
-                refusal(", ".join(map(str, dates[:3])) + " and later days" * (len(dates) > 3))
+                f"{self.source} has no spot for the quotes of "
+                f"{', '.join(map(str, dates[:3]))}{' and later days' * (len(dates) > 3)}. "
+                "Download the closes for every quote date and name them in data.spot, or leave "
+                "those days out with data.exclude_dates."
             )
         for date in dates:
-            self.bad.note(date, refusal(str(date)))
+            self.bad.note(date, f"There is no spot for the quotes of {date}.")
 
     def _is_in_period(self, dates: Days) -> np.ndarray:
         start, end = (np.datetime64(day, "D") for day in (self._settings.start, self._settings.end))
@@ -125,7 +125,7 @@ class QuoteDates:
                 closes[at] = np.median(levels)
                 if np.mean(np.abs(levels / closes[at] - 1) > _SPOT_SPREAD) > LARGE_SHARE:
                     doubts[date] = (
-                        f"{self.source}: on {date} the spot ranges from {levels.min():g} to "
+                        f"On {date} the quotes' spot ranges from {levels.min():g} to "
                         f"{levels.max():g}, as it does among several underlyings. Give the quotes "
                         "of one, or add a column 'ticker' and set data.secid."
                     )

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-from pydantic import BaseModel
+from typing import Any
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_hash, file_stamps, write_text
+from skinns_cli.common.freshness import Stamp
 from skinns_cli.common.ownership import rewriting
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.market.panel import Panel
@@ -17,14 +17,6 @@ from skinns_cli.market.summary import SUMMARY, PanelSummary
 
 VERSION = 3  # of the cleaning; raise it when the same files would give another panel
 STATE = "_state.json"
-
-
-class _PanelState(BaseModel):
-    """What a panel was made from, and the size and time of each of its files."""
-
-    inputs: str = ""
-    files: dict[str, tuple[int, int]] = {}
-    version: int = 1
 
 
 def ingest(
@@ -40,29 +32,37 @@ def ingest(
     panel that an earlier skinns made of the same files stays; the caller vouches that the settings
     are the same too.
     """
-    sources = locate(settings)
-    inputs = fingerprint(settings, file_stamps(sources.files()), sources.simulated)
-    state, previous = _stored_state(folder), stored_summary(folder)
-    if previous and (state.version == VERSION or keep_cleaning):
-        now = _state_of(folder, state.files, inputs, state.version)
-        if now == state:
-            return previous
-        if state.version != VERSION and _is_copy(now, state, previous, sources):
-            write_text(folder / STATE, now.model_dump_json())
-            return previous
+    sources, state, old = locate(settings), Stamp(folder / STATE), _stored(folder)
+    stamps = {str(path): stamp for path, *stamp in file_stamps(sources.files())}
+    now = {"method": _method(settings, sources), "sources": stamps}
+    held = state.recorded.get("files", {})
+    is_whole = state.holds({"files": _stamps(folder, held)})
+    is_earlier = has_earlier_cleaning(folder)
+    if old and is_whole and state.holds(now) and (keep_cleaning or not is_earlier):
+        return old.summary
+    if old and is_earlier and keep_cleaning and _is_copy(old, held, sources):
+        Stamp.write(folder / STATE, state.recorded | now | {"files": _stamps(folder, held)})
+        return old.summary
 
-    from skinns_cli.market.build import build_panel
+    from skinns_cli.market.build import build_panel  # imports pandas
+    from skinns_cli.market.resuming import Checkpoint
 
-    with rewriting(folder, SUMMARY) as fresh:
-        with ThreadPoolExecutor(1) as pool:
-            hashes = pool.map(file_hash, sources.files())
-            summary = build_panel(settings, sources, fresh).summary
-            summary.sources = dict(zip(map(str, sources.files()), hashes, strict=True))
+    with rewriting(folder, SUMMARY) as fresh, ThreadPoolExecutor(1) as pool:
+        hashes, checkpoint = {}, None
+        if old and is_whole and not is_earlier and state.holds({"method": now["method"]}):
+            before = old.summary.sources
+            hashes = {n: before[n] for n in stamps if state.recorded["sources"].get(n) == stamps[n]}
+            hashes |= {name: file_hash(Path(name)) for name in stamps.keys() - hashes.keys()}
+            changed = [p for p in sources.quotes if hashes[str(p)] != before.get(str(p))]
+            checkpoint = Checkpoint(old, sources.quotes, changed)
+        hashing = pool.map(lambda name: hashes.get(name) or file_hash(Path(name)), stamps)
+        summary = build_panel(settings, sources, fresh, checkpoint).summary
+        summary.sources = dict(zip(stamps, hashing, strict=True))
         write_text(fresh / SUMMARY, summary.model_dump_json(indent=1))
-        if accept and previous:
-            accept(Panel(folder), Panel(fresh))
-        names = [path.name for path in fresh.iterdir()]
-        write_text(fresh / STATE, _state_of(fresh, names, inputs, VERSION).model_dump_json())
+        if accept and old:
+            accept(old, Panel(fresh))
+        files = _stamps(fresh, sorted(path.name for path in fresh.iterdir()))
+        Stamp.write(fresh / STATE, now | {"files": files, "version": VERSION})
     return summary
 
 
@@ -74,31 +74,32 @@ def panel_of(table: Source, settings: DataSettings) -> Panel:
 
 
 def has_earlier_cleaning(folder: Path) -> bool:
-    return _stored_state(folder).version < VERSION
+    return not Stamp(folder / STATE).holds({"version": VERSION})
 
 
-def _is_copy(now: _PanelState, was: _PanelState, summary: PanelSummary, sources: Sources) -> bool:
+def _method(settings: DataSettings, sources: Sources) -> str:
+    """A hash of all but the dated files. If it changes, so may any day."""
+    kinds = [bool(files) for files in (sources.spot, sources.rates, sources.dividends)]
+    chosen = settings.model_dump(mode="json", exclude={"quotes"})
+    return fingerprint(chosen, kinds, sources.simulated, file_stamps(sources.styles))
+
+
+def _is_copy(panel: Panel, held: dict[str, Any], sources: Sources) -> bool:
     """Whether only times and paths differ, as they do after the panel or its sources are moved."""
-    sizes = [{name: size for name, (size, _) in state.files.items()} for state in (now, was)]
+    assert panel.folder
+    sizes = [{n: s[0] for n, s in files.items()} for files in (held, _stamps(panel.folder, held))]
     hashes = set(map(file_hash, sources.files()))
-    return bool(was.files) and sizes[0] == sizes[1] and hashes == set(summary.sources.values())
+    return bool(held) and sizes[0] == sizes[1] and hashes == set(panel.summary.sources.values())
 
 
-def stored_summary(folder: Path) -> PanelSummary | None:
+def _stored(folder: Path) -> Panel | None:
     try:
-        return Panel(folder).summary
+        return Panel(folder)
     except UserError:
         return None
 
 
-def _stored_state(folder: Path) -> _PanelState:
-    try:
-        return _PanelState.model_validate_json((folder / STATE).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return _PanelState()
-
-
-def _state_of(folder: Path, names: Iterable[str], inputs: str, version: int) -> _PanelState:
+def _stamps(folder: Path, names: Iterable[str]) -> dict[str, list[int]]:
+    """The size and time of each of the panel's files."""
     stats = {name: (folder / name).stat() for name in names if (folder / name).exists()}
-    files = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
-    return _PanelState(inputs=inputs, files=files, version=version)
+    return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}

@@ -18,7 +18,7 @@ class Ledger:
     def __init__(self) -> None:
         self._tables: dict[str, list[Rows]] = defaultdict(list)
 
-    def add(self, name: str, **columns: np.ndarray) -> None:
+    def add(self, name: str, /, **columns: np.ndarray) -> None:
         self._tables[name].append(columns)
 
     def __contains__(self, name: str) -> bool:
@@ -31,6 +31,9 @@ class Ledger:
         """The table's rows in the order added."""
         self._tables[name][:] = [joined(self._tables[name])]
         return self._tables[name][0]
+
+    def pop(self, name: str) -> Rows:
+        return joined(self._tables.pop(name))
 
     def dates(self, name: str) -> np.ndarray:
         """The table's column `date`, which is empty if nothing was added."""
@@ -46,15 +49,23 @@ class Ledger:
 
     def say(self, date: np.datetime64, *sentences: str) -> None:
         """Notes, for the summary, how the quotes of this day and perhaps later ones were read."""
-        self.add(_SENTENCES, date=np.full(len(sentences), date), text=np.array(sentences, str))
+        said = take(self[_SENTENCES], self.dates(_SENTENCES) <= date) if _SENTENCES in self else {}
+        if new := sorted(set(sentences).difference(said.get("text", ()))):
+            self.add(_SENTENCES, date=np.full(len(new), date), text=np.array(new))
 
     def sentences(self) -> set[str]:
         return set(self[_SENTENCES]["text"].tolist()) if _SENTENCES in self else set()
 
+    def copy(self) -> "Ledger":
+        copied = Ledger()
+        copied._tables |= {name: list(parts) for name, parts in self._tables.items()}
+        return copied
+
     def before(self, date: np.datetime64) -> "Ledger":
         earlier = Ledger()
         for name in self._tables:
-            earlier.add(name, **take(self[name], self[name]["date"] < date))
+            if (is_earlier := self[name]["date"] < date).any():
+                earlier.add(name, **take(self[name], is_earlier))
         return earlier
 
     def write(self, path: Path) -> None:

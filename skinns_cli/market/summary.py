@@ -25,6 +25,7 @@ DOUBTED = {
 _UNUSABLE = {
     "missing": "no expiry, strike, side or price",
     "zero price": "no price above zero",
+    "too wide": "a spread too wide to tell its price",
     "untraded": "no trade behind its price",
     "non-standard": "adjusted terms",
     "expired": "no time left to expiry",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skinns_cli.market.daily import distinct_days
 from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.rows import Rows
@@ -24,10 +25,8 @@ class Tally:
         """One row for each of `dates`. `places` are their row numbers in the user's table."""
         if not len(dates):
             return
-        days = dates.view(np.int64)
-        rows = np.bincount(days - (first := days.min()))
-        at = np.flatnonzero(rows)
-        self._ledger.add(_PREFIX + reason, date=(first + at).view("M8[D]"), rows=rows[at])
+        days, rows = distinct_days(dates)
+        self._ledger.add(_PREFIX + reason, date=days, rows=rows)
         if places is not None:
             lowest = np.sort(np.append(places, self.first_rows[reason]))[:ROWS_NAMED]
             self.first_rows[reason] = lowest.astype(int).tolist()

@@ -1,5 +1,6 @@
 """Making a panel of clean rows, in a folder or in memory."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import Sides
 from skinns_cli.market.summary import SUMMARY, PanelSummary
 
+_DAY_COLUMNS = ("date", "quotes", "next_date", "prices", "spreads", "hedges", "puts", "hedged")
+
 
 class PanelWriter:
     """Takes the months in order. Without a folder it keeps them."""
@@ -23,24 +26,49 @@ class PanelWriter:
         self._folder = folder
         self._months: dict[str, Rows] = {}
         self._days: list[Rows] = []
+        self._latest: list[Rows] = []  # the parts of a month that may still get more days
+
+    def resume(self, earlier: Panel, end: np.datetime64) -> None:
+        """Begins with the days of a stored panel that come before `end`."""
+        assert self._folder and earlier.folder
+        last = str(end.astype("M8[M]"))
+        for name in (f"{month}.parquet" for month in earlier.summary.month_quotes if month < last):
+            try:
+                (self._folder / name).hardlink_to(earlier.folder / name)
+            except OSError:  # not every file system has links
+                shutil.copy2(earlier.folder / name, self._folder / name)
+        if last in earlier.summary.month_quotes:
+            rows = earlier.rows(last)
+            if count := np.searchsorted(rows["date"], end):
+                self._latest = [take(rows, slice(count))]
+        self._days = [
+            take({name: earlier.days[name] for name in _DAY_COLUMNS}, earlier.dates < end)
+        ]
 
     def write(self, rows: Rows) -> None:
-        """`rows` are whole months in order, and have `put`, `am` and the stored columns."""
+        """`rows` are later days in order, and have `put`, `am` and the stored columns."""
         flags = {name: rows[name].astype(bool) for name in ("put", "am")}
         rows = {name: rows[name] for name in storage.COLUMNS if name in rows} | flags
         index = DayIndex.of(rows["date"])
         for month in np.unique(index.dates.astype("M8[M]")):
             start, end = np.searchsorted(rows["date"], np.array([month, month + 1], "M8[D]"))
-            if self._folder:
-                storage.write_month(
-                    take(rows, slice(start, end)), self._folder / f"{month}.parquet"
-                )
-            else:
-                self._months[str(month)] = take(rows, slice(start, end))
+            if self._latest and self._latest[0]["date"][0] < month:
+                self._store_latest()
+            self._latest.append(take(rows, slice(start, end)))
         if len(index.dates):
             counted = {"puts": rows["put"], "hedged": ~np.isnan(rows["next_mid"])}
             counts = {n: np.add.reduceat(counted[n], index.starts, dtype=int) for n in counted}
             self._days.append(day_hashes.of(rows) | counts)
+
+    def _store_latest(self) -> None:
+        parts, self._latest = self._latest, []
+        # A premium is absent for as long as the options are taken to be European.
+        rows = joined([{n: p[n] if n in p else 0 * p["mid"] for n in parts[-1]} for p in parts])
+        month = str(rows["date"][0].astype("M8[M]"))
+        if self._folder:
+            storage.write_month(rows, self._folder / f"{month}.parquet")
+        else:
+            self._months[month] = rows
 
     def count(self, side: str) -> int:
         """The calls or the puts so far."""
@@ -52,6 +80,8 @@ class PanelWriter:
 
     def finish(self, side: Sides, curves: dict[str, Curves], counts: Rows, **about: Any) -> Panel:
         """The panel of what was written, with further `counts` by day and fields of its summary."""
+        if self._latest:
+            self._store_latest()
         days = joined(self._days) | counts
         months, starts = np.unique(days["date"].astype("M8[M]"), return_index=True)
         month_quotes = np.add.reduceat(days["quotes"], starts).tolist()

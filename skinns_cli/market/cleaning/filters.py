@@ -71,12 +71,11 @@ def _outside_bounds(rows: Rows, is_put: bool) -> np.ndarray:
     return (rows["mid"] < received - paid) | (rows["mid"] > received)
 
 
-def skipped(filters: Filters, origins: list[Origin]) -> Iterator[str]:
+def skipped(filters: Filters, origin: Origin) -> Iterator[str]:
     """Sentences on a preset's filters that lack their column. One set by name is refused."""
     for name in filter(NEEDS.__contains__, filters.in_force()):
-        for origin in origins:
-            if not {NEEDS[name], f"c_{NEEDS[name]}"} & origin.used:
-                if name in filters.chosen():
-                    remedy = f"Download that column too, or unset data.filters.{name}."
-                    raise origin.table.lacking(NEEDS[name], remedy)
-                yield f"Filter {name} is skipped where there is no {NEEDS[name]} column."
+        if not {NEEDS[name], f"c_{NEEDS[name]}"} & origin.used:
+            if name in filters.chosen():
+                remedy = f"Download that column too, or unset data.filters.{name}."
+                raise origin.table.lacking(NEEDS[name], remedy)
+            yield f"Filter {name} is skipped where there is no {NEEDS[name]} column."

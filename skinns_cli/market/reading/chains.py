@@ -13,9 +13,10 @@ from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.reading import implied_spot
 from skinns_cli.market.reading.choice import Choice
 from skinns_cli.market.reading.contract_rows import BLANK, FUTURE, contracts_in, named_batches
+from skinns_cli.market.reading.digests import day_digests, summed
 from skinns_cli.market.reading.layouts import Origin, open_quotes
 from skinns_cli.market.reading.tables import Batch
-from skinns_cli.market.rows import Rows, take
+from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Source
 from skinns_cli.market.tally import READ, Tally
@@ -49,7 +50,10 @@ class Chains:
     every_pair: bool  # keep all of the other side, and not a sample, for put-call parity
     extras: Collection[str] = ()
     tally: Tally = field(default_factory=lambda: Tally(Ledger()))
+    since: np.datetime64 | None = None  # earlier rows are passed over
     origins: list[Origin] = field(default_factory=list)
+    first_dates: list[np.datetime64] = field(default_factory=list)  # of each origin
+    digests: dict[Path, Rows] = field(default_factory=dict)
     _pieces: dict[np.datetime64, list["_Piece"]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -69,16 +73,41 @@ class Chains:
         """Whether any table has this column."""
         return any(name in origin.used for origin in self.origins)
 
-    def read(self, sources: Sequence[Source]) -> None:
+    def read(self, sources: Sequence[Source], digested: Collection[Path] = ()) -> None:
+        """Notes each file's dates in `digests`, with their digests for the files `digested`."""
         # The monthly study counts whole days to the expiry, whatever else its files say.
         own_maturity = ["maturity"] * (self.settings.clock == "hours" or not self.scratch)
         for source in sources:
-            for origin in open_quotes(source, self.settings, [*self._extras, *own_maturity]):
-                self.origins.append(origin)
-                for batch in named_batches(origin):
-                    for one_side in contracts_in(origin, self._chosen(origin, batch)):
-                        self._store(self._needed(one_side))
-        self._choice.require_found(self.origins[0].table.label, self.needs_spot)
+            is_digested = isinstance(source, Path) and source in digested
+            days = [
+                self._read(origin, is_digested)
+                for origin in open_quotes(source, self.settings, [*self._extras, *own_maturity])
+            ]
+            if isinstance(source, Path):
+                self.digests[source] = summed(joined(days))
+        if self.since is None:
+            self._choice.require_found(self.origins[0].table.label, self.needs_spot)
+
+    def discard(self) -> None:
+        """Removes the scratch files of the months that have not been taken."""
+        while self.scratch and self._pieces:
+            (self.scratch / str(self._pieces.popitem()[0])).unlink()
+
+    def _read(self, origin: Origin, is_digested: bool) -> Rows:
+        self.origins.append(origin)
+        days = []
+        for batch in named_batches(origin):
+            if np.isnat(batch["date"]).any():
+                remedy = "a row has no date. Fill it in or remove the row."
+                raise origin.table.refusal("date", remedy)
+            days.append(day_digests(batch, origin.used & batch.keys() if is_digested else ()))
+            if self.since is not None:
+                batch = take(batch, batch["date"] >= self.since)
+            if len(batch["date"]):
+                for one_side in contracts_in(origin, self._chosen(origin, batch)):
+                    self._store(self._needed(one_side))
+        self.first_dates.append(min(part["date"][0] for part in days))
+        return joined(days)
 
     def months(self) -> Iterator[tuple[np.datetime64, Rows]]:
         """Each month's days that quote our side. Its scratch file is removed once read."""
@@ -98,8 +127,6 @@ class Chains:
             self.origins[rows["origin"][lacking.argmax()]].remarks.add(implied_spot.SENTENCE)
 
     def _chosen(self, origin: Origin, batch: Batch) -> Batch:
-        if np.isnat(batch["date"]).any():
-            raise origin.table.refusal("date", "a row has no date. Fill it in or remove the row.")
         is_chosen = self._choice.rows(origin.table, batch)
         for _ in range(2 if "c_bid" in batch else 1):
             self.tally.count(READ, batch["date"])
