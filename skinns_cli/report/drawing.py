@@ -98,7 +98,9 @@ def date_axis(axis: Axes, dates: pd.Series | pd.Index) -> None:
     days = (dates.max() - dates.min()).days
     locator = AutoDateLocator(minticks=4, maxticks=10) if days > 10 else DayLocator()
     axis.xaxis.set_major_locator(locator)
-    axis.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    formats = ["%Y", "%b %Y", "%d %b", *3 * ["%H:%M"]]
+    labels = ConciseDateFormatter(locator, formats=formats, zero_formats=formats, show_offset=False)
+    axis.xaxis.set_major_formatter(labels)
     margin = pd.Timedelta(days=0.02 * days)
     axis.set_xlim(dates.min() - margin, dates.max() + margin)
 

@@ -16,6 +16,7 @@ from skinns_cli.pricing.contracts import Contracts
 
 # Outside these deltas a price says almost nothing about volatility.
 _DELTA_RANGE = (0.02, 0.98)
+_NO_BID = 1e-12  # of spot
 _STRIKES, _LEAST_FITTED = 25, 4  # of one smile
 _MONTH_DAYS = 45
 _DAY_DAYS = (21, 75, 270)  # on either side of the hold-outs by maturity, and between them
@@ -37,11 +38,14 @@ class QuotedVolatilities:
     def of(quotes: Quotes, is_put: np.ndarray, rows: np.ndarray) -> "QuotedVolatilities":
         quotes = quotes[rows]
         contracts = contracts_of(quotes)
-        to_call = is_put[rows] * contracts.forward_value().numpy()
+        forward_value = contracts.forward_value().numpy()
+        to_call = is_put[rows] * forward_value
         volatility = _volatility(contracts, quotes.mid / quotes.spot + to_call)
         delta = black_scholes_delta(contracts, torch.from_numpy(volatility)).numpy()
         delta = delta * np.exp(quotes.dividend_yield * quotes.maturity)
         usable = (volatility > 0) & (delta > _DELTA_RANGE[0]) & (delta < _DELTA_RANGE[1])
+        # The middle of a quote such as 0.00-4.80 has a volatility, but not the option's.
+        usable &= ~(quotes.bid / quotes.spot + to_call - quotes.is_put * forward_value < _NO_BID)
         every = QuotedVolatilities(rows, quotes, contracts, to_call, volatility, delta)
         return every[np.flatnonzero(usable)]
 

@@ -41,10 +41,7 @@ class Accuracy:
         is_inside = (prices >= bid - _ROUNDING) & (prices <= ask + _ROUNDING)
         inside = np.where(bid < ask, is_inside, np.nan)
         is_put = np.full(len(quotes), day.side == "put")
-        # The middle of a quote such as 0.00-4.80 has a volatility, but not the option's.
-        floor = contracts.forward_value().relu() + parity_gap(contracts, day.side)
-        is_bid = ~(bid <= floor.numpy() + _ROUNDING)
-        quoted = QuotedVolatilities.of(quotes, is_put, np.flatnonzero(is_bid))
+        quoted = QuotedVolatilities.of(quotes, is_put, np.arange(len(quotes)))
         errors, squares = quoted.errors(prices), np.full(len(quotes), np.nan)
         squares[quoted.rows] = errors**2
         vega = black_scholes_vega(quoted.contracts, torch.from_numpy(quoted.volatility)).numpy()

@@ -84,6 +84,13 @@ def test_inside_is_the_share_between_bid_and_ask_of_the_quotes_that_have_both(fl
     assert np.isnan(inside(replace(flat, bid=flat.bid * np.nan), volatility))
 
 
+def test_a_quote_with_no_bid_has_no_error_in_volatility(flat):
+    is_vague = (flat.strike > 1.1 * flat.spot) & (np.arange(len(flat)) % 5 == 0)
+    vague = replace(flat, bid=flat.bid * ~is_vague, mid=flat.mid + 20 * is_vague)
+    losses = ScoredMonth(vague, "call").score(Prediction(at_volatility(flat, 0.21), None))["losses"]
+    assert is_vague.any() and losses["rmse_volatility"][0] == pytest.approx(0.01)
+
+
 def test_a_days_shift_of_volatility_is_level_and_a_zigzag_is_shape(flat):
     shift = np.where(flat.date.astype(int) % 2, 0.03, -0.03)
     zigzag = np.random.default_rng(0).choice([-0.01, 0.01], len(flat))

@@ -18,7 +18,8 @@ from skinns_cli.report.tables.levels import DAGGER
 FORMATS = UNITS | {"inside": MetricFormat("Inside the spread, %", 100, "{:.1f}")}
 DEFINITIONS = {
     "rmse_volatility": "IV RMSE is a day's root mean squared error in Black-Scholes implied "
-    "volatility, in percentage points, on the hidden quotes with call deltas from 0.02 to 0.98.",
+    "volatility, in percentage points, on the hidden quotes with a bid and a call delta of 0.02 "
+    "to 0.98.",
     "rmse": "RMSE is a day's root mean squared pricing error on the hidden quotes, in basis "
     "points (bp) of spot.",
     "mshe": "MSHE is a day's mean squared delta-hedging error on the hidden quotes, with spot "

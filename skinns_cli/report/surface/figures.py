@@ -22,11 +22,12 @@ from skinns_cli.report.drawing import (
 )
 from skinns_cli.report.surface.days import MEASURES, SHORT, Days, Quoted
 from skinns_cli.report.table import Unavailable
+from skinns_cli.report.wording import counted
 
 MOST_LINES = 4  # more underlyings are drawn as a distribution
 _TERMS = (10, 30, 91, 365)
 _EXPIRIES = 3  # of a worst day
-_MOST_QUOTES = 80  # of one smile
+_FEWEST_QUOTES, _MOST_QUOTES = 3, 80  # of one smile
 _WITHIN_QUOTES = "A measure is left out where it lies beyond the day's quotes."
 
 
@@ -58,7 +59,12 @@ def across_underlyings(days: Days) -> Drawing:
     medians = days.fitted.groupby("underlying")[days.measures].median()
     figure, axes = grid(len(days.measures), 2, 0.95, left=0.45, below=0.24)
     for axis, measure in zip(axes, days.measures, strict=True):
-        axis.hist(medians[measure].dropna(), 25, color=BLUE, edgecolor="white", linewidth=0.3)
+        values = medians[measure].dropna()
+        is_wide = measure == "error" and values.min() > 0
+        bins = np.geomspace(values.min() / 1.1, values.max() * 1.1, 26) if is_wide else 25
+        axis.hist(values, bins, color=BLUE, edgecolor="white", linewidth=0.3)
+        if is_wide:
+            log_axis(axis, "x")
         axis.set(title=MEASURES[measure], ylabel="Underlyings")
         axis.locator_params(axis="y", integer=True)
     return Drawing(figure, f"Each underlying counts once, at its median day. {_WITHIN_QUOTES}")
@@ -128,7 +134,7 @@ def _draw_line(axis: Axes, places: pd.Series, points: pd.DataFrame, colour: Any)
 
 def worst_smiles(days: Days, quoted: Quoted) -> Drawing:
     worst = days.worst
-    figure, axes = grid(_EXPIRIES * len(worst), _EXPIRIES, 1.0, left=0.46, below=0.24)
+    figure, axes = grid(_EXPIRIES * len(worst), _EXPIRIES, 1.0, left=0.5, below=0.24)
     entries: dict[str, Any] = {}
     for number, day in enumerate(worst.itertuples()):
         row = axes[number * _EXPIRIES : (number + 1) * _EXPIRIES]
@@ -137,18 +143,20 @@ def worst_smiles(days: Days, quoted: Quoted) -> Drawing:
             quotes["fitted"] > quotes["ask"]
         )
         misses = quotes.groupby("maturity")["is_outside"].agg(["sum", "size"])
+        misses = misses[misses["size"] >= min(misses["size"].max(), _FEWEST_QUOTES)]
         expiries = sorted(misses.nlargest(_EXPIRIES, ["sum", "size"]).index)
         for axis, maturity in zip(row, expiries, strict=False):
             entries |= _draw_quotes(axis, quotes[quotes["maturity"] == maturity])
-            term = f"{maturity * DAYS_A_YEAR:.{int(maturity * DAYS_A_YEAR < 1)}f}"
-            axis.set_title(f"{day.underlying}, {day.date:%Y-%m-%d}: {term} days")
+            term = counted(round(maturity * DAYS_A_YEAR), "day")
+            axis.set_title(f"{day.underlying}, {day.date:%Y-%m-%d}: {term}")
         for axis in row[len(expiries) :]:
             axis.set_axis_off()
         row[0].set_ylabel("Volatility, %")
     legend(figure, entries)
     note = (
         "Each day's expiries with the most prices outside the spread, against strike over "
-        "forward. A bar runs from the bid to the ask. Dense quotes are thinned."
+        "forward. A bar runs from the bid to the ask, and a quote with no bid shows its ask alone. "
+        "Dense quotes are thinned."
     )
     return Drawing(figure, note)
 
@@ -162,8 +170,9 @@ def _draw_quotes(axis: Axes, quotes: pd.DataFrame) -> dict[str, Any]:
     quotes = quotes[:: len(quotes) // _MOST_QUOTES + 1]
     for label, is_outside, colour in (("Quotes", False, BLUE), ("Quotes missed", True, ORANGE)):
         own = quotes[quotes["is_outside"] == is_outside]
-        axis.vlines(own["place"], 100 * own["bid"], 100 * own["ask"], colour, lw=0.8)
-        ends = np.tile(own["place"], 2), 100 * np.append(own["bid"], own["ask"])
+        bars = own[own["bid"] > 0]
+        axis.vlines(bars["place"], 100 * bars["bid"], 100 * bars["ask"], colour, lw=0.8)
+        ends = np.append(bars["place"], own["place"]), 100 * np.append(bars["bid"], own["ask"])
         (entries[label],) = axis.plot(*ends, "_", color=colour, ms=2.5, mew=0.7)
     # One wild quote must not flatten the smile.
     axis.set_ylim(*np.clip(axis.get_ylim(), 0.6 * low, 1.4 * high))

@@ -69,11 +69,11 @@ def _headline(days: Days) -> str:
     if fitted.empty:
         return "No day could be fitted."
     inside, error = fitted["inside"].dropna(), fitted["error"].median()
-    subject = "The surface" if len(fitted) == 1 else f"The median of {len(fitted):,} surfaces"
+    subject = "The surface" if len(fitted) == 1 else f"Of {len(fitted):,} surfaces, the median one"
     share = (
         f"has {inside.median():.1f}% of its prices inside the spread, and " if len(inside) else ""
     )
-    return f"{subject} {share}errs by {error:.2f} volatility points."
+    return f"{subject} {share}errs by {error:.{3 if error < 0.1 else 2}f} volatility points."
 
 
 def _against_vix(days: Days, vix: pd.Series, publisher: Publisher) -> str:

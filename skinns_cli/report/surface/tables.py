@@ -6,7 +6,7 @@ from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, Unavail
 _QUALITY = {
     "quotes": ("Quotes", "{:,.0f}"),
     "inside": ("Inside, %", "{:.1f}"),
-    "error": ("Error, points", "{:.2f}"),
+    "error": ("Error, points", "{:.3f}"),
 }
 _SHAPE = {
     "level": ("Level, %", "{:.1f}"),
