@@ -99,8 +99,7 @@ class OptionStudy(Study):
     def evaluate(self, manifest: Manifest, into: Path) -> None:
         from skinns_cli.evaluation.daily import evaluate_days
         from skinns_cli.evaluation.evaluate import evaluate
-        from skinns_cli.study.daily_results import collect_days
-        from skinns_cli.study.results import collect, write_predictions
+        from skinns_cli.study.results import collect, collect_days, write_predictions
 
         folder = StudyFolder(self.root, manifest)
         if not any(StudyStatus([folder.fits(model)]).done for model in folder.models):

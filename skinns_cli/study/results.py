@@ -1,7 +1,6 @@
-"""Everything that a monthly study has stored, as the tables that evaluation starts from."""
+"""Everything that a study has stored, as the tables that evaluation starts from."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -16,8 +15,8 @@ from skinns_cli.common.config import Tree
 from skinns_cli.execution.store import labelled, of_windows
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.storage import side_column
-from skinns_cli.market.summary import PanelSummary
 from skinns_cli.study import buckets
+from skinns_cli.study.collected import DailyStudy, StudyResults
 from skinns_cli.study.fit_tables import FitTables, frame_of
 from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.schedule import quotes_in
@@ -33,33 +32,15 @@ _COLUMNS = {
     "smiles": "horizon date days moneyness market_price model_price market_volatility "
     "model_volatility",
 }
+_DAILY_COLUMNS = {
+    "losses": "horizon date quotes rmse rmse_volatility inside mshe",
+    "buckets": "horizon bucket volatility_quotes squared_volatility",
+    "smiles": "horizon date days moneyness market_volatility model_volatility hidden",
+}
 _GRADIENT_COLUMNS = "model loss kind layer left right density"
 _SWEEP_COLUMNS = (
     "setting value underlying model horizon test_month rmse rmse_volatility hedge_error mshe"
 )
-
-
-@dataclass(frozen=True)
-class StudyResults:
-    """Each table keeps its columns when empty. Only finished fits have scores.
-
-    If there is a sweep, `sweep` has the losses of every run. The unswept one has no `setting`.
-    """
-
-    models: DataFrame
-    windows: DataFrame
-    fits: DataFrame
-    losses: DataFrame
-    buckets: DataFrame
-    parameters: DataFrame
-    training: DataFrame
-    statistics: DataFrame
-    arbitrage: DataFrame
-    smiles: DataFrame
-    gradients: DataFrame
-    sweep: DataFrame
-    settings: DataFrame
-    panel: PanelSummary
 
 
 def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyResults:
@@ -83,6 +64,21 @@ def collect(folder: StudyFolder | Path, settings: Iterable[Tree] = ()) -> StudyR
         settings=DataFrame(list(settings)),
         panel=panel.summary,
         **tables,
+    )
+
+
+def collect_days(folder: StudyFolder, settings: Iterable[Tree] = ()) -> DailyStudy:
+    """The same for a daily study."""
+    stored = FitTables(folder, swept=_DAILY_COLUMNS)
+    return DailyStudy(
+        models=stored.models(),
+        runs=stored.runs,
+        fits=stored.fits(),
+        parameters=stored.parameters(),
+        training=stored.training(),
+        settings=DataFrame(list(settings)),
+        panel=folder.panel().summary,
+        **{name: stored.of_every_run(name, columns) for name, columns in _DAILY_COLUMNS.items()},
     )
 
 
