@@ -139,7 +139,8 @@ class _Builder:
         if bad.skips:
             for date, what in self.screening.closes.contradicted_by_then(period.span[0]).items():
                 bad.note(date, f"The options contradict the spot {what}.")
-        for side in self.settings.studied:
+        # Kept outliers may be hidden from a fit, and must then not decide whether it is made.
+        for side in () if self.settings.keep_outliers else self.settings.studied:
             for fault in misread.depleted_days(period.sides[side], side, self.chains.origins):
                 bad.note(*fault, is_plain=False)
 

@@ -32,17 +32,6 @@ class Curves:
     def constant(value: float) -> "Curves":
         return Curves(np.array(["1900-01-01"], "M8[D]"), np.zeros(1), np.array([value]), FOREVER)
 
-    def extended(self, dates: Days, days: Floats, values: Floats) -> "Curves":
-        """With later rows added, less those whose value is unknown."""
-        known = ~np.isnan(values)
-        return Curves(
-            np.append(self.dates, dates[known]),
-            np.append(self.days, days[known]),
-            np.append(self.values, values[known]),
-            self.max_age,
-            self.accrues,
-        )
-
     def at(self, dates: Days, days: np.ndarray | None = None) -> Floats:
         """Interpolated on the latest curve not after each date, flat at its ends; else NaN."""
         days = np.zeros(len(dates)) if days is None else days

@@ -50,7 +50,7 @@ def by_date(dates: Days, values: np.ndarray, wanted: Days) -> np.ndarray:
         return values[:0]
     table = np.empty((dates[-1] - dates[0]).astype(int) + 1, values.dtype)
     table[(dates - dates[0]).view(np.int64)] = values
-    return table[wanted.view(np.int64) - dates[0].astype(int)]
+    return table.take(wanted.view(np.int64) - dates[0].astype(int))
 
 
 def places(group: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class Ledger:
         return earlier
 
     def write(self, path: Path) -> None:
-        arrays = {
+        arrays: dict[str, Any] = {
             f"{name}/{key}": column
             for name in sorted(self._tables)
             for key, column in self[name].items()

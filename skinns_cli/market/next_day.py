@@ -7,7 +7,6 @@ import numpy as np
 from skinns_cli.market import contracts, splits
 from skinns_cli.market.cleaning.screening import believed_mids
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.daily import by_date
 from skinns_cli.market.dates import QuoteDates
 from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.periods import Period
@@ -32,6 +31,7 @@ class NextDays:
     def of(periods: list[Period], days: QuoteDates, factors: Curves, ledger: Ledger) -> "NextDays":
         """`factors` are the underlying's adjustments for splits, where they are known."""
         dates, after, waits = days.next_days(*periods[0].span)
+        periods = [periods[0], *(later.split(later.span[0] + 1)[0] for later in periods[1:])]
         spots, next_spots = days.spot.at(dates), days.spot.at(after)
         quoted = [rows for period in periods for rows in period.sides.values()]
         for at in np.flatnonzero(splits.may_be_split(spots, next_spots, dates, after, factors)):
@@ -52,7 +52,11 @@ class NextDays:
         return [period.sides[side] for period in self.periods]
 
     def dates_after(self, kept: Rows) -> Days:
-        return by_date(self.dates, self.after, kept["date"])
+        return self._for_rows(self.after, kept)
+
+    def _for_rows(self, values: np.ndarray, kept: Rows) -> np.ndarray:
+        ends = np.searchsorted(kept["date"].view(np.int64), self.dates.view(np.int64), "right")
+        return np.repeat(values, np.diff(ends, prepend=0))
 
     def add_to(self, kept: Rows, side: Side) -> None:
         """The prices are looked up before the filters, so that no survivor is favoured."""
@@ -64,8 +68,8 @@ class NextDays:
             later["mid"] = np.concatenate([rows["cfadj"] for rows in unfiltered])
             change = contracts.next_mids(kept, after, later) - kept["cfadj"]
             kept["next_mid"][np.abs(change) > 0] = np.nan
-        kept["next_spot"] = by_date(self.dates, self.spots, kept["date"])
-        kept["next_days"] = by_date(self.dates, self.waits, kept["date"])
+        kept["next_spot"] = self._for_rows(self.spots, kept)
+        kept["next_days"] = self._for_rows(self.waits, kept)
 
 
 def known_splits(ledger: Ledger, factors: Curves) -> Curves:

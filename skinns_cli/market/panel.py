@@ -78,7 +78,7 @@ class Panel:
 
     def between(self, first: Day, last: Day) -> Quotes:
         """As `month`, for the days from `first` to `last`."""
-        start, end = np.datetime64(first, "D"), np.datetime64(last, "D") + 1
+        start, end = _day(first), _day(last) + 1
         parts = []
         for month in map(str, np.arange(start.astype("M8[M]"), (end - 1).astype("M8[M]") + 1)):
             if month in self.summary.month_quotes:
@@ -128,7 +128,7 @@ class Panel:
         return int(days.get("read", days["quotes"]).sum())
 
     def _days_between(self, first: Day, last: Day) -> Rows:
-        ends = [np.datetime64(first, "D"), np.datetime64(last, "D") + 1]
+        ends = [_day(first), _day(last) + 1]
         return take(self.days, slice(*np.searchsorted(self.dates, ends)))
 
     def hash_of(self, first: Day, last: Day, *, hedges: bool = False, spreads: bool = True) -> str:
@@ -137,7 +137,7 @@ class Panel:
         Next-day prices that fall after `last` count only with `hedges`. Without `spreads`, bids and
         asks count only through the mid, as they did in the panels that held none.
         """
-        days, end = self._days_between(first, last), np.datetime64(last, "D") + 1
+        days, end = self._days_between(first, last), _day(last) + 1
         return day_hashes.combined(days, self.summary.fitted_side, None if hedges else end, spreads)
 
     def series_hash(self, name: str, through: Day) -> str:
@@ -198,10 +198,14 @@ class Panel:
             )
         curves = self.curves[key]
         if through is not None:
-            end = np.searchsorted(curves.dates, np.datetime64(through, "D"), side="right")
+            end = np.searchsorted(curves.dates, _day(through), side="right")
             curves = curves.where(slice(end))
         is_split = name == "closes" and "splits" in self.curves
         return adjusted(curves, self.curves["splits"]) if is_split else curves
+
+
+def _day(day: Day) -> np.datetime64:
+    return np.datetime64(day).astype("M8[D]")
 
 
 def _european(rows: Rows) -> Quotes:

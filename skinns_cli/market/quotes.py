@@ -56,9 +56,11 @@ class Quotes:
         return len(self.date)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Quotes":
-        if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        return Quotes(*(getattr(self, column.name)[rows] for column in _FIELDS))
+        columns = (getattr(self, column.name) for column in _FIELDS)
+        if not isinstance(rows, np.ndarray):
+            return Quotes(*(column[rows] for column in columns))
+        at = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Quotes(*(column.take(at) for column in columns))
 
     def shifted(self, today: Floats, next_day: Floats) -> "Quotes":
         """With these amounts added to each row's prices."""

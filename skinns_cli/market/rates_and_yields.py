@@ -84,7 +84,9 @@ class Carry:
     def given(self) -> dict[str, Curves]:
         """What the settings and the small tables say. A cash dividend bears on any earlier day."""
         paid = {
-            name: Curves(np.zeros(len(column), "M8[D]"), *[column.astype(float)] * 2, FOREVER)
+            name: Curves(
+                np.zeros(len(column), "M8[D]"), np.zeros(len(column)), column.astype(float), FOREVER
+            )
             for name, column in (self._paid or {}).items()
         }
         return self._given | paid

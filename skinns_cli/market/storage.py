@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -59,7 +59,7 @@ def side_column(is_put: np.ndarray) -> pa.Array:
     return pa.DictionaryArray.from_arrays(is_put.astype(np.int8), ["call", "put"])
 
 
-def curve_arrays(curves: Mapping[str, Curves]) -> dict[str, np.ndarray]:
+def curve_arrays(curves: Mapping[str, Curves]) -> dict[str, Any]:
     """The content of `MARKET`."""
     return {f"{name}.{key}": value for name in curves for key, value in vars(curves[name]).items()}
 

@@ -82,7 +82,7 @@ class PanelWriter:
         """The panel of what was written, with further `counts` by day and fields of its summary."""
         if self._latest:
             self._store_latest()
-        days = joined(self._days) | counts
+        days: dict[str, Any] = joined(self._days) | counts
         months, starts = np.unique(days["date"].astype("M8[M]"), return_index=True)
         month_quotes = np.add.reduceat(days["quotes"], starts).tolist()
         summary = PanelSummary(

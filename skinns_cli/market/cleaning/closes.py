@@ -78,7 +78,7 @@ class CloseCheck:
         start = np.searchsorted(self.ledger.dates(_TABLE), first) - DAYS_AROUND
         days = take(self.ledger[_TABLE], slice(max(start, 0), None))
         wrong = np.flatnonzero(_are_wrong(days, looks_ahead=False) & (days["date"] >= first))
-        return {days["date"][at]: _described(days, at) for at in wrong}
+        return {days["date"][at]: _described(days, at) for at in wrong.tolist()}
 
     def refuse_contradicted(self, source: str, misread: Days) -> None:
         """On a day that was `misread` one side alone misleads, so only pairs count."""
@@ -98,8 +98,10 @@ class CloseCheck:
 
 def _are_wrong(days: Rows, looks_ahead: bool) -> np.ndarray:
     gap = days["close"] / days["level"] - 1
-    around = pd.Series(gap).rolling(DAYS_AROUND, DAYS_AROUND // 2, center=looks_ahead)
-    steady = around.median().to_numpy().clip(-STEADY_GAP, STEADY_GAP)
+    steady = np.zeros(len(gap))
+    if len(gap) >= (fewest := DAYS_AROUND // 2):
+        around = pd.Series(gap).rolling(DAYS_AROUND, fewest, center=looks_ahead)
+        steady = around.median().to_numpy().clip(-STEADY_GAP, STEADY_GAP)
     is_dividend = (gap > 0) & (gap < days["dividend"])
     return (np.fmin(np.abs(gap), np.abs(gap - steady)) > days["allowance"]) & ~is_dividend
 
