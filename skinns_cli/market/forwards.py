@@ -4,12 +4,13 @@ By put-call parity the call less the put is exp(-rT) (F - K). Its slope in the s
 rate, and its level near the money the forward.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.daily import DayIndex, medians
+from skinns_cli.market.forward_curve import smooth_gaps
 from skinns_cli.market.implied_rates import expiry_rates, smooth_rates
 from skinns_cli.market.pairs import PairedSides, Pairs, robust_weights, row_medians
 from skinns_cli.market.quotes import Days, Floats
@@ -69,7 +70,19 @@ def implied_forwards(calls: Rows, puts: Rows, rates: Curves | None = None) -> Fo
         return Forwards(**sides.expiries, rate=np.empty(0), forward=np.empty(0))
     across = sides.across(_ACROSS)
     found, near = first_forwards(sides, across, rates_of(sides.expiries, across, rates))
-    return found[reaches(near, found.forward)]
+    return settled(found, near, reaches(near, found.forward))
+
+
+def settled(found: Forwards, near: Pairs, usable: np.ndarray) -> Forwards:
+    """The `usable` expiries, of which the vague follow their neighbours. `near` are European."""
+    found, near = found[usable], near[usable]
+    growth = np.exp(found.rate * found.years)
+    weights, scale = _weights(_forwards_of(near, growth), near.noise)
+    # A few pairs may agree by luck, and then their spreads are the better guide.
+    variances = (scale**2 + 1 / np.count_nonzero(weights, axis=1)) / weights.sum(1)
+    gaps = np.log(found.forward / (found.spot * growth))
+    smooth = smooth_gaps(found.date, found.years, gaps, np.sqrt(variances) / found.forward)
+    return replace(found, forward=found.forward * np.exp(smooth - gaps))
 
 
 def rates_of(expiries: Rows, pairs: Pairs, given: Curves | None) -> Floats:
@@ -102,10 +115,13 @@ def _straddles(pairs: Pairs) -> Floats:
 def mean_forward(pairs: Pairs, growth: Floats) -> Floats:
     """[expiries]: `growth` is the inverse of the discount factor."""
     forwards = _forwards_of(pairs, growth)
-    # The median is not weighted, as a stale quote may well be a tight one.
-    middle = row_medians(forwards, np.isfinite(pairs.noise))
-    weights, _ = robust_weights(forwards - middle[:, None], pairs.noise)
+    weights, _ = _weights(forwards, pairs.noise)
     return (weights * forwards).sum(1) / weights.sum(1)
+
+
+def _weights(forwards: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    # The median is not weighted, as a stale quote may well be a tight one.
+    return robust_weights(forwards - row_medians(forwards, np.isfinite(noise))[:, None], noise)
 
 
 def reaches(pairs: Pairs, forward: Floats) -> np.ndarray:

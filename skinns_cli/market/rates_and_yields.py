@@ -134,8 +134,8 @@ class Carry:
             raise UserError(f"data.rates is not set. Set it to {_REMEDIES['rates']}.")
         rates = None if lacks_rates or self._sources.rates == "implied" else self.rates
         if self._paid:
-            cash = foreseen(self._paid, np.unique(_expiries(calls, puts)["date"]))
-            self._ledger.add("cash", date=cash.dates, days=cash.days, value=cash.values)
+            ahead = foreseen(self._paid, np.unique(_expiries(calls, puts)["date"]))
+            self._ledger.add("cash", date=ahead.dates, days=ahead.days, value=ahead.values)
         parity = AmericanParity(calls, puts, rates, self._exercise.cash)
         self.style.tell(calls, puts, parity.misses)
         is_american = self.style.name == "american"

@@ -20,6 +20,7 @@ from skinns_cli.study.split import Selector
 from tests.pricing.quantlib_american import option
 
 DATE, RATE, VOLATILITY = pd.Timestamp("2024-01-02"), 0.05, 0.25
+GIVEN = {"rates": RATE, "dividends": 0.01}
 HESTON = {"v0": 0.04, "theta": 0.06, "kappa": 2.0, "sigma": 0.5, "rho": -0.7}
 
 
@@ -45,7 +46,7 @@ def panel(quotes, **settings):
 
 
 def calls_only(quotes):
-    return quotes[quotes.side == "call"].assign(rate=RATE, dividend_yield=0.01)
+    return quotes[quotes.side == "call"]
 
 
 @pytest.mark.parametrize(
@@ -58,8 +59,9 @@ def calls_only(quotes):
         (chain().assign(ticker="SPX", exercise_style="A"), {}, "american", "quotes say so"),
         (chain().assign(style="E"), {}, "european", "quotes say so"),
         (chain(), {"exercise": "european"}, "european", "data.exercise"),
-        (calls_only(chain()).assign(ticker="XYZ"), {}, "american", "not an index"),
-        (calls_only(chain()), {}, "european", "hardly matters"),
+        (calls_only(chain()).assign(ticker="XYZ"), GIVEN, "american", "not an index"),
+        (calls_only(chain()), GIVEN, "european", "hardly matters"),
+        (calls_only(chain()).assign(rate=RATE, dividend_yield=0.01), {}, "european", "a yield"),
     ],
 )
 def test_the_style_is_told_and_the_summary_says_why(quotes, settings, style, reason):
@@ -70,11 +72,11 @@ def test_the_style_is_told_and_the_summary_says_why(quotes, settings, style, rea
 
 
 def test_a_style_that_cannot_be_told_and_would_matter_is_asked_for():
-    puts = chain().query("side == 'put' and strike < 115").assign(rate=RATE, dividend_yield=0.01)
+    puts = chain().query("side == 'put' and strike < 115")
     with pytest.raises(UserError, match=r"Set data\.exercise"):
-        panel(puts)
+        panel(puts, **GIVEN)
     with pytest.raises(UserError, match="both American and European"):
-        panel(puts.assign(exercise_style=np.resize(["A", "E"], len(puts))))
+        panel(puts.assign(exercise_style=np.resize(["A", "E"], len(puts))), **GIVEN)
 
 
 @pytest.mark.parametrize("dividend_yield", [0.0, 0.03, 0.3])  # the last is hard to borrow

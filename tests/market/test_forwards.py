@@ -61,6 +61,17 @@ def test_a_thin_chain_gives_a_forward_and_a_sane_rate(days, strikes):
     assert ((found.rate > 0) & (found.rate < 0.06)).all()
 
 
+def test_an_expiry_of_stale_quotes_follows_its_neighbours_and_a_firm_one_does_not():
+    calls, puts = chain(spread=0.02)
+    stale, paying = calls["days"] == 182, puts["days"] == 730
+    jitter = np.random.default_rng(1).normal(4, 2, len(stale))
+    for name in ("bid", "mid", "ask"):
+        calls[name] += stale * jitter
+        puts[name] += paying * 5 * np.exp(-2 * true_rate(730))  # a special dividend
+    expected = true_forward(DAYS) - 5 * (DAYS == 730)
+    np.testing.assert_allclose(implied_forwards(calls, puts).forward, expected, rtol=2e-3)
+
+
 def test_a_very_high_rate_is_believed():
     found = implied_forwards(*chain(rate=lambda days: 0.42))
     np.testing.assert_allclose(found.rate[3:], 0.42, atol=0.005)

@@ -20,6 +20,7 @@ from skinns_cli.market.forwards import (
     mean_forward,
     rates_of,
     reaches,
+    settled,
 )
 from skinns_cli.market.pairs import PairedSides, Pairs
 from skinns_cli.market.quotes import Floats
@@ -117,7 +118,7 @@ def _solve(
         )
         if not going.any():
             break
-    return found[usable], _misses(european[:, count:], found)
+    return settled(found, european[:, :count], usable), _misses(european[:, count:], found)
 
 
 def _long_across(sides: PairedSides) -> Pairs:

@@ -23,6 +23,7 @@ _EUROPEAN = (
 _CLEAR_LEAD, _CLEAR_RATIO = 10.0, 0.7  # of one style's misfit over the other's
 _USUAL_MISS = 0.2  # of a pair from parity, in spreads
 _LONG_DAYS, _FEWEST_BELOW = 60, 5
+_MOSTLY, _OFTEN = 0.5, 0.1
 _MATERIAL, _MATERIAL_SHARE = 0.002, 0.05  # a premium as a share of spot, and of the quotes
 _SAMPLE = 400
 _TIE_RATIO, _STOCK_PRICE = 1.1, 1000  # most indices are above that level
@@ -33,6 +34,9 @@ class _Verdict(NamedTuple):
     style: Style
     reason: str
     is_told: bool = True  # or else it stands only while it hardly matters
+
+
+_LIE_BELOW = _Verdict("european", "quotes deep in the money are below their exercise value")
 
 
 class ExerciseStyle:
@@ -96,13 +100,18 @@ class ExerciseStyle:
             return _Verdict("european", "some settle in the morning, as only an index's do")
         # Stale quotes of a stock may lie below their exercise value too, so its pairs decide.
         is_stock = self._presumed is not None and self._presumed.style == "american"
-        if not (is_stock and len(calls["key"]) and len(puts["key"])) and _lie_below(calls, puts):
-            return _Verdict("european", "quotes deep in the money are below their exercise value")
+        below = 0.0 if is_stock and len(calls["key"]) and len(puts["key"]) else _below(calls, puts)
+        if below > _MOSTLY:
+            return _LIE_BELOW
         european, american = (np.log1p((miss / _USUAL_MISS) ** 2).sum() for miss in misses())
         if american + _CLEAR_LEAD < _CLEAR_RATIO * european:
             return _Verdict("american", "the quotes hold a premium for early exercise")
         if european + _CLEAR_LEAD < _CLEAR_RATIO * american:
             return _Verdict("european", "the quotes keep a parity that American ones would not")
+        if below > _OFTEN and not is_stock:
+            return _LIE_BELOW
+        if "dividend_yield" in calls and not self._presumed:
+            return _Verdict("european", "the quotes come with a yield, as an index's do")
         is_tie = european > 1 and american < _TIE_RATIO * european
         if is_tie and not self._presumed and calls["spot"][0] < _STOCK_PRICE:
             return _Verdict("american", f"most options are, and {_UNTOLD}", is_told=False)
@@ -143,15 +152,14 @@ def _by_column(calls: Rows, puts: Rows) -> _Verdict | None:
     return None
 
 
-def _lie_below(calls: Rows, puts: Rows) -> bool:
-    """Whether most long options near their exercise value cost clearly less than it."""
+def _below(calls: Rows, puts: Rows) -> float:
+    """The share of long options without time value that cost clearly less than exercise yields."""
     below = at_value = 0
     for rows, sign in ((calls, 1), (puts, -1)):
         value = sign * (rows["spot"] - rows["strike"])
         deep = np.flatnonzero((rows["days"] > _LONG_DAYS) & (value > 0.05 * rows["spot"]))
         short = (value[deep] - np.fmax(rows["ask"][deep], rows["mid"][deep])) / rows["spot"][deep]
-        below += np.count_nonzero(short > 2 * _MATERIAL)
-        at_value += np.count_nonzero(
-            np.abs(value[deep] - rows["mid"][deep]) < _MATERIAL * rows["spot"][deep]
-        )
-    return below >= max(_FEWEST_BELOW, at_value)
+        below += int(np.count_nonzero(short > 2 * _MATERIAL))
+        gaps = np.abs(value[deep] - rows["mid"][deep]) / rows["spot"][deep]
+        at_value += int(np.count_nonzero(gaps < _MATERIAL))
+    return below / (below + at_value) if below >= _FEWEST_BELOW else 0.0

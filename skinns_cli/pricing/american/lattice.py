@@ -13,7 +13,6 @@ from skinns_cli.pricing.american.time_value import Floats, time_value
 _REACH = 4.2  # deviations on either side of the spot
 _LAST_STEPS = 3  # within which the payoff's kink is still sharper than a cell
 _WITHIN_CELL = (np.arange(6) - 2.5) / 6
-_CHUNK = 512  # options at once, so that the lattice stays in the cache
 
 
 def node_spacing(steps: int | np.ndarray) -> Floats:
@@ -35,23 +34,6 @@ def lattice_premium(
 
     `times` and `cash` are [options, dividends], in order and padded with no cash.
     """
-    columns = (spot, interest, payout, deviation, sign, times, cash)
-    parts = (slice(start, start + _CHUNK) for start in range(0, len(spot), _CHUNK))
-    return np.concatenate(
-        [_premium(*(column[part] for column in columns), steps) for part in parts]
-    )
-
-
-def _premium(
-    spot: Floats,
-    interest: Floats,
-    payout: Floats,
-    deviation: Floats,
-    sign: Floats,
-    times: Floats,
-    cash: Floats,
-    steps: int,
-) -> Floats:
     time, paid = _schedule(times, cash, steps)
     width = node_spacing(steps)
     half = int(np.ceil(_REACH / width))
@@ -70,7 +52,7 @@ def _premium(
     is_call = sign > 0
     level = -sign * carried + is_call * (1 + to_come)
     slope = (sign * carried - is_call * kept) * after
-    level, slope, rungs, chance = (x.astype(np.float32) for x in (level, slope, ladder, chance))
+    level, slope, rungs, chance = map(_single, (level, slope, ladder, chance))
 
     values = np.empty((2, *ladder.shape), np.float32)  # the European and the American
     values[:] = _positive_part(1 - after[-1] * ladder)
@@ -101,6 +83,10 @@ def _premium(
             held[1] += is_call[on] * extra
             values[:, :, on] = held
     return np.exp(-interest) * (values[1, half] - values[0, half])
+
+
+def _single(values: Floats) -> np.ndarray:
+    return values.astype(np.float32)
 
 
 def _schedule(times: Floats, cash: Floats, steps: int) -> tuple[Floats, Floats]:
@@ -143,4 +129,4 @@ def _interpolated(values: np.ndarray, place: Floats) -> Floats:
     left = place.astype(int).clip(1, nodes - 3)
     flat, at = values.reshape(2, -1), left * options + np.arange(options)
     weights = cubic_weights(place - left)
-    return sum(weights[k] * flat[:, at + (k - 1) * options] for k in range(4))
+    return np.sum([weights[k] * flat[:, at + (k - 1) * options] for k in range(4)], axis=0)

@@ -11,6 +11,7 @@ from skinns_cli.pricing.american.time_value import Floats, implied_deviation, ti
 
 _LATTICE_YEARS, _LATTICE_STEPS = (0.3, 1.0), (48, 80, 128, 320, 800)
 _LATTICE_ERROR, _NEAR_BOUNDARY = 1e-4, 1.1  # of spot
+_LATTICES_AT_ONCE = 512  # so that they stay in the cache
 _TOLERANCE = 1e-6  # of spot, for the last correction to a quote's premium
 _MOST_ROUNDS = 12
 _HIGHEST_START = 3.0  # a deviation at which vega is still large
@@ -195,8 +196,9 @@ class AmericanOptions:
         premium, maturities = np.empty(len(rows)), self._maturity[rows]
         order = np.argsort(maturities, kind="stable")  # so that a chunk has few ex-dates
         for steps in _LATTICE_STEPS:
-            at = order[self._steps[rows[order]] == steps]
-            if len(own := rows[at]):
+            tier = order[self._steps[rows[order]] == steps]
+            for start in range(0, len(tier), _LATTICES_AT_ONCE):
+                own = rows[at := tier[start : start + _LATTICES_AT_ONCE]]
                 strike, maturity = self._strike[own], self._maturity[own]
                 premium[at] = strike * lattice_premium(
                     self.spot[own] / strike,
@@ -216,7 +218,7 @@ class AmericanOptions:
         ends = np.where(amount > 0, years, self._maturity[:, None])
         waits = np.diff(ends, append=self._maturity[:, None])
         interest = -self._strike[:, None] * np.expm1(-self._rate[:, None] * waits)
-        return (amount > np.maximum(interest, 0)).any(1)
+        return np.logical_or.reduce(amount > np.maximum(interest, 0), axis=1)
 
 
 def yield_beyond(
