@@ -18,7 +18,6 @@ from benchmarks.ratio import Ratio
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import Context, Fit, History, Model, contracts_of
-from skinns_cli.models.inference import with_inference
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_vega
@@ -63,9 +62,9 @@ def inferred(
 ) -> list[Fit]:
     """Inference alone, so that one fit can serve both methods and be timed apart."""
     settings = ModelSettings(inference=True, standard_errors=standard_errors)
-    return with_inference(
-        settings, "call", model.knowledge, histories, fits, model.family == "skinn"
-    )
+    return replace(
+        model, settings=settings.model_copy(update={"training": model.settings.training})
+    ).inferred(histories, fits, Context())
 
 
 def replications(

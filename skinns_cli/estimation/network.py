@@ -1,5 +1,6 @@
 """A block of equally shaped networks, one per window, evaluated by batched matrix products."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Literal
@@ -44,6 +45,13 @@ class Network:
     def state(self, window: int) -> State:
         tensors = (tensor[window].cpu().clone() for layer in self.layers for tensor in layer)
         return dict(zip(self._names, tensors, strict=True))
+
+    def to(self, dtype: torch.dtype) -> "Network":
+        """A copy in another precision, for `forward` alone."""
+        other = copy.copy(self)
+        other.values = self.values.to(dtype)
+        other.layers = self._as_layers(other.values)
+        return other
 
     def forward(self, inputs: Tensor) -> Tensor:
         activate = torch.relu if self.activation == "relu" else torch.nn.functional.silu

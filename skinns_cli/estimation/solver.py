@@ -159,7 +159,7 @@ class Solver:
             trial = point(weights, position)
             gain = here.cost - trial.cost
             is_taken = (gain > 0) & ~is_idle
-            for whole, part in zip(best, trial, strict=False):
+            for whole, part in zip(best, (weights, position), strict=True):
                 whole[running] = part.where(is_taken[:, None], whole[running])
             squares[running] = (
                 trial.linear.residuals.square().sum(1).where(is_taken, squares[running])

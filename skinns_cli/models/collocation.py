@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from skinns_cli.market.quotes import Floats, Quotes
-from skinns_cli.models.base import History
+from skinns_cli.models.base import History, Side
+from skinns_cli.models.level import volatility_level
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
@@ -15,6 +16,9 @@ _SETS = {"grid": 4, "standard": 4, "data": 20}
 _QUANTILE_ROWS, _STRAY_SHARE = 4096, 0.005
 _SHORTEST, _LOWEST_MONEYNESS = 5 / 365, 0.02
 _STREAM = 1
+# The standard region: from a week to two years, and this many deviations from the forward. Under
+# the usual skews it holds every delta from 0.02 to 0.98.
+STANDARD_MATURITIES, STANDARD_DEVIATIONS = (7 / 365, 2.0), 3.5
 
 Axis = Sequence[float] | None
 
@@ -24,6 +28,7 @@ def collocate(
     settings: OptionTraining,
     maturities: Axis = None,
     moneyness: Axis = None,
+    side: Side = "call",
 ) -> list[Contracts]:
     """Sets of points [windows, maturities, strikes], with one maturity for each row of strikes.
 
@@ -38,8 +43,10 @@ def collocate(
     for history in histories:
         random = np.random.default_rng([settings.seed, history.window, _STREAM])
         strikes, terms, rates, yields = place(history.quotes, shape, settings, random)
+        if settings.collocation == "standard":
+            strikes, terms = _standard(history.quotes, side, shape, maturities, random)
         if maturities is not None:
-            terms = np.broadcast_to(np.array(maturities)[:, None], terms.shape)
+            terms = np.broadcast_to(np.array(maturities)[:, None], (sets, rows, 1))
         if moneyness is not None:
             strikes = np.broadcast_to(np.array(moneyness), shape)
             rates = np.broadcast_to(np.median(history.quotes.rate), shape)
@@ -55,10 +62,7 @@ def _on_grid(
     random: np.random.Generator,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """A jittered grid: half its density is even over the widened range, half follows the quotes."""
-    sets, rows, columns = shape
-    margin = settings.collocation_margin
-    across = (np.arange(columns) + random.random((sets, rows, 1))) / columns
-    down = (np.arange(rows) + (np.arange(sets)[:, None] + random.random()) / sets) / rows
+    margin, (across, down) = settings.collocation_margin, _jittered(shape, random)
     every = slice(None, None, -(-len(quotes) // _QUANTILE_ROWS))
     strikes = quotes.strike[every] / quotes.spot[every]
     # One stray strike would spend half of the grid where nothing trades.
@@ -66,7 +70,31 @@ def _on_grid(
     moneyness = _blended_quantile(strikes, across, margin, _LOWEST_MONEYNESS)
     maturity = _blended_quantile(quotes.maturity[every], down[..., None], margin, _SHORTEST)
     rate = random.uniform(*_widened(quotes.rate, margin, -np.inf), shape)
-    return moneyness, maturity, rate, np.full((sets, rows, 1), quotes.dividend_yield.mean())
+    return moneyness, maturity, rate, np.full((*shape[:2], 1), quotes.dividend_yield.mean())
+
+
+def _standard(
+    quotes: Quotes,
+    side: Side,
+    shape: tuple[int, int, int],
+    maturities: Axis,
+    random: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """Strikes and maturities of a jittered grid. Only its level of volatility is the quotes'."""
+    across, down = _jittered(shape, random)
+    shortest, longest = STANDARD_MATURITIES
+    terms = shortest * (longest / shortest) ** down if maturities is None else np.array(maturities)
+    distance = np.sinh((2 * across - 1) * np.arcsinh(STANDARD_DEVIATIONS))
+    return np.exp(distance * volatility_level(quotes, side) * np.sqrt(terms[..., None])), terms[
+        ..., None
+    ]
+
+
+def _jittered(shape: tuple[int, int, int], random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Shares of the range of strikes [sets, rows, columns], and of maturities [sets, rows]."""
+    sets, rows, columns = shape
+    across = (np.arange(columns) + random.random((sets, rows, 1))) / columns
+    return across, (np.arange(rows) + (np.arange(sets)[:, None] + random.random()) / sets) / rows
 
 
 def _at_quotes(

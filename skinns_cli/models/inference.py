@@ -1,26 +1,27 @@
 """Hands a window's quotes to `estimation.inference`, and stores the result with the fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.inference.criterion import Criterion, profile_weights
+from skinns_cli.estimation.inference.criterion import Criterion
 from skinns_cli.estimation.inference.estimate import Inference, Verdict
 from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.base import Fit, History, Side, as_calls
 from skinns_cli.models.calibrate import Cells, calibration_sample
-from skinns_cli.models.collocation import collocate
 from skinns_cli.models.level import suited
 from skinns_cli.models.loss import quote_scales
-from skinns_cli.models.settings import ModelSettings, OptionTraining
+from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.contracts import Contracts
 
-_DENSE_GRID = {"collocation_maturities": 24, "collocation_strikes": 48}
+ProfileWeights = Callable[[History, float, Contracts], Tensor]
+"""From a window and its lambda, to the weight of each contract in a SKINN's criterion."""
 
 
 def with_inference(
@@ -29,13 +30,13 @@ def with_inference(
     knowledge: Knowledge,
     histories: Sequence[History],
     fits: list[Fit],
-    learned: bool = False,
+    learned: ProfileWeights | None = None,
     has_profile: bool = True,
 ) -> list[Fit]:
     """The same fits with their standard errors, if the settings ask for them.
 
-    Phi is `learned` with a network, or else calibrated. Without `has_profile`, the network's
-    second loss is not a distance from a g that can price the quotes.
+    Phi is `learned` with a network, under those weights, or else calibrated. Without
+    `has_profile`, the network's second loss is not a distance from a g that prices the quotes.
     """
     if not settings.inference or not knowledge.parameters:
         return fits
@@ -43,7 +44,7 @@ def with_inference(
     def measured(history: History, fit: Fit) -> Inference:
         theory = suited(knowledge, history.quotes, side)
         space = ParameterSpace(theory.parameters, dtype=torch.float64)
-        weight = None
+        weight = 0.0
         if learned:
             weight = float(fit.statistics.get("lambda", settings.training.knowledge_weight))
         if not has_profile or fit.failure:
@@ -52,7 +53,8 @@ def with_inference(
             return Inference.refused(space.labels, Verdict.TOO_MANY_PARAMETERS)
         if learned and not weight:
             return Inference.refused(space.labels, Verdict.UNIDENTIFIED)
-        criterion = _criterion(settings, side, theory, space, history, weight)
+        weigh = learned and partial(learned, history, weight)
+        criterion = _criterion(settings, side, theory, space, history, weigh)
         phi = fit.tensors["phi"]
         found = infer(
             criterion, phi, settings.standard_errors, history.window, is_minimum=not learned
@@ -83,7 +85,7 @@ def _criterion(
     knowledge: Knowledge,
     space: ParameterSpace,
     history: History,
-    knowledge_weight: float | None,
+    weigh: Callable[[Contracts], Tensor] | None,
 ) -> Criterion:
     """On the rows and cells that a calibration uses, so that it measures that very estimator."""
     quotes = calibration_sample(history.quotes, settings.calibration, history.window)
@@ -95,11 +97,7 @@ def _criterion(
     def errors(natural: Tensor) -> Tensor:
         return (calls - knowledge.calls(contracts, space.split(natural[None]))) * relative
 
-    weights = torch.ones_like(calls)
-    if knowledge_weight is not None:
-        weights = _profile_weights(
-            knowledge, history, contracts, settings.training, knowledge_weight
-        )
+    weights = weigh(contracts) if weigh else torch.ones_like(calls)
     new_day = np.concatenate([[False], quotes.date[1:] != quotes.date[:-1]])
     return Criterion(
         space,
@@ -109,23 +107,3 @@ def _criterion(
         cluster=torch.from_numpy(new_day.cumsum() // settings.standard_errors.cluster_days),
         weight=(cells.mean(weights) * cells.scale.square()).flatten(),
     )
-
-
-def _profile_weights(
-    knowledge: Knowledge,
-    history: History,
-    contracts: Contracts,
-    settings: OptionTraining,
-    knowledge_weight: float,
-) -> Tensor:
-    """Each quote's weight in a SKINN's criterion. They are equal if it collocates at the quotes."""
-    weights = torch.ones_like(contracts.moneyness)
-    has_own_points = knowledge.maturities is not None or knowledge.moneyness is not None
-    if settings.collocation == "grid" and not has_own_points:
-        sets = collocate([history], settings.model_copy(update=_DENSE_GRID))
-        points = torch.cat(
-            [torch.stack(torch.broadcast_tensors(*s[:2])).flatten(1) for s in sets], 1
-        )
-        weights = profile_weights(torch.stack(contracts[:2]), points.double(), knowledge_weight)
-    per_strike = settings.recipe == "paper" and settings.target == "C/K"
-    return weights / contracts.moneyness.square() if per_strike else weights

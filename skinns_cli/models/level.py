@@ -24,12 +24,16 @@ def scattered_rows(count: int) -> np.ndarray:
     return (np.arange(_QUOTES) * _GOLDEN_STEP % 1 * count).astype(int)
 
 
+def volatility_level(quotes: Quotes, side: Side) -> float:
+    if not len(quotes):
+        return USUAL_VOLATILITY
+    contracts, calls = as_calls(quotes[scattered_rows(len(quotes))], side)
+    return float(typical_volatility(contracts, implied_volatility(contracts, calls)))
+
+
 def volatility_factor(quotes: Quotes, side: Side) -> float:
     """One for ordinary quotes, and else the power of two that takes 20% nearest to their level."""
-    if not len(quotes):
-        return 1.0
-    contracts, calls = as_calls(quotes[scattered_rows(len(quotes))], side)
-    level = float(typical_volatility(contracts, implied_volatility(contracts, calls)))
+    level = volatility_level(quotes, side)
     if _ORDINARY[0] <= level <= _ORDINARY[1]:
         return 1.0
     return 2.0 ** round(math.log2(level / USUAL_VOLATILITY))

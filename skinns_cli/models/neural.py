@@ -145,7 +145,12 @@ class Neural(Model):
     ) -> list[Fit]:
         if (knowledge := self.theory(context)) is None or knowledge.features:
             return fits
-        learned = not self.needs.parents
+
+        def weights(history: History, knowledge_weight: float, contracts: Contracts) -> Tensor:
+            problem = self.problem([history], replace(context, device="cpu"), knowledge_weight)
+            return self.recipe.profile_weights(problem, contracts)
+
+        learned = None if self.needs.parents else weights
         has_profile = not learned or self.guidance is agree_with_knowledge
         return with_inference(
             self.settings, context.side, knowledge, histories, fits, learned, has_profile

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from skinns_cli.estimation import weighting
+from skinns_cli.estimation.inference.criterion import profile_weights
 from skinns_cli.estimation.network import Activation, Network, quick_start_state
 from skinns_cli.estimation.objective import Error, Term, data_term, expected_loss
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
@@ -35,6 +36,8 @@ from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import spot_delta
+
+_DENSE_GRID = {"collocation_maturities": 24, "collocation_strikes": 48}
 
 
 class PaperRecipe(Recipe):
@@ -89,6 +92,19 @@ class PaperRecipe(Recipe):
         terms = untrained(pilot, self.activation)[2]
         return weighting.variance_ratio(*(expected_loss(term, network, phi) for term in terms))
 
+    def profile_weights(self, problem: Problem, contracts: Contracts) -> Tensor:
+        knowledge, settings = problem.knowledge, self.settings
+        weights = torch.ones_like(contracts.moneyness)
+        has_own_points = knowledge and (knowledge.maturities or knowledge.moneyness)
+        if settings.collocation != "data" and not has_own_points:
+            sets = collocate(
+                problem.histories, settings.model_copy(update=_DENSE_GRID), side=problem.side
+            )
+            fields = [torch.stack(torch.broadcast_tensors(*s[:2])).flatten(1) for s in sets]
+            points, weight = torch.cat(fields, 1).double(), float(problem.knowledge_weight)
+            weights = profile_weights(torch.stack(contracts[:2]), points, weight)
+        return weights / contracts.moneyness.square() if settings.target == "C/K" else weights
+
     def calls(
         self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
     ) -> Tensor:
@@ -126,7 +142,7 @@ class PriceBlock(Block):
 
     def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
         problem, like = self._problem, self.encoding.centre
-        sets = collocate(problem.histories, problem.settings, maturities, moneyness)
+        sets = collocate(problem.histories, problem.settings, maturities, moneyness, problem.side)
         sets = [points.to(like.device, like.dtype) for points in sets]
         if problem.settings.loss == "price":
             return [Grid(points, None) for points in sets]

@@ -55,6 +55,10 @@ class Recipe(ABC):
         """Lambda [windows] by Proposition 3, with the fit of `pilot` for the true function."""
 
     @abstractmethod
+    def profile_weights(self, problem: Problem, contracts: Contracts) -> Tensor:
+        """The weight [rows] of one window's quotes in the criterion for phi (equation 15)."""
+
+    @abstractmethod
     def calls(
         self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
     ) -> Tensor:

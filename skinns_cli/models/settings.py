@@ -82,7 +82,9 @@ class OptionTraining(PaperSettings, SolvedSettings, RecipeSettings):
         "Collocate on a grid over the quotes' range and beyond, at the quotes, or over a standard "
         "region of deltas and maturities, which is the default for one day.",
     )
-    collocation_maturities: int = choice(12, "Maturities in a set of points.", ge=2, le=365)
+    collocation_maturities: int = choice(
+        12, "Paper recipe: maturities in a set of points.", ge=2, le=365
+    )
     collocation_strikes: int = choice(24, "Strikes for each of them.", ge=2, le=1024)
     collocation_margin: float = choice(
         0.1, "How far the grid goes beyond the quotes, as a share of their range.", ge=0, le=2

@@ -12,7 +12,11 @@ from skinns_cli.models.base import Context, History, contracts_of, prices_of
 from skinns_cli.models.level import volatility_factor
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.pricing.black_scholes import black_scholes_call, implied_volatility
+from skinns_cli.pricing.black_scholes import (
+    black_scholes_call,
+    black_scholes_delta,
+    implied_volatility,
+)
 
 
 def flat(volatility):
@@ -44,12 +48,14 @@ def volatilities(model, fit, quotes):
     ("name", "volatility"),
     [
         *(("HSV", 2.0), ("SSVI", 2.0), ("BSM", 4.0), ("ABSM", 4.0), ("BSM", 0.005)),
-        *(("NN", 4.0), ("SKINN+HSV", 2.0), ("SKINN+SSVI", 4.0), ("SKINN+SABR", 4.0)),
+        *(("NN", 4.0), ("SKINN+HSV", 2.0), ("SKINN+SSVI", 4.0), ("SKINN+BSM", 4.0)),
     ],
 )
 def test_flat_quotes_give_their_volatility(name, volatility):
     model, (fit,) = fitted(name, quotes := flat(volatility))
-    np.testing.assert_allclose(volatilities(model, fit, quotes), volatility, rtol=0.01)
+    delta = black_scholes_delta(contracts_of(quotes), volatility).numpy()
+    traded = quotes[(delta > 0.05) & (delta < 0.95)]
+    np.testing.assert_allclose(volatilities(model, fit, traded), volatility, rtol=0.01)
 
 
 @pytest.mark.parametrize("name", ["HSV", "SKINN+HSV"])

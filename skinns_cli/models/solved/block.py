@@ -1,7 +1,7 @@
-"""The collocation points of the solved recipe, and g's values and derivatives there."""
+"""The second loss of a solved network whose phi, if it has one, moves with the weights."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -15,64 +15,93 @@ from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.collocation import Axis, collocate
 from skinns_cli.models.guidance import Block, Grid, Problem
-from skinns_cli.models.loss import vega_scales
-from skinns_cli.models.solved.pooling import Pool
-from skinns_cli.models.solved.surface import VolatilityEncoding, volatility_of
+from skinns_cli.models.settings import OptionTraining
+from skinns_cli.models.solved.pooling import Pool, sums_by
+from skinns_cli.models.solved.sample import Sample
+from skinns_cli.models.solved.surface import VolatilityEncoding
 from skinns_cli.pricing.contracts import Contracts
 
-# The theory is smoother than the quotes, so its cells can be wider.
-_COLLOCATION_SHARE = 0.75
-_LONGEST_BUMPED_PHI = 64  # beyond this length, a backward pass is cheaper than bumping each entry
+LONGEST_BUMPED_PHI = 64  # beyond this length, a backward pass is cheaper than bumping each entry
+
+
+# Over the standard region, the theory counts for this share of the quotes where there are some,
+# and for this many quotes in a cell that is far from any.
+_AMONG_QUOTES, _AWAY_FROM_QUOTES = 0.01, 0.1
+
+
+def theory_shares(pool: Pool, counts: Tensor, settings: OptionTraining) -> Tensor:
+    """The theory's weight in each cell [windows, 1, cells], for `counts` [windows] of quotes.
+
+    Along the strikes it follows the quotes' weight. The surface is then one mixture of the quotes'
+    density and the theory's. A mixture that changed with the strike would have humps of its own.
+    """
+    if settings.collocation == "data":
+        return pool.shares
+    shares, counts = pool.shares.view(-1, *pool.shape), counts[:, None, None]
+    down, across = (_nearness(side, shares) for side in pool.shape)
+    remoteness = (shares == 0) / (1 + counts * (down @ shares @ across))
+    if settings.collocation == "standard":
+        weights = _AMONG_QUOTES * shares + _AWAY_FROM_QUOTES / counts * remoteness
+    else:
+        maturity = pool.centres.maturity  # a row's span of maturities is in proportion to it
+        within_row = (shares / shares.sum(2, keepdim=True)).nan_to_num() + remoteness / pool.shape[
+            1
+        ]
+        weights = (shares + within_row * maturity / maturity.sum(1, keepdim=True)) / 2
+    return weights.view_as(pool.shares)
+
+
+def _nearness(count: int, like: Tensor) -> Tensor:
+    """[count, count]: a normal kernel whose deviation is one cell."""
+    steps = torch.arange(count).to(like)
+    return (-(steps[:, None] - steps).square() / 2).exp()
 
 
 class VolatilityBlock(Block):
     """Residuals are price errors. Outputs and phi come with a leading axis of candidates."""
 
-    def __init__(self, problem: Problem, encoding: VolatilityEncoding, pilot: Network) -> None:
+    def __init__(self, problem: Problem, sample: Sample, pilot: Network) -> None:
         """`pilot` gives the volatility at which a point's vega is taken."""
-        self._problem, self._encoding, self._pilot = problem, encoding, pilot
+        self._problem, self._sample, self._pilot = problem, sample, pilot
 
     def grids(self, maturities: Axis = None, moneyness: Axis = None) -> list[Grid]:
-        """One grid: the paper's points pooled into cells, or one set on a knowledge's own axes."""
-        problem, settings = self._problem, self._problem.settings
-        strides = (math.ceil(len(h.quotes) / settings.max_quotes) for h in problem.histories)
-        histories = [
-            replace(h, quotes=h.quotes[::k])
-            for h, k in zip(problem.histories, strides, strict=True)
-        ]
-        sides = (settings.cell_maturities, settings.cell_strikes)
-        rows, columns = (max(2, round(side * _COLLOCATION_SHARE)) for side in sides)
+        """One grid: the quotes' cells at fewer maturities, or points on a knowledge's own axes."""
+        settings = self._problem.settings
+        rows, columns = settings.cell_maturities // 2 + 1, settings.cell_strikes
+        pool = self._sample.pool_of((rows, columns))
+        weights = theory_shares(pool, self._sample.counts, settings)
         if maturities is None and moneyness is None:
-            points, scales = self._pooled(collocate(histories, settings), (rows, columns))
+            points, scales = pool.centres, self._sample.scales(pool, self._pilot)
         else:
-            size = {"collocation_maturities": rows, "collocation_strikes": columns}
-            sized = settings.model_copy(update=size)
-            points = collocate(histories, sized, maturities, moneyness)[0]
-            scales = torch.ones_like(points.moneyness)
-        points, scales = points.to(problem.device, torch.float64), scales.to(self._encoding.level)
-        if settings.loss == "vega":
-            start = self._at(points).start(points)
-            volatility = volatility_of(self._pilot(self.features(points)), start)
-            scales = scales * vega_scales(points, volatility.view_as(scales))
-        return [Grid(points, scales)]
+            points = self._on_axes((rows, columns), maturities, moneyness)
+            cell = pool.locate(points)  # the points in a cell share its weight
+            crowds = sums_by(cell, torch.ones_like(cell).double(), rows * columns)
+            weights, scales = (
+                (weights / crowds).gather(2, cell),
+                self._sample.scales_at(points, self.states(points), self._pilot),
+            )
+        return [
+            Grid(points, (scales * (weights * weights.shape[2]).sqrt()).view_as(points.moneyness))
+        ]
 
-    def _pooled(
-        self, sets: Sequence[Contracts], shape: tuple[int, int]
-    ) -> tuple[Contracts, Tensor]:
-        """The centres of the cells that hold all the sets, and the roots of their weights."""
-        whole = (torch.broadcast_tensors(*points) for points in sets)
-        fields = [torch.cat(field, 1).flatten(1).double() for field in zip(*whole, strict=True)]
-        windows = []
-        for slot, level in enumerate(self._encoding.level.cpu().split(1)):
-            points = Contracts(*(field[slot, None, None] for field in fields))
-            pool = Pool(VolatilityEncoding(level), points, shape)
-            scales = (pool.counts / pool.counts.mean()).sqrt()
-            windows.append((*pool.centres(one_maturity_a_row=True), scales))
-        *centres, scales = map(torch.cat, zip(*windows, strict=True))
-        return Contracts(*centres), scales
+    def _on_axes(self, shape: tuple[int, int], maturities: Axis, moneyness: Axis) -> Contracts:
+        problem, most = self._problem, self._problem.settings.max_quotes
+        histories = [
+            replace(h, quotes=h.quotes[:: math.ceil(len(h.quotes) / most)])
+            for h in problem.histories
+        ]
+        sides = dict(zip(("collocation_maturities", "collocation_strikes"), shape, strict=True))
+        sets = collocate(
+            histories,
+            problem.settings.model_copy(update=sides),
+            maturities,
+            moneyness,
+            problem.side,
+        )
+        return sets[0].to(problem.device, torch.float64)
 
     def _at(self, points: Contracts) -> VolatilityEncoding:
-        return self._encoding.at(self.states(points))
+        return self._sample.encoding.at(self.states(points))
 
     def features(self, points: Contracts) -> Tensor:
         return self._at(points).features(points)
@@ -86,14 +115,7 @@ class VolatilityBlock(Block):
         return lambda outputs, calls: ((price(outputs) - calls) * scales).view_as(outputs)
 
     def pricer(self, knowledge: Knowledge, points: Contracts) -> Callable[[Phi], Tensor]:
-        pricer = _for_candidates(partial(_in_plain_mode, knowledge.pricer), points)
-
-        def price(phi: Phi) -> Tensor:
-            count = max((len(value) for value in phi.values()), default=1)
-            prices = pricer(count)({name: value.flatten(0, 1) for name, value in phi.items()})
-            return prices.unflatten(0, (count, -1))
-
-        return price
+        return candidate_pricer(knowledge, points)
 
     def transform(
         self, build: Callable[[Contracts], Callable[[Tensor], Tensor]], points: Contracts
@@ -102,11 +124,23 @@ class VolatilityBlock(Block):
         return lambda prices: built(len(prices))(prices.flatten(0, 1)).view_as(prices)
 
     def phi_slopes(self, knowledge: Knowledge, grid: Grid) -> Callable[[Phi], Tensor] | None:
-        if knowledge.parameter_count <= _LONGEST_BUMPED_PHI or grid.scales is None:
+        if knowledge.parameter_count <= LONGEST_BUMPED_PHI or grid.scales is None:
             return None
         slopes = _in_plain_mode(knowledge.jacobian, grid.points)
         factors = -grid.scales.flatten(1)[:, None]
         return lambda phi: slopes(phi) * factors
+
+
+def candidate_pricer(knowledge: Knowledge, points: Contracts) -> Callable[[Phi], Tensor]:
+    """g at these points, for phi with a leading axis of candidates."""
+    pricer = _for_candidates(partial(_in_plain_mode, knowledge.pricer), points)
+
+    def price(phi: Phi) -> Tensor:
+        count = max((len(value) for value in phi.values()), default=1)
+        prices = pricer(count)({name: value.flatten(0, 1) for name, value in phi.items()})
+        return prices.unflatten(0, (count, -1))
+
+    return price
 
 
 def _in_plain_mode(

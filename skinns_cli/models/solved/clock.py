@@ -8,7 +8,6 @@ rises, so a surface that is free of arbitrage on it is free of arbitrage in cale
 import torch
 from torch import Tensor
 
-from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.pricing.contracts import Contracts
 
 _BANDWIDTH = 0.6  # of the weights around the forward, in deviations
@@ -17,13 +16,13 @@ _SMOOTHING = 1e-3  # keeps the regression determined on few strikes
 _SLOWEST = 0.05  # the clock's least speed, as a share of its mean speed so far
 
 
-def variance_clock(contracts: Contracts, calls: Tensor, level: float) -> Tensor | None:
+def variance_clock(contracts: Contracts, implied: Tensor, level: float) -> Tensor | None:
     """Knots [1, 2, expiries]: each maturity, and its total variance over `level` squared.
 
     None if fewer than two expiries are quoted near the money.
     """
     maturities, expiry = contracts.maturity.unique(return_inverse=True)
-    log_volatility = implied_volatility(contracts, calls).log()
+    log_volatility = implied.log()
     distance = contracts.log_moneyness() / (level * contracts.maturity.sqrt())
     weights = (-(distance / _BANDWIDTH).square() / 2).exp() * log_volatility.isfinite()
     # A weighted regression on a quadratic gives each expiry's volatility at the forward.

@@ -1,11 +1,13 @@
 """The stages of a solved fit: a pilot, rounds of pooling and solving, and the constraints."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.network import Network, balanced_state
+from skinns_cli.estimation.calibration_settings import CalibrationSettings
+from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares, data_term, mean_square
 from skinns_cli.estimation.parameters import Parameter
 from skinns_cli.estimation.sampling import RowSampler
@@ -15,17 +17,15 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.guidance import Problem
 from skinns_cli.models.loss import WINDOW_ERROR
 from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
-from skinns_cli.models.solved.block import VolatilityBlock
-from skinns_cli.models.solved.sample import Sample
-from skinns_cli.models.solved.surface import OUTPUT_SCALE, VolatilityEncoding
-from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.models.solved.block import VolatilityBlock, theory_shares
+from skinns_cli.models.solved.profile import Profile, has_profile
+from skinns_cli.models.solved.sample import Pooled, Sample
+from skinns_cli.models.solved.start import GAIN, starting_state
+from skinns_cli.models.solved.surface import OUTPUT_SCALE
 
 _PILOT_RIDGE = 0.02  # a share of the mean squared slope of the pilot's errors
 _MOST_ROUNDS = 6
-_DOUBLINGS = 2  # or halvings of the ridge, beyond which a fit is solved again
-_CONFLICT_SHARE = 0.04
-# Quotes with less noise than the first share of volatility get a first round at the second.
-_EXACT_QUOTES, _FIRST_ERROR, _TYPICAL_VEGA = 0.005, 0.03, 0.2
+_LEAST_FALL = 4  # the factor by which a round must lower the squared error to earn another
 _MOST_TIGHTENINGS = 16
 _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
@@ -36,6 +36,162 @@ _LEAST_WEIGHT = 1e-3  # the smallest lambda that tightens the tolerance
 _UNDETERMINED_LENGTH, _UNDETERMINED_SLACK = 100, 10
 _PATIENCE, _RIDGE_GROWTH = 2, 2.0  # passes before the ridge grows, and its factor in each
 _NEGLIGIBLE = 1e-12  # an objective of a hundredth of a basis point, squared
+
+
+class Fitting:
+    """The state of a block's fit. Masks and counts [windows] are on the CPU."""
+
+    _solution: Solution
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, settings = problem, problem.settings
+        self._sample = sample = Sample(problem)
+        level, pilot = sample.encoding.level, sample.pilot_table()
+        sizes = [pilot.shape[1] - 2, *[settings.width] * settings.layers, 1]
+        state = starting_state(sizes, settings.seed)
+        self._network = Network([state] * len(level), "silu", problem.device)
+        self._iterations = torch.zeros(len(level), dtype=torch.long)
+        self._converged = self._phi_converged = torch.ones(len(level), dtype=torch.bool)
+        self._weight = torch.as_tensor(problem.knowledge_weight).to(level).expand(len(level))
+
+        theory, fixed = problem.knowledge, problem.calibrated_phi()
+        parameters = theory.parameters if theory else ()
+        self._phi_ridge = level.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
+        self._precisions = level.new_tensor([p.prior**-2 for p in parameters for _ in p.starts])
+        self._has_priors = any(_ridge(p) or p.prior < torch.inf for p in parameters)
+        self._learns_phi, self._profile = fixed is None, None
+        start = problem.first_phi if fixed is None else fixed
+        if theory and has_profile(problem):
+            self._profile, parameters = Profile(theory, sample.pool.centres), ()
+            self._phi = self._profile.start(level) if start is None else start.to(level)
+            start = None
+        self._solver = Solver(self._network, parameters, start, self._learns_phi)
+        self._tolerance = _tolerance(problem, bool(parameters) and self._learns_phi)
+
+        # One step on implied volatilities, which is a linear problem, starts near the minimum.
+        exposure = mean_square(pilot[:, -1:])
+        term = _term(pilot, lambda f: f)
+        self._solver.minimise(
+            [term], GAIN**2 * _PILOT_RIDGE * exposure + _NEGLIGIBLE, 1, settings.tolerance
+        )
+        self._exposure = exposure / OUTPUT_SCALE**2  # the squared error of a unit of log volatility
+        self._scales = sample.scales(sample.pool, self._network)
+        self._guidance = []
+        if not self._profile:
+            self._guidance = problem.guiding_terms(VolatilityBlock(problem, sample, self._network))
+
+    def minimise(self) -> None:
+        """Pool the quotes around the fit and solve, until the ridge has settled with the noise."""
+        is_wanted = torch.ones_like(self._converged)
+        pooled = self._sample.pooled(self._network, self._scales)
+        for _ in range(_MOST_ROUNDS):
+            self._set_terms(pooled, is_wanted)
+            self._solve([], is_wanted)
+            fall = (pooled.mean_square + _NEGLIGIBLE) / (self.data_loss() + _NEGLIGIBLE)
+            is_wanted &= fall.cpu() > _LEAST_FALL
+            if not is_wanted.any():
+                break
+            fresh = self._sample.pooled(self._network, self._scales)
+            pooled = fresh.where(is_wanted.to(fall.device), pooled)
+
+    def remove_arbitrage(self) -> None:
+        """Solve again under ever stiffer constraints, in the windows that break any."""
+        constraints = ArbitrageConstraints(self._sample.encoding, self._problem)
+        stiffness = _FIRST_STIFFNESS * self._solution.objective
+        for tightening in range(_MOST_TIGHTENINGS + 1):
+            margins = constraints.margins(self._network)
+            fails = (margins < 0).flatten(1).any(1).cpu()
+            if not fails.any() or tightening == _MOST_TIGHTENINGS:
+                break
+            self._solve([constraints.tightened(margins, stiffness * fails)], fails)
+            stiffness = stiffness * _STIFFENING
+            # Far from the quotes only the ridge holds the surface, which could swing for ever.
+            if tightening >= _PATIENCE:
+                self._ridge = self._ridge * (_RIDGE_GROWTH**fails).to(self._ridge)
+        self._converged = self._converged & ~fails
+
+    @property
+    def objective(self) -> Tensor:
+        """Without the ridge, [windows] on the CPU."""
+        return self._solution.objective - _NEGLIGIBLE
+
+    def data_loss(self) -> Tensor:
+        """The mean squared error of the quotes, [windows]."""
+        sample, pooled = self._sample, self._pooled
+        errors = (sample.price(self._network(sample.inputs)) - pooled.targets) * self._scales
+        return (sample.pool.shares * errors.square()).sum((1, 2)) + pooled.within_cells
+
+    def fits(self) -> list[Fit]:
+        knowledge, encodings = self._problem.knowledge, self._sample.encodings
+        phi = self._phi.cpu() if self._profile else self._solution.phi
+        fits = fits_with_phi(knowledge, phi.clone()) if knowledge else [Fit()] * len(encodings)
+        columns = (self.objective, self._iterations, self._converged & self._phi_converged)
+        ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
+        return [
+            replace(
+                fit,
+                tensors=fit.tensors | self._network.state(slot) | encoding.state(),
+                failure="" if end.objective < torch.inf else "the objective is not finite",
+                convergence=end,
+            )
+            for slot, (fit, encoding, end) in enumerate(zip(fits, encodings, ends, strict=True))
+        ]
+
+    def _set_terms(self, pooled: Pooled, is_wanted: Tensor) -> None:
+        """The objective for the quotes as now pooled, and the pulls that suit their noise."""
+        sample, settings, self._pooled = self._sample, self._problem.settings, pooled
+        self._ridge = settings.ridge * (GAIN * OUTPUT_SCALE) ** 2 * pooled.bending_noise
+        # However noisy the quotes, the priors count no more than when the theory is fitted alone.
+        variance = (_PRIOR_WEIGHT * pooled.noise).minimum(WINDOW_ERROR**2 * self._exposure)
+        self._pull = self._phi_ridge * pooled.noise[:, None] + self._precisions * variance[:, None]
+        targets, weights = pooled.targets, sample.pool.shares * self._scales.square()
+        self._constant = pooled.within_cells + _NEGLIGIBLE  # so that an exact fit converges too
+        if self._profile:
+            shares = self._weight[:, None, None] * theory_shares(
+                sample.pool, sample.counts, settings
+            )
+            of_theory = shares * self._scales.square()
+            pull = (of_theory / (weights + of_theory)).nan_to_num()
+            if self._learns_phi:
+                self._learn_phi(targets, weights * pull, is_wanted)
+            gap = self._profile.prices(self._phi) - targets
+            self._constant = self._constant + (weights * pull * gap.square()).sum((1, 2))
+            targets, weights = targets + pull * gap, weights + of_theory
+        roots = (weights * weights.shape[2]).sqrt()
+        self._terms = [
+            _term(torch.cat([sample.inputs, targets, roots], 1), sample.price),
+            *self._guidance,
+        ]
+
+    def _learn_phi(self, targets: Tensor, weights: Tensor, is_wanted: Tensor) -> None:
+        assert self._profile
+        limits = self._problem.settings.model_dump(include={"max_iterations", "tolerance"})
+        pull = self._pull if self._has_priors else None
+        found = self._profile.minimum(
+            self._phi, targets, weights, pull, CalibrationSettings(**limits)
+        )
+        self._phi = found.phi.where(is_wanted[:, None].to(found.phi.device), self._phi)
+        self._iterations += found.iterations.cpu() * is_wanted
+        self._phi_converged = found.converged.cpu().where(is_wanted, self._phi_converged)
+
+    def _solve(self, constraints: list[Squares], is_wanted: Tensor) -> None:
+        self._solution = self._solver.minimise(
+            [*self._terms, *constraints],
+            self._ridge,
+            self._problem.settings.max_iterations,
+            self._tolerance,
+            phi_ridge=0.0 if self._profile else self._pull,
+            constant=self._constant,
+            is_wanted=is_wanted,
+        )
+        self._iterations += self._solution.iterations
+        self._converged = self._solution.converged.where(is_wanted, self._converged)
+
+
+def _term(table: Tensor, value: Callable[[Tensor], Tensor]) -> Squares:
+    """The data term of a `table` [windows, columns, rows] of inputs, targets and their scales."""
+    rows = RowSampler(list(table.mT), "full", [], table.device)
+    return data_term(rows, 2, lambda f, targets: (value(f) - targets[:, :1]) * targets[:, 1:])
 
 
 def _ridge(parameter: Parameter) -> float:
@@ -54,145 +210,3 @@ def _tolerance(problem: Problem, learns_phi: bool) -> Tensor:
     # Under a small lambda phi hardly moves the objective, and it would stop near its start.
     weight = torch.as_tensor(problem.knowledge_weight).cpu()
     return tolerance * weight.where(weight > 0, 1).clamp(_LEAST_WEIGHT, 1)
-
-
-class Fitting:
-    """The state of a block's fit. Tensors [windows] are on the CPU."""
-
-    solution: Solution
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem, settings, device = problem, problem.settings, problem.device
-        # In a batch every window has all the cells, so that no neighbour can change its digits.
-        padded = device != "cpu" or len(problem.histories) > 1
-        self._samples = [Sample(problem, slot, padded) for slot in range(len(problem.histories))]
-        joined = VolatilityEncoding.joined([s.encoding for s in self._samples], device)
-        self._encoding = replace(
-            joined, scaling=problem.scaling, theory=problem.knowledge, first_phi=problem.first_phi
-        )
-        levels = self._encoding.level.cpu()
-        pilot = RowSampler([sample.pilot_table() for sample in self._samples], "full", [], device)
-        inputs = pilot.draw().shape[1] - 2
-        state = balanced_state([inputs, *[settings.width] * settings.layers, 1], settings.seed)
-        self._network = Network([state] * len(levels), "silu", device)
-        parameters = problem.knowledge.parameters if problem.knowledge else ()
-        fixed = problem.calibrated_phi()
-        start = problem.first_phi if fixed is None else fixed
-        self._solver = Solver(self._network, parameters, start, learns_phi=fixed is None)
-        self._phi_ridge = levels.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
-        self._precisions = levels.new_tensor([p.prior**-2 for p in parameters for _ in p.starts])
-        self._tolerance = _tolerance(problem, learns_phi=bool(parameters) and fixed is None)
-        self._iterations = torch.zeros(len(levels), dtype=torch.long)
-        self._converged = torch.zeros(len(levels), dtype=torch.bool)
-
-        # One step on implied volatilities, which is a linear problem, starts near the minimum.
-        exposure = mean_square(pilot.draw()[:, -1:])
-        ridge = _PILOT_RIDGE * exposure + _NEGLIGIBLE
-        term = data_term(pilot, 2, lambda f, targets: (f - targets[:, :1]) * targets[:, 1:])
-        self._solver.minimise([term], ridge, 1, settings.tolerance)
-        self._window_variance = exposure.cpu() * (WINDOW_ERROR / OUTPUT_SCALE) ** 2
-        self._guidance = problem.guiding_terms(
-            VolatilityBlock(problem, self._encoding, self._network)
-        )
-        fields = zip(*(sample.centres for sample in self._samples), strict=True)
-        centres = Contracts(*map(torch.cat, fields)).to(device, torch.float64)
-        states = torch.cat([sample.states for sample in self._samples]).to(device)
-        self._cell_price = self._encoding.at(states).pricer(centres)
-
-    def minimise(self) -> None:
-        """Pool the quotes around the fit and solve, until the ridge has settled with the noise."""
-        is_wanted = torch.ones_like(self._converged)
-        pooled = [s.pooled(self._own_network(slot)) for slot, s in enumerate(self._samples)]
-        least_noise = self._first_noise(torch.tensor([window.noise for window in pooled]).double())
-        for _ in range(_MOST_ROUNDS):
-            tables, *variances = zip(*pooled, strict=True)
-            self._within_cells, before, noise, bending = torch.tensor(
-                variances, dtype=torch.float64
-            )
-            self._noise, self._bending_noise = (
-                noise.maximum(least_noise),
-                bending.maximum(least_noise),
-            )
-            rows = RowSampler(tables, "full", [], self._problem.device)
-            self._data = data_term(rows, 2, self._cell_error)
-            self._solve([], is_wanted)
-            # Where the theory and the quotes disagree, a loose surface would weave between them.
-            conflict = _CONFLICT_SHARE * (self.solution.objective - self._within_cells)
-            after = self.data_loss()
-            fallen = bending * ((after + _NEGLIGIBLE) / (before + _NEGLIGIBLE)).clamp(max=1)
-            is_wanted &= (fallen.maximum(conflict) / self._bending_noise).log2().abs() > _DOUBLINGS
-            if not is_wanted.any():
-                break
-            least_noise = conflict.where(is_wanted, least_noise)
-            for slot in is_wanted.nonzero()[:, 0].tolist():
-                pooled[slot] = self._samples[slot].pooled(self._own_network(slot))
-
-    def _first_noise(self, noise: Tensor) -> Tensor:
-        """The least noise of the first round, before the conflict with any theory is known."""
-        typical = (_TYPICAL_VEGA * self._encoding.level.flatten().cpu()).square()
-        is_loose = (noise < _EXACT_QUOTES**2 * typical) & bool(self._guidance)
-        return is_loose * _FIRST_ERROR**2 * typical
-
-    def remove_arbitrage(self) -> None:
-        """Solve again under ever stiffer constraints, in the windows that break any."""
-        constraints = ArbitrageConstraints(self._encoding, self._problem)
-        stiffness = _FIRST_STIFFNESS * self.solution.objective
-        for tightening in range(_MOST_TIGHTENINGS + 1):
-            margins = constraints.margins(self._network)
-            fails = (margins < 0).flatten(1).any(1).cpu()
-            if not fails.any() or tightening == _MOST_TIGHTENINGS:
-                break
-            self._solve([constraints.tightened(margins, stiffness * fails)], fails)
-            stiffness = stiffness * _STIFFENING
-            # Far from the quotes only the ridge holds the surface, which could swing for ever.
-            if tightening >= _PATIENCE:
-                self._bending_noise = self._bending_noise * _RIDGE_GROWTH**fails
-        self._converged &= ~fails
-
-    @property
-    def objective(self) -> Tensor:
-        return self.solution.objective - _NEGLIGIBLE
-
-    def data_loss(self) -> Tensor:
-        """The mean squared error of the quotes, [windows]."""
-        inputs, residuals = self._data.draw()
-        return mean_square(residuals(self._network(inputs), {})).cpu() + self._within_cells
-
-    def fits(self) -> list[Fit]:
-        knowledge, windows = self._problem.knowledge, len(self._samples)
-        fits = (
-            fits_with_phi(knowledge, self.solution.phi.clone()) if knowledge else [Fit()] * windows
-        )
-        columns = (self.objective, self._iterations, self._converged)
-        ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
-        return [
-            replace(
-                fit,
-                tensors=fit.tensors | self._network.state(slot) | sample.encoding.state(),
-                failure="" if end.objective < torch.inf else "the objective is not finite",
-                convergence=end,
-            )
-            for slot, (fit, sample, end) in enumerate(zip(fits, self._samples, ends, strict=True))
-        ]
-
-    def _solve(self, constraints: list[Squares], is_wanted: Tensor) -> None:
-        settings = self._problem.settings
-        # However noisy the quotes, the priors count no more than when the theory is fitted alone.
-        variance = (_PRIOR_WEIGHT * self._noise).minimum(self._window_variance)
-        self.solution = self._solver.minimise(
-            [self._data, *self._guidance, *constraints],
-            settings.ridge * OUTPUT_SCALE**2 * self._bending_noise,
-            settings.max_iterations,
-            self._tolerance,
-            phi_ridge=self._phi_ridge * self._noise[:, None] + self._precisions * variance[:, None],
-            constant=self._within_cells + _NEGLIGIBLE,  # so that an exact fit converges too
-            is_wanted=is_wanted,
-        )
-        self._iterations += self.solution.iterations
-        self._converged = self.solution.converged.where(is_wanted, self._converged)
-
-    def _cell_error(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return (self._cell_price(outputs) - targets[:, :1]) * targets[:, 1:]
-
-    def _own_network(self, slot: int) -> Network:
-        return Network([self._network.state(slot)], "silu")

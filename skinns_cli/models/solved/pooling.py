@@ -1,62 +1,133 @@
-"""Pooling a window's quotes, or its collocation points, into a few hundred cells."""
+"""Pooling each window's quotes into about a hundred cells, for a block of windows at once."""
 
 import math
+from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from skinns_cli.models.collocation import STANDARD_DEVIATIONS, STANDARD_MATURITIES
 from skinns_cli.models.features import GROUPS
-from skinns_cli.models.solved.surface import VolatilityEncoding, squashed
+from skinns_cli.models.settings import OptionTraining
+from skinns_cli.models.solved.surface import (
+    MIDDLE_MATURITY,
+    VolatilityEncoding,
+    squashed,
+    unsquashed,
+)
 from skinns_cli.pricing.contracts import Contracts
+
+_FARTHEST = 5.0  # the distance beyond which no cell is added
+
+
+class Region:
+    """A rectangle for each window, in the squashed distance and the term: the cells' extent."""
+
+    def __init__(self, distance: Tensor, term: Tensor, collocation: OptionTraining | None) -> None:
+        """It holds the quotes' coordinates [windows, 1, rows], and any `collocation` region."""
+        self.distance, self.term = distance, term
+        self.places = torch.cat([squashed(distance), term], 1)
+        low, high = self.places.aminmax(dim=2, keepdim=True)
+        if collocation and collocation.collocation == "standard":
+            distances = low.new_tensor([-STANDARD_DEVIATIONS, STANDARD_DEVIATIONS]).asinh()
+            terms = (low.new_tensor(STANDARD_MATURITIES) / MIDDLE_MATURITY).log()
+            least, most = torch.stack([squashed(distances), terms]).split(1, 1)
+            low, high = low.minimum(least), high.maximum(most)
+        elif collocation and collocation.collocation == "grid":
+            margin = collocation.collocation_margin * (high - low)
+            limit = low.new_tensor([[_FARTHEST], [math.inf]])
+            limit[0] = squashed(limit[0])
+            low, high = (
+                (low - margin).maximum(low.minimum(-limit)),
+                (high + margin).minimum(high.maximum(limit)),
+            )
+        self.low, self.size = low, high - low + 1e-9
 
 
 class Pool:
-    """One window's points in a grid of cells [maturities, strikes], even in the coordinates."""
+    """A grid of cells [maturities, strikes], even over a region.
+
+    A cell's contract is at the mean distance of its quotes, or in its middle if it has none. The
+    cells of a row share one maturity, which spares a theory most of its work.
+    """
 
     def __init__(
         self,
         encoding: VolatilityEncoding,
         points: Contracts,
+        weights: Tensor,
+        region: Region,
         shape: tuple[int, int],
         group: Tensor | None = None,
     ) -> None:
-        """`points` are [1, 1, rows]. Each `group` [rows] of days gets a share of the cells."""
-        self._encoding, self._points, self.shape = encoding, points, shape
-        self.coordinates = encoding.coordinates(points)
-        distance, term = (coordinate.flatten() for coordinate in self.coordinates)
-        if group is None:
-            row = _bins(term, shape[0])
-        else:
-            maturities, strikes = (math.ceil(side / GROUPS**0.5) for side in shape)
-            self.shape = (GROUPS * maturities, strikes)
-            row = group * maturities + _bins(term, maturities)
-        self._cell = row * self.shape[1] + _bins(squashed(distance), self.shape[1])
-        self.counts = self._sums(torch.ones_like(term))
+        """`points`, their `weights` and each one's `group` of days are [windows, 1, rows].
+
+        A window's weights sum to one. Each group gets a share of the cells.
+        """
+        self._encoding, self._points, self._weights, self._region = (
+            encoding,
+            points,
+            weights,
+            region,
+        )
+        maturities, strikes = (
+            shape if group is None else (math.ceil(n / GROUPS**0.5) for n in shape)
+        )
+        self._sides = weights.new_tensor([[strikes], [maturities]])
+        self.shape = (maturities * (1 if group is None else GROUPS), strikes)
+        self.cell = self._cell_at(region.places)
+        if group is not None:
+            self.cell += group * (maturities * strikes)
+        self.shares = sums_by(self.cell, weights, math.prod(self.shape))  # [windows, 1, cells]
+
+    def locate(self, points: Contracts) -> Tensor:
+        """The nearest cell [windows, 1, rows] to each of any points, in the first group of days."""
+        distance, term = replace(self._encoding, states=None).coordinates(points)
+        return self._cell_at(torch.cat([squashed(distance), term], 1))
+
+    def _cell_at(self, places: Tensor) -> Tensor:
+        steps = (places - self._region.low) * (self._sides / self._region.size)
+        column, row = steps.relu().minimum(self._sides - 1).long().split(1, 1)
+        return row * self.shape[1] + column
 
     def mean(self, values: Tensor) -> Tensor:
-        """The mean [1, maturities, strikes] in each cell; that of all the rows in an empty one."""
-        return (self._sums(values.flatten()) / self.counts).where(self.counts > 0, values.mean())
+        """[windows, kinds, cells] of [windows, kinds, rows]; empty cells get the overall mean."""
+        sums = sums_by(self.cell, values * self._weights, self.shares.shape[2])
+        return (sums / self.shares).where(self.shares > 0, sums.sum(2, keepdim=True))
 
-    def centres(self, one_maturity_a_row: bool = False) -> Contracts:
-        """The contracts [1, maturities, strikes] at the cells' mean coordinates and states."""
-        distance, term = map(self.mean, self.coordinates)
-        if one_maturity_a_row:
-            weights = self.counts + 1e-12
-            term = (term * weights).sum(2, keepdim=True) / weights.sum(2, keepdim=True)
-        rates = (self.mean(field) for field in (self._points.rate, self._points.dividend_yield))
-        return self._encoding.at(self.states()).contracts(distance, term, *rates)
-
+    @cached_property
     def states(self) -> Tensor:
-        """The cells' mean features [1, features, maturities * strikes]."""
-        rows = () if self._encoding.states is None else self._encoding.states[0]
-        means = [self.mean(row).view(1, 1, -1) for row in rows]
-        return torch.cat([self.counts.new_empty(1, 0, self.counts.numel()), *means], 1)
+        """The cells' mean features [windows, features, cells]."""
+        states = self._encoding.states
+        return self.shares[:, :0] if states is None else self.mean(states)
 
-    def _sums(self, values: Tensor) -> Tensor:
-        return self._cell.bincount(values, self.shape[0] * self.shape[1]).view(1, *self.shape)
+    @cached_property
+    def centres(self) -> Contracts:
+        """The cells' contracts [windows, maturities, strikes]."""
+        region, points = self._region, self._points
+        columns = torch.cat([region.distance, region.term, points.rate, points.dividend_yield], 1)
+        distance, term, *rates = self.mean(columns).unflatten(2, self.shape).unbind(1)
+        shares = self.shares.view_as(term)
+        row_shares = shares.sum(2, keepdim=True)
+        term = (term * shares).sum(2, keepdim=True) / row_shares
+        middle_distance, middle_term = (self._middles(axis) for axis in (0, 1))
+        distance = distance.where(shares > 0, unsquashed(middle_distance)[:, None])
+        term = term.where(row_shares > 0, middle_term[..., None])
+        return self._encoding.at(self.states).contracts(distance, term, *rates)
+
+    def _middles(self, axis: int) -> Tensor:
+        """[windows, strikes] for the first axis, and [windows, maturities] for the second."""
+        side, region = self._sides[axis], self._region
+        steps = torch.arange(self.shape[1 - axis], device=side.device) % side + 0.5
+        return region.low[:, axis] + region.size[:, axis] * (steps / side)
 
 
-def _bins(values: Tensor, count: int) -> Tensor:
-    """The number of each value's interval, among `count` equal ones over their range."""
-    low, high = values.aminmax()
-    return ((values - low) * (count / (high - low + 1e-9))).long()
+def sums_by(label: Tensor, values: Tensor, count: int) -> Tensor:
+    """[windows, kinds, count], of `values` [windows, kinds, rows] by `label` [windows, 1, rows]."""
+    sums = values.new_zeros(*values.shape[:2], count)
+    if values.is_cpu:
+        return sums.scatter_add_(2, label.expand_as(values), values)
+    # A GPU scatters in any order, which would change the last digits from run to run.
+    first = count * torch.arange(sums.numel() // count, device=sums.device).view(len(sums), -1, 1)
+    return sums.view(-1).index_put_((first + label,), values, accumulate=True).view_as(sums)

@@ -9,12 +9,15 @@ from skinns_cli.models.features import DailyStates
 from skinns_cli.models.guidance import Problem
 from skinns_cli.models.recipe import Recipe
 from skinns_cli.models.settings import OptionTraining
+from skinns_cli.models.solved.block import theory_shares
 from skinns_cli.models.solved.fitting import Fitting
+from skinns_cli.models.solved.sample import Sample
 from skinns_cli.models.solved.surface import solved_calls
 from skinns_cli.pricing.contracts import Contracts
 
 
 class SolvedRecipe(Recipe):
+    version = 2
     converges = True
     batched = True
     is_surface = True
@@ -49,9 +52,16 @@ class SolvedRecipe(Recipe):
     def variance_ratio(self, pilot: Problem) -> Tensor:
         fitting = Fitting(pilot)
         fitting.minimise()
-        data = fitting.data_loss()
+        data = fitting.data_loss().cpu()
         guidance = (fitting.objective - data).relu() / pilot.knowledge_weight
         return weighting.variance_ratio(data, guidance)
+
+    def profile_weights(self, problem: Problem, contracts: Contracts) -> Tensor:
+        sample = Sample(problem)
+        pool = sample.pool
+        of_theory = problem.knowledge_weight * theory_shares(pool, sample.counts, self.settings)
+        weights = (of_theory / (pool.shares + of_theory)).nan_to_num().flatten()
+        return weights[pool.locate(contracts.at((None, None))).flatten()]
 
     def calls(
         self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None

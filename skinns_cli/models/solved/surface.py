@@ -33,7 +33,7 @@ MIDDLE_MATURITY = 0.25
 # An input is scale * reach * tanh(coordinate / reach). So volatility levels off far from the
 # quotes, and the tails are lognormal. A larger scale lets the surface bend more along that axis.
 _REACH = 3.0
-_DISTANCE_SCALE, _TERM_SCALE = 1.5, 0.2
+DISTANCE_SCALE, _TERM_SCALE = 1.5, 0.2
 _SHORTEST = 1e-6
 _ROWS_IN_CACHE = 1024
 
@@ -142,12 +142,16 @@ def volatility_of(outputs: Tensor, start: Tensor) -> Tensor:
 
 def network_inputs(distance: Tensor, term: Tensor) -> Tensor:
     """[windows, 2, rows], from coordinates [windows, 1, rows]."""
-    columns = (_DISTANCE_SCALE * squashed(distance), _TERM_SCALE * squashed(term))
+    columns = (DISTANCE_SCALE * squashed(distance), _TERM_SCALE * squashed(term))
     return torch.cat(columns, 1)
 
 
 def squashed(coordinate: Tensor) -> Tensor:
     return _REACH * (coordinate / _REACH).tanh()
+
+
+def unsquashed(place: Tensor) -> Tensor:
+    return _REACH * (place / _REACH).atanh()
 
 
 def outputs_at(network: Network, inputs: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ def test_a_fit_that_is_cut_short_says_so():
 
 def test_lambda_moves_the_surface_from_the_quotes_to_the_theory():
     contracts = contracts_of(HISTORY.quotes)
-    none, plain = fitted("SKINN+BSM", **{"lambda": 0})[1], fitted("NN")[1]
+    none, plain = fitted("SKINN+BSM", collocation_margin=0, **{"lambda": 0})[1], fitted("NN")[1]
     torch.testing.assert_close(none(contracts), plain(contracts), atol=1e-5, rtol=0)
     fit, theory = fitted("SKINN+BSM", **{"lambda": 1e4})
     flat = black_scholes_call(contracts, fit.tensors["phi"])
