@@ -26,6 +26,7 @@ from skinns_cli.models.base import (
     Side,
     Snapshot,
     as_calls,
+    each_day,
     for_side,
 )
 from skinns_cli.models.information import Information
@@ -98,8 +99,7 @@ class UserModel(Model):
         self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
         return Prediction.join(
-            self._on_day(fit, contracts.at(rows), context, today)
-            for rows, today in days or [(slice(None), None)]
+            self._on_day(fit, contracts.at(rows), context, today) for rows, today in each_day(days)
         )
 
     def _on_day(

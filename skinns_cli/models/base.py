@@ -108,6 +108,13 @@ def all_on(today: Snapshot | None) -> MarketDays:
     return () if today is None else [(slice(None), today)]
 
 
+def each_day(days: MarketDays) -> Sequence[tuple[slice, Snapshot | None]]:
+    """The days, or for a frozen model all the rows with no market."""
+    if days:
+        return days
+    return [(slice(None), None)]
+
+
 class Prediction(NamedTuple):
     price: Tensor | None  # over spot
     delta: Tensor | None
@@ -213,7 +220,7 @@ class Model(ABC):
                 self.is_differentiable,
             )
 
-        price, delta = Prediction.join(on_day(*day) for day in days or [(slice(None), None)])
+        price, delta = Prediction.join(on_day(*day) for day in each_day(days))
         return for_side(Prediction(price, delta if self.hedges else None), contracts, context.side)
 
     def training_calls(

@@ -3,6 +3,7 @@
 Both are weighted means of past daily log returns, after Guyon and Lekeufack (2023).
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,14 +38,22 @@ class Kernel(NamedTuple):
 
     def sums(self, values: Floats) -> Floats:
         """The annualised weighted sum before any of the daily `values`, and after each."""
-        padded, total = np.append(0, values * _WEEKDAYS_A_YEAR), np.zeros(len(values) + 1)
-        for half_life, share in zip(*self, strict=True):
-            # Each sum is `decay` times the last, plus a new value. That recursion is solved as a
-            # banded system, because importing scipy.signal would add a second to every command.
-            decay = 0.5 ** (1 / half_life)
-            bands = np.broadcast_to([[1], [-decay]], (2, len(padded)))
-            total += solve_banded((1, 0), bands, share * (1 - decay) * padded)
-        return total
+        return _sums(self, values.astype(float).tobytes())
+
+
+@lru_cache(maxsize=16)
+def _sums(kernel: Kernel, content: bytes) -> Floats:
+    """Cached, as each Greek of a day asks for the same sums again."""
+    padded = np.append(0, np.frombuffer(content) * _WEEKDAYS_A_YEAR)
+    total = np.zeros(len(padded))
+    for half_life, share in zip(*kernel, strict=True):
+        # Each sum is `decay` times the last, plus a new value. That recursion is solved as a
+        # banded system, because importing scipy.signal would add a second to every command.
+        decay = 0.5 ** (1 / half_life)
+        bands = np.broadcast_to([[1], [-decay]], (2, len(padded)))
+        total += solve_banded((1, 0), bands, share * (1 - decay) * padded)
+    total.flags.writeable = False
+    return total
 
 
 TREND, SLOW_TREND = Kernel((4, 25, 120), (0.15, 0.5, 0.35)), Kernel((60,), (1,))

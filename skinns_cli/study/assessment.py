@@ -66,7 +66,7 @@ def assess(
     """The tables to store, with every prediction if that is asked for."""
     parts: dict[str, list[Columns]] = {}
     tested = [market.scored(test).places for test in split.tests.values()]
-    surface = _surface_table(model, context, fit, [*tested, _in_sample(history.quotes).places])
+    surface = surface_table(model, context, fit, [*tested, _in_sample(history.quotes).places])
     for horizon, test in split.tests.items():
         scored = market.scored(test)
         if isinstance(model, External):
@@ -102,7 +102,7 @@ def assess(
     return tables
 
 
-def _surface_table(model: Model, context: Context, fit: Fit, wanted: list[Places]) -> Table | None:
+def surface_table(model: Model, context: Context, fit: Fit, wanted: list[Places]) -> Table | None:
     """A frozen model's prices and deltas of calls, if it allows a table and one pays."""
     if not model.is_surface or model.needs.information != "training":
         return None

@@ -17,7 +17,7 @@ _SPOT_STEP = 0.002  # of spot, for each root year to expiry
 _LEAST_SPOT_STEP = 2e-4  # below it, float32 deltas differ by rounding alone
 _WIDE_SPOT_STEP = 0.03  # likewise; it averages over the kinks of a small ReLU correction
 _DAYS_SPOT_STEP = 2e-3  # one for all of a day's contracts, since they share the day's spot
-_MATURITY_STEP = 0.01  # of the maturity
+_MATURITY_STEP, _SHORT_MATURITY_STEP = 0.01, 1e-5  # of the maturity
 _GRID = Grid(0.1, 0.04, price_tolerance=1e-7, delta_tolerance=5e-5, relative_tolerance=0.01)
 _DEEPEST = {"call": 1e-4, "put": 200.0}  # strikes over spot at which an option is a forward
 
@@ -92,11 +92,20 @@ class Valuation:
         if self.model.has_gamma:
             gamma = self._gamma(contracts, snapshot, price)
         if self.model.prices and not self.model.needs.lookback_days:
-            step = _MATURITY_STEP * contracts.maturity
-            moved = (contracts._replace(maturity=contracts.maturity + s) for s in (-step, step))
-            sooner, later = self._prices(_joined(*moved), snapshot).view(2, -1)
-            theta = (sooner - later) / (2 * step)
+            theta = self._theta(contracts, snapshot, price)
         return torch.stack([price, delta, gamma, theta])
+
+    def _theta(self, contracts: Contracts, snapshot: Snapshot | None, price: Tensor) -> Tensor:
+        def moved(share: float) -> Contracts:
+            return contracts._replace(maturity=contracts.maturity * (1 + share))
+
+        # A day's surface is exact enough for a short step one way, which saves a pass.
+        if snapshot is not None and self.model.is_surface:
+            sooner = self._prices(moved(-_SHORT_MATURITY_STEP), snapshot)
+            return (sooner - price) / (_SHORT_MATURITY_STEP * contracts.maturity)
+        both = _joined(moved(-_MATURITY_STEP), moved(_MATURITY_STEP))
+        sooner, later = self._prices(both, snapshot).view(2, -1)
+        return (sooner - later) / (2 * _MATURITY_STEP * contracts.maturity)
 
     def _gamma(self, contracts: Contracts, snapshot: Snapshot | None, price: Tensor) -> Tensor:
         step: Tensor | float = _DAYS_SPOT_STEP
