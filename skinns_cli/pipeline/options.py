@@ -118,8 +118,9 @@ class OptionStudy(Study):
         return build_report(results, into)
 
     def _for(self, request: Request) -> OptionConfig:
-        """A span has no sweep and no hold-out."""
+        """A span has no sweep, no hold-out and no predictions."""
         if not isinstance(request.windows, Span):
             return self.settings
         schedule = ScheduleSettings(train_months=self.settings.schedule.train_months)
-        return self.settings.model_copy(update={"sweep": {}, "schedule": schedule})
+        changes = {"sweep": {}, "schedule": schedule, "predictions": False}
+        return self.settings.model_copy(update=changes)

@@ -42,15 +42,16 @@ def _batches(
     quotes = {number: quotes_in(panel, split.train) for number, split in splits.items()}
     parents = {name: folder.fits(parent.listing) for name, parent in item.parents.items()}
     ancestors = tuple(folder.root / ancestor.listing.fits_folder for ancestor in item.ancestors)
-    panels = [
+    whole, narrow = (
         PanelFile(folder.root / name, folder.panel(name).summary.hash)
         for name in (reads.panel, reads.training_panel)
-    ]
+    )
     placed = []
     for windows in _together(fits, quotes, settings.device):
         work = Work(
             item.spec,
-            *panels,
+            whole,
+            narrow,
             splits={number: splits[number] for number in windows},
             parents={name: parent.only(windows) for name, parent in parents.items()},
             device=settings.device,

@@ -58,8 +58,9 @@ def _noisy_cross_section() -> History:
     date, ones = np.full(_QUOTES, np.datetime64("2000-01-03")), np.ones(_QUOTES)
     days = np.sort(random.integers(8, 365, _QUOTES))
     strike = random.uniform(0.7, 1.3, _QUOTES)
-    unknown = [ones * np.nan] * 4
-    quotes = Quotes(date, date + days, strike, ones, days / 365, ones * 0.03, ones * 0, *unknown)
+    quotes = Quotes(
+        date, date + days, strike, ones, days / 365, ones * 0.03, ones * 0, ones * np.nan
+    )
     exact = black_scholes_call(contracts_of(quotes), torch.tensor(_VOLATILITY)).numpy()
     quotes = replace(quotes, mid=exact + random.normal(0, _NOISE, _QUOTES))
     return History(1, quotes)

@@ -160,7 +160,7 @@ class _Options:
         if not path.exists() and (former := path.with_name(fingerprint(then))).exists():
             former.rename(path)
         if not (path / DAYS).exists():
-            days = Panel(path).days
+            days: dict[str, Any] = Panel(path).days
             adopt(path, [DAYS])
             with atomic(path / DAYS) as scratch, scratch.open("wb") as file:
                 np.savez(file, **days)

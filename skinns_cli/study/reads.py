@@ -30,7 +30,7 @@ class Reads(BaseModel):
             month = split.train.last.astype("M8[M]") - (self.history_months - 1)
             first = month.astype("M8[D]")
         if self.lookback_days and split.tests:
-            tested = np.searchsorted(panel.dates, next(iter(split.tests.values())).first)
+            tested = int(np.searchsorted(panel.dates, split.tests[min(split.tests)].first))
             first = min(first, panel.dates[max(tested - self.lookback_days, 0)])
         return first
 

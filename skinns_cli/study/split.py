@@ -38,7 +38,9 @@ class Split:
     @staticmethod
     def span(first: np.datetime64 | str, last: np.datetime64 | str, number: int = 1) -> "Split":
         """All the quotes of these days, with nothing held back."""
-        return Split(number, Selector(np.datetime64(first, "D"), np.datetime64(last, "D")))
+        return Split(
+            number, Selector(np.datetime64(str(first), "D"), np.datetime64(str(last), "D"))
+        )
 
     @property
     def last_day(self) -> np.datetime64:

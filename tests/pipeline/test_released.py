@@ -7,6 +7,7 @@ release kept. The second archive also holds `prices.csv`, with what that release
 
 import json
 import tarfile
+from datetime import timedelta
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -16,6 +17,7 @@ import pytest
 
 from skinns_cli.api import UserError, load_study, price_contracts, stored_inference
 from skinns_cli.market.panel import Panel
+from skinns_cli.study.folder import StudyFolder
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")
@@ -159,3 +161,17 @@ def test_an_interrupted_migration_goes_on(format_2, monkeypatch):
         )
         load_study("options")
     assert "33 done, 0 missing" in skinns("status", "--output", "options")
+
+
+def test_a_new_day_keeps_the_fits_that_it_does_not_touch(format_2):
+    for name in ("opprcd2005", "secprd"):
+        table = pd.read_parquet(path := f"data/{name}.parquet")
+        last = table[table["date"] == table["date"].max()]
+        later = last.assign(date=last["date"] + timedelta(days=1))
+        prices = later.columns.intersection(["best_bid", "best_offer", "close"])
+        pd.concat([table, later.assign(**later[prices] * 1.001)]).to_parquet(path)
+    assert "2005-07-01" in skinns("ingest", "--output", "options")
+    folder = StudyFolder.open("options")
+    done = {m.label: [w for w, s in folder.fits(m).statuses().items() if s] for m in folder.listed}
+    assert done["NN"] == [1]  # the hedges of window 2 now close
+    assert done["BSM [2005-06-14 to 2005-06-30]"] == [6]
