@@ -41,7 +41,10 @@ class Accuracy:
         is_inside = (prices >= bid - _ROUNDING) & (prices <= ask + _ROUNDING)
         inside = np.where(bid < ask, is_inside, np.nan)
         is_put = np.full(len(quotes), day.side == "put")
-        quoted = QuotedVolatilities.of(quotes, is_put, np.arange(len(quotes)))
+        # Where the spread exceeds the time value, as with no bid, the mid is the market's guess.
+        intrinsic = contracts.forward_value().relu() + parity_gap(contracts, day.side)
+        is_firm = ~(ask - bid > quotes.mid / quotes.spot - intrinsic.numpy())
+        quoted = QuotedVolatilities.of(quotes, is_put, np.flatnonzero(is_firm))
         errors, squares = quoted.errors(prices), np.full(len(quotes), np.nan)
         squares[quoted.rows] = errors**2
         vega = black_scholes_vega(quoted.contracts, torch.from_numpy(quoted.volatility)).numpy()

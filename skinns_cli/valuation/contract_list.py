@@ -30,9 +30,9 @@ def read_contracts(
 ) -> pd.DataFrame:
     """The contracts in their order, with `attrs["notes"]` on how they were understood.
 
-    The columns are date, expiry, strike, side, maturity, spot, rate, dividend_yield, mid,
-    american (1, 0, or -1 if unsaid) and panel_row. Only date, expiry, mid and panel_row may be
-    missing. `side` is that of a table with no column for it.
+    The columns are date, expiry, strike, side, maturity, spot, rate, dividend_yield, mid, american
+    (1, 0, or -1 if unsaid), expired (if so, maturity is a stand-in) and panel_row. Only date,
+    expiry, mid and panel_row may be missing. `side` is that of a table with no column for it.
 
     A contract that the panel holds takes what it lacks from there, so that it is
     priced exactly as the study priced it. Others take it from the day's curves. `day` is
@@ -56,6 +56,9 @@ def read_contracts(
         _take_from_quotes(columns, panel, list(blanks))
     early = MORNING if panel and panel.summary.clock == "hours" else 1
     _fill(columns["maturity"], slice(None), (days - early * (columns["am"] > 0)) / DAYS_A_YEAR)
+    # A raw chain lists the options that expire that day. They are kept, to be given no price.
+    columns["expired"] = (columns["maturity"] <= 0) & (days >= 0) & (columns["maturity"] > 0).any()
+    columns["maturity"][columns["expired"]] = 1 / DAYS_A_YEAR
     book.require((columns["maturity"] > 0) | (days > 0), "expiry", "It must come after the date.")
     book.require(columns["maturity"] > 0, "expiry", "It settles that morning, so no day is left.")
     if panel:
@@ -63,7 +66,7 @@ def read_contracts(
     _check_market(book, panel)
     columns["side"] = pd.Series(["call", "put"]).array.take(columns["put"].astype(int))
     names = ["date", "expiry", "strike", "side", "maturity", *MARKET]
-    names += ["mid", "american", "panel_row"]
+    names += ["mid", "american", "expired", "panel_row"]
     table = pd.DataFrame({name: columns[name] for name in names}, copy=False)
     table.attrs = {"notes": book.notes, "label": book.label}
     return table

@@ -14,7 +14,7 @@ from skinns_cli.valuation.accuracy import Accuracy
 _PARAMETERS_NAMED = 8
 # An error is far too large if it is both this many times the noise and this share of volatility.
 _NOISES, _VOLATILITY_SHARE = 3, 0.03
-_LOST_SHARE = 0.1
+_LOST_SHARE = 0.2  # free sources' stale quotes often come to a tenth
 # A frozen fit is good for as many days as it was fitted on, within these limits.
 _SHORTEST_LIFE, _LONGEST_LIFE = 7, 92
 _FOLLOWERS_LIFE = 366

@@ -113,6 +113,12 @@ def price_table(
         | {"impossible": is_impossible, "impossible_in": impossible},
         copy=False,
     )
+    if (is_expired := table["expired"]).any():
+        priced.loc[is_expired, list(columns)] = np.nan
+        priced.loc[is_expired, "maturity"] = 0.0
+        table.attrs["notes"].append(
+            f"{is_expired.sum():,} of {len(table):,} contracts have no time left, and so no price."
+        )
     if isinstance(contracts, pd.DataFrame):
         priced.index = contracts.index
     closes = panel.series("closes")[0] if panel and "closes" in model.needs.series else None

@@ -44,6 +44,14 @@ def test_a_raw_chain_gives_its_forwards_and_prices_a_book_that_has_none(surface)
     assert surface.warnings == priced.attrs["warnings"] == []
 
 
+def test_the_chain_that_was_fitted_can_be_priced_with_its_expiring_options(surface):
+    chain = pd.concat([raw_chain().head(2).assign(expiry=DATE), raw_chain()], ignore_index=True)
+    priced = surface.price(chain)
+    assert priced["price"].isna().tolist() == [True] * 2 + [False] * 310
+    assert priced["price"][2:].between(chain["bid"][2:], chain["ask"][2:]).all()
+    assert "2 of 312 contracts have no time left, and so no price." in priced.attrs["notes"]
+
+
 def test_a_books_own_rate_leaves_the_forward_alone(surface):
     own, fitted = (surface.price(book) for book in (BOOK.assign(rate=0.05), BOOK))
     np.testing.assert_allclose(*(t["rate"] - t["dividend_yield"] for t in (own, fitted)))
@@ -158,7 +166,7 @@ def test_noisy_quotes_are_no_fault_of_the_fit():
 
 def test_many_lost_quotes_are_a_fault_even_after_saving(tmp_path):
     chain = raw_chain()
-    chain.loc[::6, "bid"] = chain["ask"] + 0.5
+    chain.loc[::3, "bid"] = chain["ask"] + 0.5
     with pytest.warns(UserWarning, match="a bid above the ask"):
         fit = fit_options(chain)
     assert "of 310 quotes were left out" in fit.warnings[0]
