@@ -7,12 +7,13 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import exchange_calendars  # noqa: F401  (loaded before the clock starts, as pandas is)
 import numpy as np
 import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-import skinns_cli.market.build  # noqa: F401  (like pandas, loaded before the clock starts)
+import skinns_cli.market.build  # noqa: F401  (likewise)
 from benchmarks.ratio import Ratio
 from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.ingest import ingest
@@ -20,7 +21,7 @@ from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
 
 ROWS_A_YEAR = 4_500_000  # in the simulated market's last year, and fewer before
-COMPARED = ["strike", "spot", "maturity", "rate", "dividend_yield", "mid", "next_mid"]
+COMPARED = ["strike", "spot", "maturity", "rate", "dividend_yield", "forward", "mid", "next_mid"]
 
 
 def measure(rows: int = 4_000_000) -> list[Ratio]:
@@ -104,7 +105,11 @@ def _pandas(data: Path, panel: Path, tuned: bool) -> None:
     sessions = trading_days("1995-01-01", "2027-12-31").astype("M8[s]")
     quotes["expiry"] = sessions[np.searchsorted(sessions, quotes.exdate, side="right") - 1]
     quotes["days"] = (quotes.expiry - quotes.date).dt.days - quotes.am_settlement
-    quotes = quotes[quotes.days.between(8, 364) & (quotes.best_bid <= quotes.best_offer)]
+    # A morning's expiry beside the evening before's keeps its true life, or the two would be one.
+    has_eve = quotes.groupby(["date", "days"]).am_settlement.transform("min") < quotes.am_settlement
+    quotes["days"] += has_eve * (1 - 6.5 / 24)
+    is_kept = quotes.days.between(7, 365, "neither") & (quotes.best_bid <= quotes.best_offer)
+    quotes = quotes[is_kept]
 
     def small(name: str) -> pd.DataFrame:
         return pd.read_parquet(data / f"{name}.parquet").astype({"date": "M8[s]"})
@@ -124,4 +129,7 @@ def _pandas(data: Path, panel: Path, tuned: bool) -> None:
     quotes["strike"], quotes["maturity"] = quotes.strike_price / 1000, quotes.days / 365
     quotes["next_days"] = (quotes.next_date - quotes.date).dt.days
     quotes = quotes.sort_values(["date", "days", "strike"])
-    quotes[["date", "expiry", *COMPARED, "next_spot", "next_days"]].to_parquet(panel, index=False)
+    carry = (quotes.rate - quotes.dividend_yield) * quotes.maturity
+    quotes["forward"] = quotes.spot * np.exp(carry)
+    further = ["next_spot", "next_days", "best_bid", "best_offer"]
+    quotes[["date", "expiry", *COMPARED, *further]].to_parquet(panel, index=False)

@@ -83,9 +83,10 @@ class _Builder:
             self.writer.resume(self.start.earlier, self.start.first_unwritten)
         with ThreadPoolExecutor(1) as pool:  # a period is stored while the next is cleaned
             storing = pool.submit(lambda: None)
-            for kept in self._kept_rows():
+            for periods in self._pairs():
+                kept, following = self._kept(periods), [later.span[0] for later in periods[1:]]
                 storing.result()
-                storing = pool.submit(self.writer.write, kept)
+                storing = pool.submit(self.writer.write, kept, *following)
             storing.result()
         self._refuse_faults()
         return self._finish()
@@ -100,19 +101,20 @@ class _Builder:
         for origin, date in zip(self.chains.origins, self.chains.first_dates, strict=True):
             self.ledger.say(date, *origin.conventions())
 
-    def _kept_rows(self) -> Iterator[Rows]:
+    def _pairs(self) -> Iterator[list[Period]]:
+        """Each period with the one that follows it, and the last alone."""
         for current, following in pairwise(chain(self._periods(), [None])):
             assert current
             if following:
-                yield self._kept([current, following])
+                yield [current, following]
                 continue
             if self.folder:  # the last day's hedges close in a later run
                 earlier, current = current.split(current.span[1])
                 if earlier.size:
-                    yield self._kept([earlier, current])
+                    yield [earlier, current]
                 inputs = replace(self.inputs, underlying=self.underlying)
                 Checkpoint.write(self.folder, self.ledger, inputs, current)
-            yield self._kept([current])
+            yield [current]
 
     def _screened(self, period: Period) -> Period:
         sides, studied = period.sides, self.settings.studied

@@ -64,7 +64,7 @@ def expiry_ids(keys: np.ndarray) -> np.ndarray:
 def add_keys(rows: Rows, clock: Clock = "days") -> None:
     """Adds `days` and `maturity` to settlement, and `key`. A table's own maturities are kept."""
     dates, am = rows["date"], rows["am"]
-    days = whole = (rows["expiry"] - dates).view(np.int64).clip(-LAST_DAY) - am
+    days = whole = rows["expiry"].view(np.int64).clip(-LAST_DAY) - dates.view(np.int64) - am
     place = am
     if clock == "hours":
         days = whole + am * (1 - MORNING) + (CLOSE - _quote_times(rows)) / 24
@@ -98,7 +98,7 @@ def _follows_pm_expiry(dates: np.ndarray, days: np.ndarray, am: np.ndarray) -> n
     ends = dates.view(np.int64) * 2**13 + days.clip(0, 2**13 - 1)
     is_listed = np.zeros(np.ptp(ends) + 1, bool)
     is_listed[(ends := ends - ends.min())[~is_am]] = True
-    return is_am & (days > 0) & is_listed[ends]
+    return is_am & (days > 0) & is_listed.take(ends)
 
 
 def _ranks(groups: np.ndarray, values: np.ndarray) -> np.ndarray:

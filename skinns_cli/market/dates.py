@@ -10,7 +10,7 @@ from skinns_cli.market.cleaning.closures import Closures, Copies, without_closur
 from skinns_cli.market.cleaning.misread import LARGE_SHARE
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.curves import Curves, runs
-from skinns_cli.market.daily import by_date
+from skinns_cli.market.daily import by_date, distinct_days
 from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.reading.chains import is_other_side
@@ -58,10 +58,9 @@ class QuoteDates:
     def observed(self) -> Days:
         return observed_in(self._ledger)
 
-    def admitted(self, month: np.datetime64, rows: Rows) -> Rows:
+    def admitted(self, rows: Rows) -> Rows:
         """A month's rows, in any order, on the trading days asked for and with their `spot`."""
-        day = (rows["date"] - month).view(np.int64)
-        dates = month.astype("M8[D]") + np.flatnonzero(np.bincount(day))
+        dates = distinct_days(rows["date"])[0]
         if dates[0] < _EARLIEST:
             raise UserError(
                 f"{named(self._sources.quotes)}: the date {dates[0]} is before options were "

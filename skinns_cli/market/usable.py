@@ -30,8 +30,8 @@ class UsableQuotes:
 
     def months(self) -> Iterable[Period]:
         """The trading days of each month. A studied side has each contract once."""
-        for month, read in self.chains.months():
-            rows = self.dates.admitted(month, read)
+        for _, read in self.chains.months():
+            rows = self.dates.admitted(read)
             if len(rows["date"]):
                 sides = self.dates.without_copies(self._without_repeats(self._sides(rows)))
                 for side in self.settings.studied:
@@ -54,7 +54,7 @@ class UsableQuotes:
         contracts.add_keys(rows, self.settings.clock)
         theirs = is_other_side(rows["put"], self.settings)
         usable = self.chains.tally.survivors(rows, ~theirs, unusable)
-        usable |= theirs & ~np.logical_or.reduce([mask for _, mask in unusable])
+        usable = usable | theirs & ~np.logical_or.reduce([mask for _, mask in unusable])
         return {
             "call": contracts.in_order(rows, usable & (rows["put"] == 0)),
             "put": contracts.in_order(rows, usable & (rows["put"] == 1)),
@@ -83,6 +83,6 @@ class UsableQuotes:
         for origin in np.flatnonzero(np.bincount(rows["origin"][known])):
             own, table = known & (rows["origin"] == origin), self.chains.origins[origin].table
             scale = checks.strike_scale(table, rows, at := np.flatnonzero(own))
-            np.divide(rows["strike"], scale, out=rows["strike"], where=own)
+            np.divide(rows["strike"], scale, out=rows["strike"], where=own.all() or own)
             sentence = f"column '{table.headers['strike']}', in {checks.STRIKE_UNITS[scale]}"
             self.ledger.say(rows["date"][at[0]], f"Strikes: {sentence}.")

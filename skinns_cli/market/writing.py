@@ -45,26 +45,34 @@ class PanelWriter:
             take({name: earlier.days[name] for name in _DAY_COLUMNS}, earlier.dates < end)
         ]
 
-    def write(self, rows: Rows) -> None:
-        """`rows` are later days in order, and have `put`, `am` and the stored columns."""
+    def write(self, rows: Rows, following: np.datetime64 | None = None) -> None:
+        """`rows` are in order, and have `put`, `am` and the stored columns.
+
+        `following` is the first date of the next rows, if there are any.
+        """
         flags = {name: rows[name].astype(bool) for name in ("put", "am")}
         rows = {name: rows[name] for name in storage.COLUMNS if name in rows} | flags
         index = DayIndex.of(rows["date"])
         for month in np.unique(index.dates.astype("M8[M]")):
             start, end = np.searchsorted(rows["date"], np.array([month, month + 1], "M8[D]"))
-            if self._latest and self._latest[0]["date"][0] < month:
+            if self._latest and self._month < month:
                 self._store_latest()
             self._latest.append(take(rows, slice(start, end)))
+        if self._latest and (following is None or self._month < following.astype("M8[M]")):
+            self._store_latest()
         if len(index.dates):
             counted = {"puts": rows["put"], "hedged": ~np.isnan(rows["next_mid"])}
             counts = {n: np.add.reduceat(counted[n], index.starts, dtype=int) for n in counted}
             self._days.append(day_hashes.of(rows) | counts)
 
+    @property
+    def _month(self) -> np.datetime64:
+        return self._latest[0]["date"][0].astype("M8[M]")
+
     def _store_latest(self) -> None:
-        parts, self._latest = self._latest, []
+        month, parts, self._latest = str(self._month), self._latest, []
         # A premium is absent for as long as the options are taken to be European.
         rows = joined([{n: p[n] if n in p else 0 * p["mid"] for n in parts[-1]} for p in parts])
-        month = str(rows["date"][0].astype("M8[M]"))
         if self._folder:
             storage.write_month(rows, self._folder / f"{month}.parquet")
         else:

@@ -113,12 +113,12 @@ class Chains:
         """Each month's days that quote our side. Its scratch file is removed once read."""
         for month in sorted(self._pieces):
             rows = self._month(month, self._pieces.pop(month))
-            day = (rows["date"] - month).view(np.int64)
+            day = rows["date"].view(np.int64) - month.astype("M8[D]").astype(int)
             ours = np.bincount(day[~is_other_side(rows["put"], self.settings)], minlength=31) > 0
             if self.needs_spot and self.settings.forward == "parity":
                 self._imply_spots(rows)
             if ours.any():
-                yield month, take(rows, ours[day])
+                yield month, take(rows, ours.take(day))
 
     def _imply_spots(self, rows: Rows) -> None:
         lacking = np.array([not origin.has_spot for origin in self.origins])[rows["origin"]]

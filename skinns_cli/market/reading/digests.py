@@ -23,18 +23,18 @@ def day_digests(batch: Batch, names: Collection[str]) -> Rows:
     if not names:
         dates = distinct_days(batch["date"])[0]
         return {"date": dates, "digest": np.zeros(len(dates), np.uint64)}
-    rows = np.zeros(len(batch["date"]), np.uint64)
+    rows, term = np.zeros((2, len(batch["date"])), np.uint64)
     for name in names:
         column, weight = batch[name], number_of(name)
         if isinstance(column, Labels):
             numbers = np.array([zlib.crc32(text.encode()) for text in column.distinct], np.uint64)
-            rows += (numbers * weight)[column.codes]
+            rows += (numbers * weight).take(column.codes if len(numbers) > 1 else [0])
         else:
-            rows += column.view(np.uint64) * weight
+            rows += np.multiply(column.view(np.uint64), weight, out=term)
     # Without this mixing, two rows could swap their prices unseen.
-    rows ^= rows >> np.uint64(32)
+    rows ^= np.right_shift(rows, np.uint64(32), out=term)
     rows *= _MIXER
-    rows ^= rows >> np.uint64(29)
+    rows ^= np.right_shift(rows, np.uint64(29), out=term)
     return summed({"date": batch["date"], "digest": rows})
 
 

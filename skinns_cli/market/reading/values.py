@@ -145,6 +145,11 @@ def number(text: str, mark: str) -> float:
 
 
 def tidy(numbers: np.ndarray) -> np.ndarray:
+    lowest, highest = numbers.min(initial=np.inf), numbers.max(initial=0)
+    if lowest > MISSING_NUMBER and highest < 1e6:  # as in most columns of prices
+        return numbers.round(DECIMALS)
+    if lowest >= 1e6 and highest < np.inf:  # as in most columns of ids
+        return numbers.copy()
     with np.errstate(over="ignore"):
         numbers = np.where(np.abs(numbers) < 1e6, numbers.round(DECIMALS), numbers)
     numbers[(numbers == MISSING_NUMBER) | np.isinf(numbers)] = np.nan
