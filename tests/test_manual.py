@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.api.quotes import raw_chain
 from tests.command import QUICK, skinns
 
 ROOT = Path(__file__).parents[1]
@@ -30,10 +31,11 @@ def reader_folder(short_market, tmp_path_factory):
     skinns(
         "roll", *QUICK, *study, "--models", "HSV,SKINN+HSV", "--set", "inference=true", "--jobs", 1
     )
+    raw_chain().to_csv(folder / "chain.csv", index=False)
     return folder
 
 
-@pytest.mark.parametrize("page", ["api", "inference", "notebook", "price"])
+@pytest.mark.parametrize("page", ["api", "inference", "fit"])
 def test_python_examples_run(page, reader_folder, monkeypatch, capsys):
     monkeypatch.chdir(reader_folder)
     names = {}
