@@ -171,10 +171,9 @@ class FeatureScaling:
         scaled = (values - self.centre) * (self.gain / _LARGEST_INPUT)
         return _LARGEST_INPUT * scaled.tanh()
 
-    def inputs_and_slopes(self, states: DailyStates) -> tuple[Tensor, Tensor]:
-        """The network's inputs, and their slopes in the log of the spot."""
-        inputs = self.inputs(states.moved())
-        return inputs[0], spot_slope(inputs)
+    def slopes(self, states: DailyStates) -> Tensor:
+        """Those of the inputs, in the log of the spot."""
+        return spot_slope(self.inputs(states.moved()))
 
 
 class TrainingFeatures:

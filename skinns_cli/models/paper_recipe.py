@@ -31,6 +31,7 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import DailyStates, FeatureScaling
 from skinns_cli.models.guidance import Block, Grid, Problem
 from skinns_cli.models.loss import quote_scales, typical_volatility, vega_scales
+from skinns_cli.models.passes import tangent_outputs
 from skinns_cli.models.recipe import Recipe
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.black_scholes import implied_volatility
@@ -108,29 +109,35 @@ class PaperRecipe(Recipe):
     def calls(
         self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
     ) -> Tensor:
-        price = self.predict(fit, contracts, side, states).price
-        assert price is not None
-        return price - parity_gap(contracts, side)
+        encoding, points, inputs = self._inputs(fit, contracts, states)
+        outputs = tangent_outputs(Network([fit.tensors], self.activation), inputs)
+        return encoding.prices(outputs, points)[0].double() - parity_gap(contracts, side)
 
     def predict(
         self, fit: Fit, contracts: Contracts, side: Side, states: DailyStates | None
     ) -> Prediction:
         """The network is trained on `side`, and one pass gives its prices and their slopes."""
-        encoding = Encoding.restored(fit.tensors, self.settings)
-        points = Contracts(*(field.float()[None] for field in contracts))
-        network = Network([fit.tensors], self.activation)
-        inputs = encoding.features(points)
-        if states is not None:
-            daily, daily_slopes = FeatureScaling.restored(fit.tensors).inputs_and_slopes(states)
-            inputs = torch.cat([inputs, daily.float().expand(1, -1, inputs.shape[2])], 1)
-        outputs, slopes = network.value_and_slopes(inputs)
+        encoding, points, inputs = self._inputs(fit, contracts, states)
+        outputs, slopes = Network([fit.tensors], self.activation).value_and_slopes(inputs)
         prices = encoding.prices(outputs, points)
         slope = encoding.moneyness_slope(prices, slopes, points)
         delta = spot_delta(prices, slope, points.moneyness)
         if states is not None:
+            daily_slopes = FeatureScaling.restored(fit.tensors).slopes(states)
             response = (slopes[:, 3:] * daily_slopes.float()).sum(1, keepdim=True)
             delta = delta + encoding.prices(outputs + response, points) - prices
         return Prediction(prices[0].double(), delta[0].double())
+
+    def _inputs(
+        self, fit: Fit, contracts: Contracts, states: DailyStates | None
+    ) -> tuple[Encoding, Contracts, Tensor]:
+        encoding = Encoding.restored(fit.tensors, self.settings)
+        points = Contracts(*(field.float()[None] for field in contracts))
+        inputs = encoding.features(points)
+        if states is not None:
+            daily = FeatureScaling.restored(fit.tensors).inputs(states.values)
+            inputs = torch.cat([inputs, daily.float().expand(1, -1, inputs.shape[2])], 1)
+        return encoding, points, inputs
 
 
 class PriceBlock(Block):
