@@ -13,6 +13,7 @@ NAMES = (
     "every_day",
     "step",
     "heston",
+    "american",
     "scoring",
     "price",
     "interfaces",

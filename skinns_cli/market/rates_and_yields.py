@@ -17,13 +17,18 @@ from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.cleaning.spikes import sound_curves
 from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.curves import DAYS_A_YEAR, FOREVER, Curves
-from skinns_cli.market.daily import medians
-from skinns_cli.market.forwards import Forwards, implied_forwards
+from skinns_cli.market.expiries import every_yield, expiries_of, expiry_medians
+from skinns_cli.market.forwards import implied_forwards
 from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.reading.series import RATE_AGE, YIELD_AGE, SeriesReader
-from skinns_cli.market.reading.stock_tables import cash_dividends, exercise_style, holds_cash
-from skinns_cli.market.rows import Rows, joined, take
+from skinns_cli.market.reading.stock_tables import (
+    adjustments,
+    cash_dividends,
+    exercise_style,
+    holds_cash,
+)
+from skinns_cli.market.rows import Rows
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.underlying import Underlying
 
@@ -60,6 +65,7 @@ class Carry:
             self._given["dividend_yield"] = self._constant("Dividend yield", source)
         elif isinstance(source, list) and source and holds_cash(source, settings):
             self._paid, kind = cash_dividends(source, settings, underlying), "cash"
+            self._factors = adjustments(self._sources.spot, settings, underlying)
         elif isinstance(source, list) and source:
             curves, kind = self._series.dividends(source, underlying), "yield"
             self._given["dividend_yield"] = sound_curves(
@@ -134,7 +140,7 @@ class Carry:
             raise UserError(f"data.rates is not set. Set it to {_REMEDIES['rates']}.")
         rates = None if lacks_rates or self._sources.rates == "implied" else self.rates
         if self._paid:
-            ahead = foreseen(self._paid, np.unique(_expiries(calls, puts)["date"]))
+            ahead = foreseen(self._paid, np.unique(expiries_of(calls, puts)["date"]), self._factors)
             self._ledger.add("cash", date=ahead.dates, days=ahead.days, value=ahead.values)
         parity = AmericanParity(calls, puts, rates, self._exercise.cash)
         self.style.tell(calls, puts, parity.misses)
@@ -158,7 +164,7 @@ class Carry:
             timing = timing_of(found, self._exercise.cash)
             self._ledger.add("timing", date=timing.dates, value=timing.values)
         if cash := self._exercise.cash:
-            expiries = _expiries(calls, puts)
+            expiries = expiries_of(calls, puts)
             dates, days, spot = (expiries[name] for name in ("date", "days", "spot"))
             yields = yields_of(cash, dates, days / DAYS_A_YEAR, spot, self.rates.at(dates, days))
             self._ledger.add("cash yields", date=dates, days=days, value=yields)
@@ -189,9 +195,9 @@ class Carry:
             yields = pairs.dividend_yields(self.rates.at(pairs.dates, pairs.days)).round(11)
             self._ledger.add("implied yields", date=pairs.dates, days=pairs.days, value=yields)
         if self.by_parity:
-            expiries = _expiries(calls, puts)
+            expiries = expiries_of(calls, puts)
             self._expiries, dates, days = expiries["id"], expiries["date"], expiries["days"]
-            self._yields, paired = self._parity_yields(self._forwards, expiries)
+            self._yields, paired = every_yield(self._forwards, expiries, self._dividends)
             self._ledger.add(
                 "parity yields", date=dates, days=days, value=self._yields, paired=paired
             )
@@ -239,20 +245,6 @@ class Carry:
         """Refuses rates in the wrong unit, once every period has been learned from."""
         check_rates(self._ledger, self._series.doubtful_rates, observed, self._sources.rates)
 
-    def _parity_yields(self, own: Forwards, expiries: Rows) -> tuple[Floats, np.ndarray]:
-        """Each expiry's yield, and whether its own pairs gave it.
-
-        One without pairs departs from its forward by carry as its neighbours do. That gap is
-        taken in the log forward, since most of it is timing, which is the same at any maturity.
-        """
-        dates, days, dividends = expiries["date"], expiries["days"], self._dividends
-        gaps = (own.dividend_yield - np.nan_to_num(dividends.at(own.date, own.days))) * own.days
-        gap, given = Curves(own.date, own.days, gaps, 0).at(dates, days), dividends.at(dates, days)
-        yields = np.where(np.isnan(gap), given, np.nan_to_num(given) + gap / days)
-        paired = np.isin(expiries["id"], own.id)
-        yields[paired] = own.dividend_yield
-        return yields.round(11), paired
-
     def _carried(self, rows: Rows) -> Floats:
         return np.nan_to_num(self._dividends.at(rows["date"], rows["days"]))
 
@@ -264,16 +256,9 @@ class Carry:
 
     def _note_column(self, name: str, calls: Rows, puts: Rows) -> bool:
         """Adds each expiry's median of the quotes' own column to its curves, if there is one."""
-        if name in calls:
-            rows = joined([{n: s[n] for n in (name, "key", "date", "days")} for s in (calls, puts)])
-            rows = take(rows, ~np.isnan(rows[name]) & (rows["days"] > 0))
-            _, first, expiry = np.unique(expiry_ids(rows["key"]), True, True)
-            if len(first):
-                values = medians(expiry, len(first), rows[name])
-                self._ledger.add(
-                    name, date=rows["date"][first], days=rows["days"][first], value=values
-                )
-                return True
+        if name in calls and len((usual := expiry_medians(name, calls, puts))["date"]):
+            self._ledger.add(name, **usual)
+            return True
         return False
 
     def _fill(self, rows: Rows, name: str, curves: Curves, key: str) -> None:
@@ -305,15 +290,3 @@ class Carry:
             f"of one strike near the money to imply it. Give both sides, add a column '{column}', "
             f"or set data.{key} to a constant such as {example}."
         )
-
-
-def _expiries(calls: Rows, puts: Rows) -> Rows:
-    """The `id`, `date`, `days` and `spot` of either side's expiries with time left, in order."""
-    sides = []
-    for rows in (calls, puts):
-        ids = expiry_ids(rows["key"])
-        at = np.flatnonzero((np.diff(ids, prepend=-1) != 0) & (rows["days"] > 0))
-        own = {"date": rows["date"][at], "days": rows["days"][at] * 1.0, "spot": rows["spot"][at]}
-        sides.append({"id": ids[at]} | own)
-    both = joined(sides)
-    return take(both, np.unique(both["id"], return_index=True)[1])

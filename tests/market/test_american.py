@@ -8,6 +8,7 @@ import torch
 from skinns_cli.api import fit_options, load_fit
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.american.dividends import before_expiry, foreseen
+from skinns_cli.market.curves import FOREVER, Curves
 from skinns_cli.market.ingest import ingest, panel_of
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
@@ -152,6 +153,8 @@ def test_an_undeclared_dividend_is_projected_and_never_looked_up():
     years, amounts = before_expiry(foreseen(paid, dates), dates, np.array([0.4, 0.2]))
     np.testing.assert_allclose(amounts, [[1.1, 1.1], [9, 0]])
     np.testing.assert_allclose(years[0] * 365, [21, 112])
+    split = Curves(ex_dates[[0, 3]] + 9, np.zeros(2), np.array([1.0, 4.0]), FOREVER)
+    assert foreseen(paid, dates[:1], split).values[1] == pytest.approx(1.1 / 4)
     stopped = foreseen(paid, ex_dates[-1:] + 200)
     assert not stopped.values.any()
 

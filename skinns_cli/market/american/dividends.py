@@ -15,17 +15,20 @@ _OVERDUE = 1.5  # usual waits, after which a company is taken to have stopped pa
 _OPEN = 0.27  # of a day: the stock drops at the open, and an option expires at the close
 
 
-def foreseen(paid: Rows, dates: Days) -> Curves:
+def foreseen(paid: Rows, dates: Days, factors: Curves | None = None) -> Curves:
     """From a table of `ex_date`, `amount` and `declared`, in order, for these ordered dates.
 
     A dividend counts from the day it is declared, or always if that is not given. Beyond the last
-    one known, the usual amount repeats at the usual interval.
+    one known, the usual amount repeats at the usual interval. `factors` adjust for splits.
     """
-    curves = []
-    for date in dates:
+    curves, factors = [], factors if factors and len(factors.dates) else Curves.constant(1.0)
+    on_ex_dates, on_dates = (
+        factors.at(np.maximum(d, factors.dates[0])) for d in (paid["ex_date"], dates)
+    )
+    for date, factor in zip(dates, on_dates, strict=True):
         known = ~(paid["declared"] > date) | (paid["ex_date"] <= date)
-        days, amounts = (paid["ex_date"][known] - date).astype(float), paid["amount"][known]
-        days, amounts = _projected(days, amounts)
+        amounts = (paid["amount"] * on_ex_dates / factor)[known]  # for one of that day's shares
+        days, amounts = _projected((paid["ex_date"][known] - date).astype(float), amounts)
         ahead = (days > 0) & (days < HORIZON)
         # The first point marks the date as known, even if no dividend is to come.
         curves.append(np.array([np.append(0, days[ahead]), np.append(0, amounts[ahead])]))

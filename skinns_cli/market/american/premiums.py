@@ -41,4 +41,4 @@ def _premiums(exercise: EarlyExercise, rows: Rows) -> Floats:
     for start in range(0, len(alive), ROWS_AT_ONCE):
         at = alive[start : start + ROWS_AT_ONCE]
         premium[at] = exercise.options(terms.at(at)).premium_within(rows["mid"][at])
-    return premium
+    return premium.round(9)  # the last bit depends on the batch, and a day's hash must not

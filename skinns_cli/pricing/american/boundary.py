@@ -12,24 +12,36 @@ from skinns_cli.pricing.american.time_value import Floats
 
 LOWEST_VOLATILITY, HIGHEST_VOLATILITY = 0.005, 20.0
 
-# These keep the error under 1e-5 of spot for three years and volatilities up to 200%.
-_NODES, _INNER, _OUTER = 7, 6, 16  # of the boundary, of its own integrals and of the premium's
-_FIRST_ROUNDS, _ROUNDS = 3, 5
-_STEP = 0.2  # between the logarithms of the fixed volatilities
-_FARTHEST = 5.0  # deviations above the boundary's limit, beyond which there is no premium
+_FARTHEST = 4.5  # deviations above the boundary's limit, beyond which there is no premium
 _CHUNK = 2048  # puts at once, so that temporaries stay in the cache
-_LEVELS = int(np.log(HIGHEST_VOLATILITY / LOWEST_VOLATILITY) / _STEP) + 4
-
-# Times to expiry are shares of the maturity. The boundary is held at Chebyshev points of the root.
-_ROOTS = (1 - np.cos(np.pi * np.arange(_NODES + 1) / _NODES)) / 2
+_FIRST_ROUNDS = 3
 
 
-def _interpolation(times: Floats) -> Floats:
-    """[nodes, times]: weights that give the boundary, which is zero at expiry, at these times."""
-    held, wanted = (
-        np.polynomial.chebyshev.chebvander(2 * r - 1, _NODES) for r in (_ROOTS, np.sqrt(times))
-    )
-    return np.linalg.solve(held.T, wanted.T)[1:]
+class Scheme:
+    """How finely the boundary is found. Times to expiry are shares of the maturity."""
+
+    def __init__(self, nodes: int, inner: int, outer: int, rounds: int, step: float) -> None:
+        """`inner` and `outer` are the points of the boundary's integrals and of the premium's.
+
+        `step` lies between the logarithms of the fixed volatilities.
+        """
+        self.rounds, self.step = rounds, step
+        self.levels = int(np.log(HIGHEST_VOLATILITY / LOWEST_VOLATILITY) / step) + 4
+        # The boundary is held at Chebyshev points in the root of time, and is known at expiry.
+        self._points = -np.cos(np.pi * np.arange(nodes + 1) / nodes)
+        self.roots = (1 + self._points[1:]) / 2
+        self.inner_waits, self.inner_weights = _quadrature(inner)
+        self.waits, self.weights = _quadrature(outer)
+        self.to_inner = self._interpolation(np.outer(self.roots**2, 1 - self.inner_waits).ravel())
+        self.to_outer = self._interpolation(1 - self.waits)
+
+    def _interpolation(self, times: Floats) -> Floats:
+        """[nodes, times]: the weights that give the boundary's squared depth at these times."""
+        held, wanted = (
+            np.polynomial.chebyshev.chebvander(points, len(self.roots))
+            for points in (self._points, 2 * np.sqrt(times) - 1)
+        )
+        return np.linalg.solve(held.T, wanted.T)[1:]
 
 
 def _quadrature(points: int) -> tuple[Floats, Floats]:
@@ -39,17 +51,17 @@ def _quadrature(points: int) -> tuple[Floats, Floats]:
     return np.sin(angle) ** 2, weights * np.sin(2 * angle) * np.pi / 4
 
 
-_TIMES = _ROOTS[1:] ** 2
-_INNER_TIMES, _INNER_WEIGHTS = _quadrature(_INNER)
-_OUTER_TIMES, _OUTER_WEIGHTS = _quadrature(_OUTER)
-_TO_INNER = _interpolation(np.outer(_TIMES, _INNER_TIMES).ravel())
-_TO_OUTER = _interpolation(_OUTER_TIMES)
+FINE = Scheme(7, 6, 16, 5, 0.2)  # within 1e-5 of spot, to three years and a volatility of 200%
+ROUGH = Scheme(4, 4, 8, 3, 0.45)  # a fifth of the work
 
 
 class BoundaryPuts:
     """Puts of strike one with one boundary: the rate is positive, or zero and above the yield."""
 
-    def __init__(self, maturity: Floats, rate: Floats, dividend_yield: Floats) -> None:
+    def __init__(
+        self, maturity: Floats, rate: Floats, dividend_yield: Floats, scheme: Scheme
+    ) -> None:
+        self._scheme = scheme
         terms = np.array([maturity, rate * maturity, dividend_yield * maturity])
         order = np.lexsort(terms)
         is_new = np.diff(terms[:, order], prepend=0).any(0)
@@ -58,11 +70,11 @@ class BoundaryPuts:
         self._maturity, self._interest, self._payout = terms[:, order[is_new]]
         interest, payout = self._interest[:, None], self._payout[:, None]
         self._log_limit = _log_limit(self._interest, self._payout)
-        wait = 1 - _OUTER_TIMES
-        self._earned = interest * np.exp(-interest * wait) * _OUTER_WEIGHTS
-        self._forgone = payout * np.exp(-payout * wait) * _OUTER_WEIGHTS
+        wait = scheme.waits
+        self._earned = interest * np.exp(-interest * wait) * scheme.weights
+        self._forgone = payout * np.exp(-payout * wait) * scheme.weights
         self._drift = (interest - payout) * wait
-        self._depths = np.full((len(self._maturity) * _LEVELS, _NODES), np.nan)
+        self._depths = np.full((len(self._maturity) * scheme.levels, len(scheme.roots)), np.nan)
 
     def premium(self, rows: np.ndarray, spot: Floats, volatility: Floats) -> Floats:
         """Of these rows. It is minus infinity for a put that is exercised at once."""
@@ -75,8 +87,8 @@ class BoundaryPuts:
         for start in range(0, len(reached), _CHUNK):
             at = reached[start : start + _CHUNK]
             squares = self._squared_depths(of := expiry[at], volatility[at])
-            deviations = deviation[at, None] * np.sqrt(1 - _OUTER_TIMES)
-            above = height[at, None] + np.sqrt(np.abs(squares @ _TO_OUTER))
+            deviations = deviation[at, None] * np.sqrt(self._scheme.waits)
+            above = height[at, None] + np.sqrt(np.abs(squares @ self._scheme.to_outer))
             d1 = (above + self._drift[of]) / deviations + deviations / 2
             earned = np.einsum("ij,ij->i", self._earned[of], ndtr(deviations - d1))
             forgone = np.einsum("ij,ij->i", self._forgone[of], ndtr(-d1))
@@ -86,13 +98,18 @@ class BoundaryPuts:
 
     def _squared_depths(self, expiry: np.ndarray, volatility: Floats) -> Floats:
         """[rows, nodes]: cubic in the logarithms of both, in which they are nearly linear."""
-        place = np.log(volatility / LOWEST_VOLATILITY) / _STEP
+        scheme = self._scheme
+        place = np.log(volatility / LOWEST_VOLATILITY) / scheme.step
         level = place.astype(int)
-        cells = (expiry * _LEVELS + level)[:, None] + np.arange(4)
+        cells = (expiry * scheme.levels + level)[:, None] + np.arange(4)
         if len(new := np.unique(cells[np.isnan(self._depths[cells, 0])])):
-            of, at = np.divmod(new, _LEVELS)
-            deviation = LOWEST_VOLATILITY * np.exp(_STEP * (at - 1)) * np.sqrt(self._maturity[of])
-            self._depths[new] = 2 * np.log(_depths(self._interest[of], self._payout[of], deviation))
+            of, at = np.divmod(new, scheme.levels)
+            deviation = (
+                LOWEST_VOLATILITY * np.exp(scheme.step * (at - 1)) * np.sqrt(self._maturity[of])
+            )
+            self._depths[new] = 2 * np.log(
+                _depths(self._interest[of], self._payout[of], deviation, scheme)
+            )
         return np.exp(np.einsum("ji,ijk->ik", cubic_weights(place - level), self._depths[cells]))
 
 
@@ -107,17 +124,20 @@ def _log_limit(interest: Floats, payout: Floats) -> Floats:
     return np.log(np.divide(interest, payout, np.ones(len(payout)), where=payout > interest))
 
 
-def _depths(interest: Floats, payout: Floats, deviation: Floats) -> Floats:
+def _depths(interest: Floats, payout: Floats, deviation: Floats, scheme: Scheme) -> Floats:
     """[puts, nodes]: how far the log boundary lies below its limit. Time is in maturities."""
     limit = _log_limit(interest, payout)[:, None]
-    r, q, s = interest[:, None] * _TIMES, payout[:, None] * _TIMES, deviation[:, None] * _ROOTS[1:]
+    r, q = (x[:, None] * scheme.roots**2 for x in (interest, payout))
+    s = deviation[:, None] * scheme.roots
     depth = _first_depths(r, q, s, limit)
-    wait = 1 - _INNER_TIMES
+    wait = scheme.inner_waits
     inner = s[..., None] * np.sqrt(wait)
     drift = (r - q)[..., None] * wait / inner + inner / 2
-    earned, forgone = (x[..., None] * np.exp(-x[..., None] * wait) * _INNER_WEIGHTS for x in (r, q))
-    for _ in range(_ROUNDS):
-        later = np.sqrt(np.abs(depth**2 @ _TO_INNER)).reshape(inner.shape)
+    earned, forgone = (
+        x[..., None] * np.exp(-x[..., None] * wait) * scheme.inner_weights for x in (r, q)
+    )
+    for _ in range(scheme.rounds):
+        later = np.sqrt(np.abs(depth**2 @ scheme.to_inner)).reshape(inner.shape)
         d1 = (later - depth[..., None]) / inner + drift
         own = (limit - depth + r - q) / s + s / 2
         cash = np.exp(-r) * ndtr(own - s) + np.einsum("ijk,ijk->ij", earned, ndtr(d1 - inner))

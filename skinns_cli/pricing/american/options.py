@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skinns_cli.pricing.american.boundary import HIGHEST_VOLATILITY, LOWEST_VOLATILITY, BoundaryPuts
+from skinns_cli.pricing.american.boundary import (
+    FINE,
+    HIGHEST_VOLATILITY,
+    LOWEST_VOLATILITY,
+    ROUGH,
+    BoundaryPuts,
+)
 from skinns_cli.pricing.american.lattice import lattice_premium, node_spacing
 from skinns_cli.pricing.american.time_value import Floats, implied_deviation, time_value
 
@@ -43,7 +49,7 @@ class AmericanOptions:
         cash: CashDividends | None = None,
         rough: bool = False,
     ) -> None:
-        """With `rough`, a lattice takes no extra steps for puts deep in the money."""
+        """`rough` saves most of the work, and may err by 5e-4 of spot deep in the money."""
         self._strike, self._maturity, self._rate = strike, maturity, rate
         self._yield, self._is_put = dividend_yield, is_put
         self._cash = cash or CashDividends(*np.zeros((2, len(spot), 0)))
@@ -58,8 +64,10 @@ class AmericanOptions:
         may_exercise = (earned > 0) | (forgone < earned)
         self._by_lattice = may_exercise & (self._cash.amount.any(1) | (earned < 0))
         self._by_lattice |= ~is_put & self._pays_to_exercise()
-        self._by_boundary = may_exercise & ~self._by_lattice
-        self._puts = BoundaryPuts(*(x[self._by_boundary] for x in (maturity, earned, forgone)))
+        self._by_boundary = own = may_exercise & ~self._by_lattice
+        self._puts = BoundaryPuts(
+            maturity[own], earned[own], forgone[own], ROUGH if rough else FINE
+        )
         self._put_row = self._by_boundary.cumsum() - 1
         self._place(spot)
 
