@@ -62,7 +62,7 @@ def run(study: Study, request: Request, progress: Progress, publish: bool = True
         with _publishing(study) as manifest:
             files = study.stored_hash(planned)
             own = StudyStatus(_still_listed(asked, study.listed(manifest), study.root))
-            said = f"{own.done} fits done on {len(own.windows)} windows"
+            said = f"{_counted(own.done, 'fit')} done on {_counted(len(own.windows), 'window')}"
             _conclude(study, request, manifest, said, publish and own.done > 0, progress)
         if shortfall := study.shortfall(manifest, request, asked):
             raise UserError(shortfall)
@@ -125,6 +125,10 @@ def _conclude(
     elif publish:
         write_results(study, manifest, progress)
         write_report(study, progress)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _still_listed(

@@ -152,6 +152,8 @@ def test_only_a_model_of_a_newer_version_is_fitted_again(format_2, without_worke
     assert "changed" not in skinns(*study, "--models", "BSM,Narrow,Paper,PriorSurface")
     assert not without_workers.ran
     assert_prices_as_released()
+    assert "newer version of NN" in skinns(*study, "--models", "NN", "--windows", 1)
+    assert {name.partition("-")[0] for name in without_workers.ran} == {"NN"}
 
 
 def test_an_interrupted_migration_goes_on(format_2, monkeypatch):

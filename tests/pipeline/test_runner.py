@@ -126,7 +126,7 @@ def test_a_finished_study_is_not_planned_or_published_again(run, tmp_path, monke
     run(tmp_path)
     assert (tmp_path / "results" / run.result).read_bytes() != b"damaged"
     assert (tmp_path / "report" / "index.html").exists()
-    assert (tmp_path / "skinns.log").read_text().count("fits done on") == 3
+    assert (tmp_path / "skinns.log").read_text().count(" done on") == 3
 
 
 def test_changed_data_is_noticed_after_a_finished_run(market, tmp_path):
