@@ -183,3 +183,8 @@ def test_vague_quotes_do_not_speak_against_firm_ones():
     panel = one_day(table, side="both")
     assert counts(panel.summary)["too wide"] == is_vague.sum() > 10
     assert (panel.summary.quotes, panel.lost(DAY, DAY)) == (len(table) - is_vague.sum(), {})
+
+
+def test_an_options_last_hours_are_not_out_of_line():
+    table = chain((0.02, 7, 14, 35), strikes=np.arange(80, 121, 5.0), volatility=0.6)
+    assert one_day(table, side="both").summary.left_out() == []

@@ -98,13 +98,17 @@ class QuoteScreen:
         sound = np.ones(len(self._chain), bool)
         sound[beyond.rows] = False
         suspects = np.flatnonzero(self._off_their_line() & sound)
+        nearer = (suspects - self.sign).clip(0, len(sound) - 1)
+        rises = self.rows["mid"][suspects] > self.rows["mid"][nearer] + self._noise[suspects]
+        rises &= self._chain[suspects] == self._chain[nearer]
+        if len(at := self._same_expiries(np.append(suspects[rises], beyond.rows))):
+            stale = stale_blocks(self.rows, at[sound[at]], self.sign, self._noise)
+            yield Outliers(STALE, *stale)
+            sound[stale[0]] = False
+        # An option that has expired has no volatility, and its bounds are enough.
+        suspects = suspects[sound[suspects] & (self.rows["days"][suspects] > 0)]
         if not len(suspects):
             return
-        alongside = self._same_expiries(suspects)
-        stale = stale_blocks(self.rows, alongside[sound[alongside]], self.sign, self._noise)
-        yield Outliers(STALE, *stale)
-        sound[stale[0]] = False
-        suspects = suspects[sound[suspects]]
         lowest, expected, highest = self._prices_of_nearest(suspects, sound)
         mid, noise = self.rows["mid"][suspects], self._noise[suspects]
         # A wide spread is no fault if its mid is right.
@@ -113,6 +117,7 @@ class QuoteScreen:
         far |= mid > highest + noise
         # A tail may be thinner than any neighbour suggests, so only its shape judges a zero bid.
         is_cheap = (mid < np.maximum(lowest - noise, lowest / 2)) & (mid < expected - noise)
+        is_cheap &= self.rows["days"][suspects] >= 1  # a part of a day is counted as a whole
         far |= is_cheap & ~(is_vague(self.rows, suspects) & (mid < noise))
         yield Outliers(OUT_OF_LINE, suspects[far], expected[far])
         sound[suspects[far]] = False

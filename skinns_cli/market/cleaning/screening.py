@@ -53,10 +53,10 @@ class Screening:
         return outliers
 
     def name(self, rows: Rows, side: Side, outliers: list[Outliers], bad: Days) -> None:
-        """Records the outliers, but for those that are counted as crossed or with a `bad` day."""
+        """Records the outliers, but for those counted as expired, as crossed or as of a bad day."""
         for found in [] if self._settings.keep_outliers else outliers:
             own = take(rows, found.rows) | {"expected": found.expected}
-            is_named = (own["outlier"] > 0) & ~(own["bid"] > own["ask"])
+            is_named = (own["outlier"] > 0) & (own["days"] > 0) & ~(own["bid"] > own["ask"])
             own = take(own, is_named & ~np.isin(own["date"], bad))
             self._record.add_quotes(own["date"], found.reason, _described(own, side, found.reason))
 
