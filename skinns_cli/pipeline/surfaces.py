@@ -1,5 +1,6 @@
 """`skinns surface`, as the runner sees it. Torch and pandas are imported only when needed."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -69,14 +70,31 @@ class SurfaceStudy(OptionStudy):
         ]
 
     def listed(self, manifest: Manifest) -> list[RollingFits]:
-        folder = StudyFolder(self.root, manifest)
-        return [folder.anew().fits(model) for model in folder.listed]
+        listed = []
+        for model in StudyFolder(self.root, manifest).listed:
+            folder = StudyFolder(self.root, manifest)  # which holds one panel at a time
+            key = (
+                model.label,
+                model.key,
+                model.windows,
+                folder.panel(model.reads.panel).summary.hash,
+            )
+            if key not in self._fits:
+                self._fits[key] = folder.fits(model)
+            listed.append(self._fits[key])
+        return listed
+
+    @cached_property
+    def _fits(self) -> dict[object, RollingFits]:
+        """Kept, since listing an underlying's fits hashes each of its days."""
+        return {}
 
     def shortfall(self, manifest: Manifest, request: Request, asked: list[RollingFits]) -> str:
         folder, left_out = StudyFolder(self.root, manifest), refused(manifest)
         if request.shard.count > 1:  # which fails only for its own fits
             return super().shortfall(manifest, request, asked)
-        left_out += [one for model in folder.listed for one in unfitted(folder.anew(), model)]
+        for model, fits in zip(folder.listed, self.listed(manifest), strict=True):
+            left_out += unfitted(folder.anew(), model, fits)
         if not left_out:
             return ""
         more = len(left_out) - _LINES_SHOWN
@@ -86,7 +104,7 @@ class SurfaceStudy(OptionStudy):
     def evaluate(self, manifest: Manifest, into: Path) -> None:
         from skinns_cli.surface_study.results import write_surfaces
 
-        write_surfaces(StudyFolder(self.root, manifest), into)
+        write_surfaces(StudyFolder(self.root, manifest), self.listed(manifest), into)
 
     def report(self, results: Path, into: Path) -> Path:
         import pandas as pd

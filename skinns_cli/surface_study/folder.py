@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skinns_cli.common.manifest import Manifest
+from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.quotes import Days
 from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.span import Span
@@ -41,12 +42,10 @@ def refused(manifest: Manifest) -> list[LeftOut]:
     return [LeftOut(*one) for one in manifest.get("left_out", [])]
 
 
-def unfitted(folder: StudyFolder, model: StudyModel) -> Iterator[LeftOut]:
+def unfitted(folder: StudyFolder, model: StudyModel, fits: RollingFits) -> Iterator[LeftOut]:
     """The model's days whose fits failed or have yet to be made."""
-    splits = folder.splits(model)
-    for number, status in folder.fits(model).statuses().items():
+    for number, status in fits.statuses().items():
         if status is None or status.failure:
-            reason = (
-                status.failure.removeprefix("ArithmeticError: ") if status else "not yet fitted"
-            )
-            yield LeftOut(model.swept_value, str(splits[number].train.last), reason)
+            date = folder.panel(model.reads.panel).dates[number - 1]
+            why = status.failure.removeprefix("ArithmeticError: ") if status else "not yet fitted"
+            yield LeftOut(model.swept_value, str(date), why)

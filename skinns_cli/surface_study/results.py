@@ -11,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from skinns_cli.evaluation.spreadsheet import as_spreadsheet_text
+from skinns_cli.execution.store import RollingFits
 from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.surface_study.folder import FITTED, LeftOut, refused, unfitted
 
@@ -30,25 +31,26 @@ _COLUMNS = {
         **{"arbitrage": _COUNT, "status": _TEXT},
     },
 }
+_DATES = {"surfaces": pa.timestamp("ms")}  # which pandas reads as dates, and not as objects
 _SCHEMAS = {
-    name: pa.schema({"underlying": _TEXT, "date": pa.date32()} | columns)
+    name: pa.schema({"underlying": _TEXT, "date": _DATES.get(name, pa.date32())} | columns)
     for name, columns in _COLUMNS.items()
 }
 
 
-def write_surfaces(folder: StudyFolder, into: Path) -> None:
-    models = {model.swept_value: model for model in folder.listed}
+def write_surfaces(folder: StudyFolder, fits: list[RollingFits], into: Path) -> None:
+    """`fits` are those of each listed model."""
+    fitted = {m.swept_value: (m, own) for m, own in zip(folder.listed, fits, strict=True)}
     left_out: dict[str, list[LeftOut]] = defaultdict(list)
     for one in refused(folder.manifest):
         left_out[one.underlying].append(one)
     with ExitStack() as files:
         writers = {name: _writer(into, name, files) for name in _SCHEMAS}
         pending: list[pa.Table] = []
-        for underlying in sorted({*models, *left_out}):
-            own, model = folder.anew(), models.get(underlying)
-            missing = [*left_out[underlying], *(unfitted(own, model) if model else ())]
-            quality = [_reasons(missing)]
-            for name, table in _tables(own, model) if model else ():
+        for underlying in sorted({*fitted, *left_out}):
+            own = (folder.anew(), *fitted[underlying]) if underlying in fitted else None
+            quality = [_reasons([*left_out[underlying], *(unfitted(*own) if own else ())])]
+            for name, table in _tables(*own) if own else ():
                 if name == "quality":
                     quality.append(table)
                 elif name != "surfaces":
@@ -73,9 +75,11 @@ def _writer(folder: Path, name: str, files: ExitStack) -> pq.ParquetWriter | pya
     return files.enter_context(pyarrow.csv.CSVWriter(file, schema, write_options=bare))
 
 
-def _tables(folder: StudyFolder, model: StudyModel) -> Iterator[tuple[str, pa.Table]]:
+def _tables(
+    folder: StudyFolder, model: StudyModel, fits: RollingFits
+) -> Iterator[tuple[str, pa.Table]]:
     dates = folder.panel(model.reads.panel).dates
-    for name, stored in folder.fits(model).tables():
+    for name, stored in fits.tables():
         if name in _SCHEMAS:
             underlying = (
                 model.swept_value if name == "surfaces" else as_spreadsheet_text(model.swept_value)

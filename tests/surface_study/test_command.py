@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from skinns_cli.api import load_study, price_contracts
 from skinns_cli.common.errors import UserError
+from skinns_cli.execution import slurm
 from skinns_cli.execution.store import StoredBlock
 from skinns_cli.market import underlyings
 from tests.command import skinns
@@ -184,3 +185,17 @@ def test_underlyings_are_chosen_by_name_and_take_their_own_closes(whole, tmp_pat
 def test_what_cannot_be_done_is_refused(whole, tmp_path, more, message):
     with pytest.raises(UserError, match=message):
         surface(whole.parent / "data", tmp_path / "out", *more)
+
+
+def test_slurms_jobs_give_the_same_files(whole, tmp_path, monkeypatch):
+    """The jobs' commands are run here, in the order that Slurm would keep."""
+    jobs = {}
+    monkeypatch.setattr(slurm, "check", lambda _: None)
+    monkeypatch.setattr(slurm, "submit", lambda *_, **commands: jobs.update(commands) or {})
+    output = tmp_path / "out"
+    surface(whole.parent / "data", output, "--slurm", "--from", DAYS[0])
+    skinns(*jobs["prepare"][3:])
+    for shard in ("1/2", "2/2"):
+        skinns(*jobs["shard"][3:], "--shard", shard)
+    skinns(*jobs["finish"][3:])
+    assert files(output) == files(whole)
