@@ -18,6 +18,7 @@ from skinns_cli.estimation.threads import one_thread
 from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.sources import Source
+from skinns_cli.market.underlying import UNNAMED
 from skinns_cli.models.base import Fit, History
 from skinns_cli.study.stored import StoredFit
 from skinns_cli.valuation.delta_grid import delta_grid
@@ -157,6 +158,7 @@ class OptionFit:
 
     def _dated(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         underlying, date = self._fitted.panel.summary.named().name, self._fitted.last_day.date
+        underlying = underlying or UNNAMED
         return pd.DataFrame({"underlying": underlying, "date": date, **columns})
 
     def _current(self) -> FittedModel:

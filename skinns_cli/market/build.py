@@ -207,6 +207,7 @@ class _Builder:
             simulated=self.sources.simulated,
             has_vix=bool(len(vix.dates)),
             underlying=self.underlying.title,
+            spelling=self.underlying.name,
             names=sorted(self.underlying.names),
             exercise=self.carry.style.name,
             exercise_note=self.carry.style.sentence(),

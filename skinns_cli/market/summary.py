@@ -52,7 +52,8 @@ class PanelSummary(BaseModel):
     gaps: list[str] = []
     next_day_share: float
     units: list[str] = []
-    underlying: str = ""  # as the files name it, if they do
+    underlying: str = ""  # for titles; empty if the files name none
+    spelling: str = ""  # its name in the files
     names: list[str] = []  # every id, ticker and root of it
     forward: Forward = "carry"
     exercise: Style = "european"
@@ -72,7 +73,8 @@ class PanelSummary(BaseModel):
         return "put" if self.side == "put" else "call"
 
     def named(self) -> Underlying:
-        return Underlying(self.underlying, frozenset(self.names or [canonical(self.underlying)]))
+        name = self.spelling or self.underlying
+        return Underlying(name, frozenset(self.names or [canonical(name)]))
 
     def missing_months(self) -> list[str]:
         """The months without a quote between the first and the last, such as '2005-04'."""

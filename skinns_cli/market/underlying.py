@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
+UNNAMED = "unnamed"  # in results, for quotes that name no underlying
+
 # Indices whose options trade under several roots.
 _INDEX_ROOTS = {
     root: index

@@ -15,11 +15,10 @@ from skinns_cli.market.reading.layouts import Origin, open_quotes
 from skinns_cli.market.reading.partition import file_name, held_in, partition
 from skinns_cli.market.reading.tables import open_tables
 from skinns_cli.market.settings import DataSettings, DateOrder
-from skinns_cli.market.sources import Source, locate
-from skinns_cli.market.underlying import canonical
+from skinns_cli.market.sources import locate
+from skinns_cli.market.underlying import UNNAMED, canonical
 from skinns_cli.market.vocabulary import optional
 
-UNNAMED = "unnamed"
 _VERSION = 1
 _EVERY_EXTRA = ("volume", "open_interest", "spot", "rate", "dividend_yield", "maturity")
 
@@ -44,67 +43,69 @@ class Underlyings:
     copied_from: dict[str, Path] = field(default_factory=dict)  # by a copy's file name
 
 
-def underlyings(source: Source, settings: DataSettings | None = None) -> list[str]:
-    """The underlyings that a table of quotes names."""
-    origins = open_quotes(source, settings or DataSettings(), ())
-    return sorted({name for origin in origins for name in held_in(origin)})
-
-
 def divide(settings: DataSettings, folder: Path) -> Underlyings:
     """Those that `data.secid` names, or all. Only a new or changed file is read, and just once.
 
     A file of several is copied to one file for each, under `folder`. The caller holds a lock.
     """
-    sources, found = locate(settings), Underlyings()
+    sources = locate(settings)
     folder.mkdir(parents=True, exist_ok=True)
     quotes = [_division(path, "quotes", settings, folder) for path in sources.quotes]
-    found.refusals += [("", division.refusal) for division in quotes if division.refusal]
-    quotes = [division for division in quotes if not division.refusal]
+    refusals = [("", division.refusal) for division in quotes if division.refusal]
+    readable = [division.source for division in quotes if not division.refusal]
+    if len(aliases := _aliases(quotes)) <= 1:
+        name = next(iter(aliases), None) or "".join(settings.underlyings[:1]) or UNNAMED
+        whole = settings.model_copy(update={"quotes": readable}) if refusals else settings
+        return Underlyings({name: whole} if readable else {}, refusals)
+
+    unnamed = "names no underlying, and other files name several. Add a column 'ticker'."
+    refusals += [
+        ("", f"{one.source} {unnamed}") for one in quotes if not one.names and not one.refusal
+    ]
+    if asked := {canonical(name): name for name in settings.underlyings}:
+        for key in asked.keys() - set().union(*aliases.values()):
+            refusals.append((asked[key], f"The quotes are of {listed(aliases)}, not this one."))
+        aliases = {name: own for name, own in aliases.items() if not own.isdisjoint(asked)}
+    yields = sources.dividends if isinstance(sources.dividends, list) else []
+    tables = {"quotes": quotes} | {
+        key: [_division(path, "small", settings, folder) for path in files]
+        for key, files in (("spot", sources.spot), ("cash", sources.cash), ("dividends", yields))
+    }
+    places = {key: _places(own, folder, key != "quotes") for key, own in tables.items()}
+    orders = {division.date_order for division in quotes} - {None}
+    order = orders.pop() if len(orders) == 1 else settings.date_order
+    shared = settings.model_copy(update={"secid": None, "date_order": order})
+    divisions = [division for own in tables.values() for division in own]
+    _forget_others(folder, {division.source for division in divisions})
+    return Underlyings(
+        {name: _own_settings(shared, name, aliases[name], places) for name in sorted(aliases)},
+        refusals,
+        {copy.name: one.source for one in divisions for copy in _copies(one, folder)},
+    )
+
+
+def _aliases(quotes: list[_Division]) -> dict[str, set[str]]:
+    """Every name of each underlying, under its first spelling."""
     aliases: dict[str, set[str]] = {}
     spelling: dict[str, str] = {}
     for division in quotes:
         for name, own in division.names.items():
             aliases.setdefault(spelling.setdefault(canonical(name), name), set()).update(own)
-    if len(aliases) <= 1:
-        whole = {"quotes": [division.source for division in quotes]} if found.refusals else {}
-        name = next(iter(aliases), None) or "".join(settings.underlyings[:1]) or UNNAMED
-        found.settings = {name: settings.model_copy(update=whole)} if quotes else {}
-        return found
+    return aliases
 
-    unnamed = "names no underlying, and other files name several. Add a column 'ticker'."
-    found.refusals += [("", f"{one.source} {unnamed}") for one in quotes if not one.names]
-    asked = {canonical(name): name for name in settings.underlyings}
-    for key in asked.keys() - set().union(*aliases.values()):
-        found.refusals.append((asked[key], f"The quotes are of {listed(aliases)}, not this one."))
-    tables = {"quotes": quotes}
-    yields = sources.dividends if isinstance(sources.dividends, list) else []
-    for key, files in (("spot", sources.spot), ("cash", sources.cash), ("dividends", yields)):
-        tables[key] = [_division(path, "small", settings, folder) for path in files]
-    places = {key: _places(own, folder, key != "quotes") for key, own in tables.items()}
-    orders = {division.date_order for division in quotes} - {None}
-    shared = {
-        "secid": None,
-        "date_order": orders.pop() if len(orders) == 1 else settings.date_order,
-    }
-    for name in sorted(aliases):
-        if not asked or not aliases[name].isdisjoint(asked):
-            # A ticker may have passed from one id to another.
-            keys = [canonical(name), *sorted(aliases[name])]
-            own: dict[str, Any] = {
-                table: files
-                for table, by_name in places.items()
-                if (files := next((by_name[key] for key in keys if key in by_name), None))
-            }
-            # An index has yields and a stock has cash. One in neither table has only its quotes.
-            if (cash := own.pop("cash", None)) or places["dividends"]:
-                own.setdefault("dividends", cash or "implied")
-            found.settings[name] = settings.model_copy(update=shared | own)
-    divisions = [division for own in tables.values() for division in own]
-    for division in divisions:
-        for copies in division.copies.values():
-            found.copied_from |= {Path(copy).name: division.source for copy in copies}
-    _forget_others(folder, {division.source for division in divisions})
-    return found
+
+def _own_settings(
+    shared: DataSettings, name: str, aliases: set[str], places: dict[str, dict[str, list[Path]]]
+) -> DataSettings:
+    keys = [canonical(name), *sorted(aliases)]  # its id first, since tickers are reused
+    files: dict[str, Any] = {}
+    for table, by_name in places.items():
+        if known := [key for key in keys if key in by_name]:
+            files[table] = by_name[known[0]]
+    # An index has yields and a stock has cash. One in neither table has only its quotes.
+    if (cash := files.pop("cash", None)) or places["dividends"]:
+        files.setdefault("dividends", cash or "implied")
+    return shared.model_copy(update=files)
 
 
 def _places(divisions: list[_Division], folder: Path, by_any_name: bool) -> dict[str, list[Path]]:

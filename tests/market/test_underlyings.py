@@ -5,10 +5,12 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.underlying import is_adjusted, underlying_of
+from skinns_cli.market.underlyings import divide
 from skinns_cli.valuation.contract_list import read_contracts
 from tests.market.test_layouts import read, symbols
-from tests.market.vendor_files import counts, market
+from tests.market.vendor_files import counts, market, save
 
 
 def chain(name, scale=1.0):
@@ -110,6 +112,21 @@ def test_an_adjusted_or_foreign_root_is_left_out_and_counted(tmp_path, root, col
 )
 def test_roots(root, underlying, adjusted):
     assert (underlying_of(root), is_adjusted(root)) == (underlying, adjusted)
+
+
+def test_each_underlying_of_a_folder_gets_its_own_quotes_and_dividends(tmp_path):
+    quotes = named_by(pd.concat([TWO, chain("CCC")]), "secid", "ticker")
+    tables = {
+        "opprcd": quotes.assign(date="01/05/2019", exdate=quotes.exdate.dt.strftime("%d/%m/%Y")),
+        "idxdvd": pd.DataFrame({"secid": [ord("A")], "date": "2019-05-01", "rate": 2}),
+        "distrd": pd.DataFrame({"secid": [ord("B"), 7], "ex_date": "2019-06-03", "amount": [1, 2]}),
+    }
+    data = save(tables, tmp_path / "data")
+    index, stock, neither = divide(DataSettings(source=data), tmp_path / "copies").settings.values()
+    assert pd.read_parquet(stock.quotes).ticker.tolist() == ["BBB"] * 36
+    assert pd.read_parquet(stock.dividends).amount.tolist() == ["1"]
+    assert (index.dividends, neither.dividends) == ([data / "idxdvd.csv"], "implied")
+    assert stock.date_order == "day-first"
 
 
 def test_a_book_holds_only_the_fits_underlying(tmp_path):

@@ -131,6 +131,7 @@ def test_an_evening_reads_and_fits_only_the_new_day(whole, tmp_path, monkeypatch
     assert [record.window for record in fitted[2:]] == [1]
 
 
+@pytest.mark.slow
 def test_shards_spans_and_an_interrupted_run_give_the_same_files(whole, tmp_path):
     data, output = whole.parent / "data", tmp_path / "out"
     assert "Other shards" in surface(data, output, "--shard", "2/2", "--through", DAYS[1])
@@ -187,6 +188,7 @@ def test_what_cannot_be_done_is_refused(whole, tmp_path, more, message):
         surface(whole.parent / "data", tmp_path / "out", *more)
 
 
+@pytest.mark.slow
 def test_slurms_jobs_give_the_same_files(whole, tmp_path, monkeypatch):
     """The jobs' commands are run here, in the order that Slurm would keep."""
     jobs = {}

@@ -90,7 +90,7 @@ def open_contracts(
 ) -> list[Origin]:
     """The tables of a source, with the columns that name a contract and the `further` ones."""
     mapped = settings.columns.model_dump(exclude_none=True)
-    columns = _CONTRACT | further
+    columns = {**_CONTRACT, **further}
     columns |= {
         name: replace(columns[name], aliases=(theirs,), own_name=False)
         for name, theirs in mapped.items()

@@ -89,7 +89,7 @@ def read_predictions(
     path: Path, model: str | None, date_order: DateOrder | None
 ) -> PredictionTable:
     """The rows of `model`, which may be left out if the file holds only one model."""
-    parts, models, underlyings = [], set(), set()
+    parts, models, underlyings = [], set[str](), set[str]()
     for origin in open_contracts(path, DataSettings(date_order=date_order), _COLUMNS):
         for names in (("date",), ("expiry",), ("strike",), ("horizon", "window"), _VALUES):
             if origin.used.isdisjoint(names):
