@@ -27,6 +27,7 @@ LONGEST_BUMPED_PHI = 64  # beyond this length, a backward pass is cheaper than b
 # Over the standard region, the theory counts for this share of the quotes where there are some,
 # and for this many quotes in a cell that is far from any.
 _AMONG_QUOTES, _AWAY_FROM_QUOTES = 0.01, 0.1
+_NEAR = (0.5, 1.0)  # how far a quote reaches, in cells of maturity and of strike
 
 
 def theory_shares(pool: Pool, counts: Tensor, settings: OptionTraining) -> Tensor:
@@ -38,7 +39,7 @@ def theory_shares(pool: Pool, counts: Tensor, settings: OptionTraining) -> Tenso
     if settings.collocation == "data":
         return pool.shares
     shares, counts = pool.shares.view(-1, *pool.shape), counts[:, None, None]
-    down, across = (_nearness(side, shares) for side in pool.shape)
+    down, across = (_nearness(n, width, shares) for n, width in zip(pool.shape, _NEAR, strict=True))
     remoteness = (shares == 0) / (1 + counts * (down @ shares @ across))
     if settings.collocation == "standard":
         weights = _AMONG_QUOTES * shares + _AWAY_FROM_QUOTES / counts * remoteness
@@ -51,9 +52,9 @@ def theory_shares(pool: Pool, counts: Tensor, settings: OptionTraining) -> Tenso
     return weights.view_as(pool.shares)
 
 
-def _nearness(count: int, like: Tensor) -> Tensor:
-    """[count, count]: a normal kernel whose deviation is one cell."""
-    steps = torch.arange(count).to(like)
+def _nearness(count: int, width: float, like: Tensor) -> Tensor:
+    """[count, count]: a normal kernel whose deviation is `width` cells."""
+    steps = torch.arange(count).to(like) / width
     return (-(steps[:, None] - steps).square() / 2).exp()
 
 

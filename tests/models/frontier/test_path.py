@@ -182,9 +182,7 @@ def test_the_last_days_error_is_carried_and_fades():
 
 def test_a_batch_of_windows_gives_each_its_own_fit():
     """A GPU solves a block at once, with every cell kept."""
-    from skinns_cli.models.solved.fitting import fit as solve
-
     (model, (alone, context)), days = calm_fit("SKINN+Path"), market()
     problem = model.problem([history_of(days[:CALM]), history_of(days[5:])], context)
-    together = solve(problem, arbitrage_free=True)[0]
+    together = model.recipe.fit(problem)[0]
     torch.testing.assert_close(together.tensors["phi"], alone.tensors["phi"], rtol=1e-3, atol=0)
