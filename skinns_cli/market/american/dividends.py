@@ -12,6 +12,7 @@ from skinns_cli.market.rows import Rows
 HORIZON = 1200  # days, beyond the longest listed expiry
 _RECENT = 5  # dividends, from which the next are projected
 _OVERDUE = 1.5  # usual waits, after which a company is taken to have stopped paying
+_SHORTEST_WAIT = 5  # days; payments any closer together are no schedule
 _OPEN = 0.27  # of a day: the stock drops at the open, and an option expires at the close
 
 
@@ -40,7 +41,7 @@ def _projected(days: Floats, amounts: Floats) -> tuple[Floats, Floats]:
     if len(days) < 2:
         return days, amounts
     wait, usual = np.rint(np.median(np.diff(days[-_RECENT:]))), np.median(amounts[-_RECENT:])
-    if days[-1] + _OVERDUE * wait < 0:
+    if wait < _SHORTEST_WAIT or days[-1] + _OVERDUE * wait < 0:
         return days, amounts
     later = np.arange(days[-1] + wait, HORIZON, wait)
     later = later.clip(1)  # one that is late is still to come
