@@ -1,6 +1,12 @@
-"""One day's surface: a SKINN against SVI fitted to each expiry, on strikes that neither saw."""
+"""One day's surface: `Surface` against SVI fitted to each expiry, on strikes that neither saw.
 
-from collections.abc import Callable, Iterator
+Our time is the whole of `fit_options` on the vendor's rows. SVI's is its fit alone, to quotes that
+are already clean and have deltas of 0.02 to 0.98.
+"""
+
+import tracemalloc
+import warnings
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -8,96 +14,87 @@ import pandas as pd
 import torch
 
 from benchmarks.ratio import Ratio
-from benchmarks.studies import ingested, real_market, scratch
+from benchmarks.studies import real_market
 from benchmarks.timing import one_core, warm_seconds
 from skinns_cli import api
-from skinns_cli.surface.svi import FEWEST_QUOTES, fit_svi
+from skinns_cli.surface.observations import Observations
+from skinns_cli.surface.svi import fit_svi
+from tests.surface import markets
 
-_MODEL, _SETTINGS = "SKINN+HSV", {"training.loss": "vega", "training.lambda": 0.01}
-_QUOTED = ["date", "strike", "maturity", "side", "mid", "spot", "rate", "dividend_yield"]
-_DELTA_RANGE = (0.02, 0.98)
-_TOLERANCE = 2e-6  # of the forward, as in the study's own count of arbitrage
-
-Surface = Callable[[pd.DataFrame], np.ndarray]
-"""The implied volatility of each contract."""
+_DELTAS = (0.02, 0.98)
+_SIZES = (1_000, 10_000, 100_000)
 
 
 def measure(*dates: str) -> Iterator[Ratio]:
-    """The given days of the 2019 chain, or else its middle one. Without it, a simulated day."""
-    if (data := real_market("spx-chain-2019")) is None:
-        api.simulate(data := scratch("one-month"), "full", first="2019-06-03", last="2019-06-28")
-    panel = ingested(data, "--set", "data.side=otm", "--set", "data.forward=parity")
-    quotes = pd.concat(map(pd.read_parquet, sorted(panel.glob("[0-9]*.parquet"))))
-    days = quotes["date"].astype(str)
-    for date in dates or [days.unique()[days.nunique() // 2]]:
-        with one_core():
-            ratio = _compare(f"{date} of {data.name}", _informative(quotes[days == date]))
-        yield ratio
+    """The given days of the 2019 chain, or else its middle one, and then simulated chains."""
+    warnings.simplefilter("ignore", UserWarning)
+    if data := real_market("spx-chain-2019"):
+        rows = pd.read_parquet(data / "opprcd.parquet").query("expiration != quotedate")
+        days = pd.to_datetime(rows["quotedate"]).astype(str)
+        for date in dates or [days.unique()[days.nunique() // 2]]:
+            yield _compared(f"{date} of {data.name}", rows[days == date], "expiration", "strike")
+    for size in () if dates else _SIZES:
+        expiries = np.geomspace(3, 730, round(size**0.5 / 3))
+        chain = markets.chain(markets.heston, expiries, size // len(expiries))
+        yield _compared("a simulated day", chain, "maturity", "strike")
 
 
-def _informative(day: pd.DataFrame) -> pd.DataFrame:
-    """The quotes whose price says something of volatility, in expiries that SVI can fit."""
-    day = day[_QUOTED].sort_values(["maturity", "strike"])
-    columns = (day["strike"] / day["spot"], day["maturity"], day["rate"], day["dividend_yield"])
-    contracts = api.Contracts(*map(_tensor, columns))
-    parity = contracts.forward_value() * _tensor(day["side"] == "put")
-    volatility = api.implied_volatility(contracts, _tensor(day["mid"] / day["spot"]) + parity)
-    delta = api.black_scholes_delta(contracts, volatility) / contracts.discounted_spot()
-    day = day.assign(k=contracts.log_moneyness().numpy(), volatility=volatility.numpy())
-    day = day[((delta > _DELTA_RANGE[0]) & (delta < _DELTA_RANGE[1])).numpy()]
-    day = day.drop_duplicates(["maturity", "strike"], ignore_index=True)
-    return day[day.groupby("maturity")["strike"].transform("size") >= 2 * FEWEST_QUOTES]
+def halves(chain: pd.DataFrame, expiry: str, strike: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Every second strike of each expiry, and the rest."""
+    is_seen = chain.groupby(expiry)[strike].rank(method="dense") % 2 == 1
+    return chain[is_seen], chain[~is_seen]
 
 
-def _compare(label: str, day: pd.DataFrame) -> Ratio:
-    is_fitted = day.groupby("maturity").cumcount() % 2 == 0
-    fits = partial(_svi, day[is_fitted]), partial(_skinn, day[is_fitted])
-    seconds, held_out, notes = warm_seconds(*fits), day[~is_fitted], []
-    for name, fit in zip(("SVI", "ours"), fits, strict=True):
-        surface = fit()
-        error = 100 * np.sqrt(np.mean((surface(held_out) - held_out["volatility"].to_numpy()) ** 2))
-        notes.append(f"{name}: RMSE {error:.3f} volatility points; {_arbitrage(surface, day)}")
-    size = f"{is_fitted.sum():,} quotes of {day['maturity'].nunique()} expiries"
-    return Ratio(f"{_MODEL} on {label}, {size}", "SVI", *seconds, 10, "\n    ".join(notes))
-
-
-def _svi(quotes: pd.DataFrame) -> Surface:
-    smiles = {
-        maturity: fit_svi(rows["k"].to_numpy(), rows["volatility"].to_numpy(), maturity)
-        for maturity, rows in quotes.groupby("maturity")
-    }
-
-    def surface(contracts: pd.DataFrame) -> np.ndarray:
-        by_expiry = contracts.groupby("maturity")["k"]
-        return by_expiry.transform(lambda k: smiles[k.name](k.to_numpy())).to_numpy()
-
-    return surface
-
-
-def _skinn(quotes: pd.DataFrame) -> Surface:
-    fit = api.fit_options(quotes[_QUOTED], _MODEL, settings=_SETTINGS)
-    return lambda rows: fit.price(rows[_QUOTED].drop(columns="mid"))[
-        "implied_volatility"
-    ].to_numpy()
-
-
-def _arbitrage(surface: Surface, day: pd.DataFrame) -> str:
-    """Negative spreads on a grid of strikes over the forward, within each expiry's quoted range."""
-    ranges = day.groupby("maturity")["k"].agg(["min", "max"]).reset_index()
-    shares = pd.DataFrame({"share": np.arange(*np.exp(day["k"].agg(["min", "max"])), 0.005)})
-    grid = day.drop_duplicates("maturity").merge(ranges).merge(shares, how="cross")
-    grid["strike"] *= grid["share"] / np.exp(grid["k"])
-    grid["k"] = np.log(grid["share"])
-    grid = grid[grid["k"].between(grid["min"], grid["max"])]
-    forwards = api.Contracts(_tensor(grid["share"]), _tensor(grid["maturity"]), *torch.zeros(2))
-    grid = grid.assign(call=api.black_scholes_call(forwards, _tensor(surface(grid))).numpy())
-    calls = grid.pivot(index="maturity", columns="share", values="call").to_numpy()
-    spreads = {"butterflies": np.diff(calls, 2), "calendar spreads": np.diff(calls, axis=0)}
-    counts = (
-        f"{(s < -_TOLERANCE).sum()} of {np.isfinite(s).sum():,} {n}" for n, s in spreads.items()
+def scored(
+    fit: api.OptionFit, rows: pd.DataFrame, bid: str = "bid", ask: str = "ask"
+) -> pd.DataFrame:
+    """The fit's prices of those rows that are out of the money and offered, beside their quotes."""
+    priced = fit.price(rows).reset_index(drop=True)
+    priced = priced.assign(bid=rows[bid].to_numpy(), ask=rows[ask].to_numpy())
+    names = ("strike", "spot", "maturity", "rate", "dividend_yield", "bid", "ask")
+    strike, spot, *market, bids, asks = (torch.tensor(priced[n].to_numpy(float)) for n in names)
+    contracts, is_put = (
+        api.Contracts(strike / spot, *market),
+        torch.tensor(priced["side"].eq("put").to_numpy()),
     )
-    return f"{' and '.join(counts)} are negative"
+    calls = (bids + asks) / (2 * spot) + is_put * contracts.forward_value()
+    quoted, k = api.implied_volatility(contracts, calls), contracts.log_moneyness()
+    delta = api.black_scholes_delta(contracts, quoted) / contracts.discounted_spot()
+    priced = priced.assign(k=k.numpy(), quoted=quoted.numpy(), quoted_delta=delta.numpy())
+    priced = priced[(is_put == (k < 0)).numpy() & priced["quoted"].gt(0)]
+    return priced.assign(
+        is_central=priced["quoted_delta"].between(*_DELTAS) & priced["bid"].gt(0),
+        inside=priced["price"].between(priced["bid"], priced["ask"]),
+        error=100 * (priced["implied_volatility"] - priced["quoted"]),
+    )
 
 
-def _tensor(column: pd.Series | np.ndarray) -> torch.Tensor:
-    return torch.tensor(np.asarray(column, float))
+def svi_quotes(priced: pd.DataFrame) -> Observations:
+    central = priced[priced["is_central"]].sort_values(["maturity", "k"])
+    k, maturity, volatility = central[["k", "maturity", "quoted"]].to_numpy().T
+    return Observations(k, maturity, np.log(volatility), *np.full((2, len(k)), np.nan))
+
+
+def errors(seen: pd.DataFrame, hidden: pd.DataFrame) -> tuple[float, float]:
+    """SVI's and ours, in volatility points, from the two halves as `scored` gives them."""
+    central = hidden[hidden["is_central"]]
+    svi = fit_svi(svi_quotes(seen)).volatility(*central[["k", "maturity"]].to_numpy().T)
+    return tuple(np.mean(e**2) ** 0.5 for e in (100 * (svi - central["quoted"]), central["error"]))
+
+
+def _compared(label: str, chain: pd.DataFrame, expiry: str, strike: str) -> Ratio:
+    seen, hidden = halves(chain, expiry, strike)
+    tracemalloc.start()
+    fit = api.fit_options(seen)
+    megabytes = tracemalloc.get_traced_memory()[1] / 2**20
+    tracemalloc.stop()
+    fitted, held_out = scored(fit, seen), scored(fit, hidden)
+    with one_core():
+        seconds = warm_seconds(partial(fit_svi, svi_quotes(fitted)), partial(api.fit_options, seen))
+    theirs, ours = errors(fitted, held_out)
+    note = (
+        f"RMSE {ours:.3f} volatility points, and SVI's {theirs:.3f}; "
+        f"{held_out['inside'].mean():.1%} inside the spread; {megabytes:.1f} MB"
+    )
+    work = f"Surface on {label}, {len(seen):,} rows of {fitted['maturity'].nunique()} expiries"
+    return Ratio(work, "SVI", *seconds, 2, note, ours <= theirs)

@@ -24,7 +24,7 @@ def band_of(blocks: Floats) -> Floats:
 
 def add_rows(
     band: Floats, rows: Floats, columns: np.ndarray, weights: Floats, targets: Floats
-) -> Floats:
+) -> np.ndarray:
     """Add weighted equations to the normal equations in `band`, and return their right-hand side.
 
     `rows` [equations, terms] multiply the flat coefficients at `columns`.

@@ -20,7 +20,7 @@ _MOST_STEPS = 4
 
 
 def without_idle_dips(
-    best: Floats, precision: Floats, covariance: Floats, levels: Floats, counts: Floats
+    best: Floats, precision: Floats, covariance: Floats, levels: Floats, counts: np.ndarray
 ) -> Floats:
     """New coefficients. What presses on them is added to their band `precision`.
 

@@ -16,11 +16,11 @@ from skinns_cli.surface.ssvi import level_covariance
 
 # The usual size of each process in log volatility, which grows in the wings, and its length.
 _OWN_SIZE, _OWN_LENGTH = 0.018 * (1 + 6 * CENTRES**2), 0.3
-_SHARED_SIZE, _SHARED_LENGTH = 0.035 * (1 + 6 * CENTRES**4), 0.6
+_SHARED_SIZE, _SHARED_LENGTH = 0.025 * (1 + 4 * CENTRES**4), 0.6
 _OWN_REACH, _SHARED_REACH = 0.75, 0.85  # the positions beyond which the tails are the theory's
-_MEMORY = 4.0  # of a smile's own process, in log variance
+_MEMORY = 8.0  # of a smile's own process, in log variance
 _LEAST_GAP = 0.005  # two expiries differ as if at least this far apart
-_FIRST_OWN, _FIRST_SHARED = 4.0, 10.0  # generous variances to begin with, over the usual ones
+_FIRST_OWN, _FIRST_SHARED = 7.0, 25.0  # generous variances to begin with, over the usual ones
 _PRIOR_SHAPES = 5.0  # a usual variance counts as much as this many shapes that the quotes fix
 
 

@@ -19,14 +19,16 @@ from skinns_cli.surface.observations import Observations
 # The raw parameters are ln v_long, ln(v0 / v_long), ln kappa, and logits of the other three. Their
 # prior is a flat term structure, a mild skew, and one shape at all maturities.
 _PRIOR_MEAN = np.array([0.0, 0.0, 1.0, -0.7, 3.0, 0.0])
-_PRIOR_SCALE = np.array([10.0, 0.5, 0.7, 1.0, 1.0, 0.7])
+_PRIOR_SCALE = np.array([10.0, 0.5, 0.7, 0.8, 1.0, 0.7])
 _STEP = 1e-6
 _BUMPS = np.eye(6, 7, 1)[..., None] * _STEP  # [parameter, bump, 1]; the first bumps nothing
 
-_MISFIT, _MISFIT_GROWTH = 0.03, 0.5  # of SSVI in log volatility, at the money and further out
+_MISFIT, _MISFIT_GROWTH = 0.07, 1.0  # of SSVI in log volatility, at the money and further out
 _CELL, _MOST_CELLS = 0.6, 5  # one quote stands for each cell of this many deviations
-_DRIFT, _DRIFT_LENGTH = 0.08, 1.5  # of the level around the curve, and its reach in ln T
+_DRIFT, _DRIFT_LENGTH = 0.06, 1.5  # of the level around the curve, and its reach in ln T
 _USUAL_EVENTS, _EVENT_LENGTH = 1e-3, 2 / DAYS_A_YEAR
+_FAST, _FAST_DECAY = 0.2, 15.0  # of a shock to variance that passes within weeks
+_FIRST_EVENTS = 0.02  # large, so that an expiry just after earnings is not taken for an error
 _OWN_LEVEL = 0.004
 _PRIOR_QUOTES = 8.0  # the usual misfit counts as much as this many quotes
 _MOST_STEPS, _FULL_STEPS, _TOLERANCE = 15, 6, 0.05
@@ -60,7 +62,12 @@ def level_covariance(first: Floats, second: Floats, events: float) -> Floats:
     """
     gap = np.abs(np.log(first / second)) * (3**0.5 / _DRIFT_LENGTH)
     drift = _DRIFT**2 * (1 + gap) * np.exp(-gap) + _OWN_LEVEL**2 * (gap == 0)
-    return drift + events / (np.maximum(first, second) + _EVENT_LENGTH)
+    early = [-np.expm1(-_FAST_DECAY * t) / (_FAST_DECAY * t) for t in (first, second)]
+    return (
+        drift
+        + _FAST**2 * early[0] * early[1]
+        + events / (np.maximum(first, second) + _EVENT_LENGTH)
+    )
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,7 @@ def fit_ssvi(quotes: Observations, noise: Floats) -> Ssvi:
     weights = 1 / (misfit + noise)
     levels = np.bincount(expiry, weights * target) / np.bincount(expiry, weights)
     centre = _PRIOR_MEAN + np.eye(6)[0] * np.median(levels - np.log(expiries))
-    raw, events, scale = centre, _USUAL_EVENTS, 4.0
+    raw, events, scale = centre, _FIRST_EVENTS, 1.0
     steady = level_covariance(expiries[:, None], expiries, 0)
     eventful = level_covariance(expiries[:, None], expiries, 1) - steady
     # These are the slopes of the quotes, and of the levels' gaps to the curve, in the unknowns.

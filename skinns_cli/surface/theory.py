@@ -18,6 +18,7 @@ Then come their changes [parameters, maturities, strikes] for a typical error in
 
 _PRICED = np.abs(TABLE_DISTANCES) < 3.5
 _MOST_DEVIATIONS = 4.5  # beyond which a pricer's rounding hides the volatility
+_ABSURD = 0.5  # a theory this far from SSVI in log volatility has left its range
 _TOLERANCE = 1e-4  # in log volatility, at the money
 
 
@@ -33,7 +34,7 @@ def start_from(ssvi: Ssvi, theory: Theory | None, maturities: Floats) -> Start:
     curve = curve_of(ssvi.raw, maturities)
     if theory:
         own = 2 * theory(maturities, np.zeros((len(maturities), 1)))[0][:, 0]
-        is_known = np.isfinite(own)
+        is_known = np.abs(own - curve) < 2 * _ABSURD
         if is_known.any():
             curve += np.interp(maturities, maturities[is_known], (own - curve)[is_known])
     levels = ssvi.clock(maturities, curve)
@@ -47,7 +48,7 @@ def start_from(ssvi: Ssvi, theory: Theory | None, maturities: Floats) -> Start:
     own, changes = theory(maturities, strikes)
     gaps = np.concatenate([[own - curve[:, None] / 2 - table[:, _PRICED]], changes])
     reach = np.abs(strikes) * np.exp(-own) + np.exp(own) / 2
-    is_known = np.isfinite(gaps).all(0) & (reach < _MOST_DEVIATIONS)
+    is_known = np.isfinite(gaps).all(0) & (reach < _MOST_DEVIATIONS) & (np.abs(gaps[0]) < _ABSURD)
     weights = np.where(is_known, np.exp(-(reach**2) / 2), 0) / _TOLERANCE**2
     smoothed = _smoothed(np.where(is_known, gaps, 0), weights)
     return Start(levels, safe, safe + smoothed[0], smoothed[1:].reshape(len(changes), safe.size))
