@@ -15,6 +15,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool1d
 
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares
@@ -35,6 +36,7 @@ _STENCIL = (0, -1, 1, len(_DISTANCES))  # a point, its neighbours in u, and the 
 _TARGET, _LEAST = 0.04, 0.02
 _SAFE_SHARE = 0.9  # of the positive term, as differences understate a sharp bend
 _CONDITIONS_A_PASS = 8
+_STRETCH = 8  # steps in distance
 
 
 class ArbitrageConstraints:
@@ -70,7 +72,9 @@ class ArbitrageConstraints:
         """
         self._is_active &= margins < _TARGET - _LEAST
         others = margins.masked_fill(self._is_active, math.inf).flatten(1)
-        worst = others.topk(_CONDITIONS_A_PASS, largest=False)
+        # Neighbours fail together, so each stretch of strikes offers only its worst point.
+        least = -max_pool1d(-others[:, None], _STRETCH + 1, 1, _STRETCH // 2)[:, 0]
+        worst = others.where(others == least, math.inf).topk(_CONDITIONS_A_PASS, largest=False)
         is_new = torch.zeros_like(others).bool().scatter_(1, worst.indices, worst.values < 0)
         self._is_active |= is_new.view_as(margins)
         # The count is the same in every window, so that none depends on its neighbours.

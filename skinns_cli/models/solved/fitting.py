@@ -26,6 +26,8 @@ from skinns_cli.models.solved.surface import OUTPUT_SCALE
 _PILOT_RIDGE = 0.02  # a share of the mean squared slope of the pilot's errors
 _MOST_ROUNDS = 6
 _LEAST_FALL = 4  # the factor by which a round must lower the squared error to earn another
+# Prices hardly feel a parameter like kappa, so phi alone gets this share of the tolerance.
+_PROFILE_TOLERANCE = 0.1
 _MOST_TIGHTENINGS = 16
 _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
@@ -165,11 +167,12 @@ class Fitting:
 
     def _learn_phi(self, targets: Tensor, weights: Tensor, is_wanted: Tensor) -> None:
         assert self._profile
-        limits = self._problem.settings.model_dump(include={"max_iterations", "tolerance"})
-        pull = self._pull if self._has_priors else None
-        found = self._profile.minimum(
-            self._phi, targets, weights, pull, CalibrationSettings(**limits)
+        own = self._problem.settings
+        limits = CalibrationSettings(
+            max_iterations=own.max_iterations, tolerance=own.tolerance * _PROFILE_TOLERANCE
         )
+        pull = self._pull if self._has_priors else None
+        found = self._profile.minimum(self._phi, targets, weights, pull, limits)
         self._phi = found.phi.where(is_wanted[:, None].to(found.phi.device), self._phi)
         self._iterations += found.iterations.cpu() * is_wanted
         self._phi_converged = found.converged.cpu().where(is_wanted, self._phi_converged)
