@@ -16,17 +16,8 @@ _ROUNDS = 4
 def expiry_rates(pairs: Pairs, years: Floats) -> tuple[Floats, Floats]:
     """[expiries]: each one's own rate, and its standard error, which is infinite if it has none."""
     strike, difference = pairs.strike, pairs.call - pairs.put
-    precision = pairs.noise**-2
-    # Slopes between pairs half a row apart give a start that stale quotes cannot drag.
-    half = (pairs.counts[:, None] + 1) // 2
-    other = (
-        np.arange(len(years))[:, None],
-        np.minimum(np.arange(strike.shape[1]) + half, strike.shape[1] - 1),
-    )
-    width = (strike[other] - strike) * (np.arange(strike.shape[1]) + half < pairs.counts[:, None])
-    slopes = (difference - difference[other]) / np.where(width > 0, width, 1)
-    discount = row_medians(slopes, width / np.hypot(pairs.noise, pairs.noise[other]))
-    value = row_medians(difference + discount[:, None] * strike, np.sqrt(precision))
+    discount = _median_discounts(pairs)
+    value = row_medians(difference + discount[:, None] * strike, 1 / pairs.noise)
     with np.errstate(divide="ignore", invalid="ignore"):
         for _ in range(2):
             misses = difference + discount[:, None] * strike - value[:, None]
@@ -42,6 +33,17 @@ def expiry_rates(pairs: Pairs, years: Floats) -> tuple[Floats, Floats]:
         error = np.sqrt((scale**2 + 1 / used) / variation) / years
     known = (used > 1) & np.isfinite(rate + error)
     return np.where(known, rate, USUAL_RATE), np.where(known, error, np.inf)
+
+
+def _median_discounts(pairs: Pairs) -> Floats:
+    """From the slopes between pairs half a row apart, which stale quotes cannot drag."""
+    places, counts = np.arange(pairs.strike.shape[1]), pairs.counts[:, None]
+    across = places + (counts + 1) // 2
+    other = pairs[np.arange(len(counts))[:, None], np.minimum(across, places[-1])]
+    width = (other.strike - pairs.strike) * (across < counts)
+    fall = (pairs.call - pairs.put) - (other.call - other.put)
+    slopes = fall / np.where(width > 0, width, 1)
+    return row_medians(slopes, width / np.hypot(pairs.noise, other.noise))
 
 
 def smooth_rates(dates: Days, years: Floats, rates: Floats, errors: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Calls and puts of one strike, laid out with a row for each date and expiry."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Pairs:
     def counts(self) -> np.ndarray:
         return np.isfinite(self.noise).sum(1)
 
-    def __getitem__(self, at: np.ndarray | tuple[slice, slice]) -> "Pairs":
+    def __getitem__(self, at: Any) -> "Pairs":
         return Pairs(self.strike[at], self.call[at], self.put[at], self.noise[at])
 
     def only(self, kept: np.ndarray) -> "Pairs":
@@ -51,14 +52,9 @@ class PairedSides:
         self.expiries = {name: puts[name][put[self._starts]] for name in ("date", "days", "spot")}
         self.expiries["days"] = self.expiries["days"].astype(float)
         self.expiries["id"] = ids[self._starts]
-        self._strike, self._call, self._put = (
-            puts["strike"][put],
-            calls["mid"][call],
-            puts["mid"][put],
-        )
-        spread = np.hypot(
-            *(rows["ask"][at] - rows["bid"][at] for rows, at in ((calls, call), (puts, put)))
-        )
+        self._strike = puts["strike"][put]
+        self._call, self._put = calls["mid"][call], puts["mid"][put]
+        spread = np.hypot(_spreads(calls, call), _spreads(puts, put))
         self._noise = np.where(spread > 0, spread, _USUAL_SPREAD * (self._call + self._put))
 
     def __len__(self) -> int:
@@ -95,6 +91,10 @@ class PairedSides:
 
 def _is_sound(rows: Rows, at: np.ndarray) -> np.ndarray:
     return (rows["mid"][at] > 0) & ~(rows["bid"][at] > rows["ask"][at])
+
+
+def _spreads(rows: Rows, at: np.ndarray) -> Floats:
+    return rows["ask"][at] - rows["bid"][at]
 
 
 def row_medians(values: Floats, weights: np.ndarray) -> Floats:

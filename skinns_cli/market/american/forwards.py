@@ -30,7 +30,7 @@ _ACROSS = 16  # pairs of an expiry, for its rate
 _SHORTEST_DAYS = 50  # of an expiry that says anything of the rate
 _MOST_ROUNDS, _STRIDES = 10, (0.7, 4.0)
 _RATE_STRIDE = 1.3  # a plain round covers about three quarters of the way that is left
-# Of the last round's change in the log forward, and in the log discount. It leaves a tenth of that.
+# Changes in the log forward and the log discount, after which about a tenth as much is left.
 _CLOSE_ENOUGH, _RATE_CLOSE_ENOUGH = 5e-4, 3e-3
 
 
@@ -57,9 +57,8 @@ class AmericanParity:
             return np.empty(0), np.empty(0)
         across = _long_across(sides)
         rate = rates_of(sides.expiries, across, self.rates)
-        return _misses(across, first_forwards(sides, sides.across(_ACROSS), rate)[0]), self._solved[
-            1
-        ]
+        european, _ = first_forwards(sides, sides.across(_ACROSS), rate)
+        return _misses(across, european), self._solved[1]
 
     @cached_property
     def _sides(self) -> PairedSides:
@@ -82,6 +81,7 @@ def timing_of(found: Forwards, cash: Curves | None) -> Curves:
 def _solve(
     sides: PairedSides, rates: Curves | None, cash: Curves | None
 ) -> tuple[Forwards, Floats]:
+    """The forwards, and the `_misses` of the pairs across the long expiries."""
     across = _long_across(sides)
     # Far below the spot a put has hardly any premium, which makes a fair start.
     low = _doubted(across, (across.put - across.call / 10).clip(0))
@@ -97,28 +97,25 @@ def _solve(
         premiums = quoted.call - european.call + quoted.put - european.put
         rate = rates_of(sides.expiries, _doubted(european, premiums)[:, count:], rates)
         forward = mean_forward(european[:, :count], np.exp(rate * found.years))
-        gap, rate_gap = (forward - found.forward) * going, (rate - found.rate) * going
-        step = gap
-        if last:  # a secant, as plain rounds can crawl
-            shrunk = last[0] - gap
-            step = gap * np.divide(last[1], shrunk, np.ones(len(gap)), where=shrunk != 0).clip(
-                *_STRIDES
-            )
-            rate_gap *= _RATE_STRIDE
-        found, last = (
-            replace(found, rate=found.rate + rate_gap, forward=found.forward + step),
-            (gap, step),
-        )
-        usable = usable & (found.forward > 0)
-        # Each day stops by itself, so that it owes nothing to the others.
+        gap = (forward - found.forward) * going
+        step = gap * _secant_strides(gap, *last) if last else gap
+        rate_step = (rate - found.rate) * going * (_RATE_STRIDE if last else 1)
+        found = replace(found, rate=found.rate + rate_step, forward=found.forward + step)
+        usable, last = usable & (found.forward > 0), (gap, step)
         is_rough = np.abs(gap) > np.maximum(_CLOSE_ENOUGH * found.forward, near.noise.min(1) / 2)
-        is_rough |= np.abs(rate_gap) * found.years > _RATE_CLOSE_ENOUGH
-        going = usable & np.logical_or.reduceat(is_rough & usable, index.starts).repeat(
-            index.counts
-        )
+        is_rough |= np.abs(rate_step) * found.years > _RATE_CLOSE_ENOUGH
+        # Each day stops by itself, so that it owes nothing to the others.
+        rough_days = np.logical_or.reduceat(is_rough & usable, index.starts)
+        going = usable & rough_days.repeat(index.counts)
         if not going.any():
             break
     return settled(found, european[:, :count], usable), _misses(european[:, count:], found)
+
+
+def _secant_strides(gap: Floats, last_gap: Floats, last_step: Floats) -> Floats:
+    """How many times its gap each forward should move. Plain rounds crawl under a high yield."""
+    closed = last_gap - gap
+    return np.divide(last_step, closed, np.ones(len(gap)), where=closed != 0).clip(*_STRIDES)
 
 
 def _long_across(sides: PairedSides) -> Pairs:
@@ -139,7 +136,7 @@ def _doubted(pairs: Pairs, premiums: Floats) -> Pairs:
 def _without_premiums(
     quoted: Pairs, european: Pairs, found: Forwards, going: np.ndarray, exercise: EarlyExercise
 ) -> Pairs:
-    """Updates the expiries `going` in `european`, the last round's, which gives volatilities."""
+    """`european` is the last round's result. It gives the volatilities; only `going` change."""
     at = np.nonzero(np.isfinite(quoted.noise) & going[:, None])
     count, own = len(at[0]), found[np.tile(at[0], 2)]
     strike, is_put = np.tile(quoted.strike[at], 2), np.arange(2 * count) >= count
