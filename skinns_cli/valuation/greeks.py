@@ -8,7 +8,7 @@ from torch import Tensor
 
 from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on, parity_gap, row_parts
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.pricing.greeks import forward_sensitivities
+from skinns_cli.pricing.greeks import theta_with_carry
 from skinns_cli.pricing.table import Grid, Places, tabulated
 
 ROUNDING = 1e-6  # of spot: what a float32 network's price may be off by
@@ -56,21 +56,21 @@ class Valuation:
 
     def _forward(self, contracts: Contracts, rows: Tensor, snapshot: Snapshot | None) -> Tensor:
         """A long forward at each strike. In `rows` it is the model's own, if it has one."""
-        forward = torch.stack(forward_sensitivities(contracts))
+        forward = _long_forward(contracts)
         if self.model.infers_forward:
             deep = contracts.at(rows)
             deepest = torch.full_like(deep.moneyness, _DEEPEST[self.context.side])
             deep = deep._replace(moneyness=deepest)
             sign = 1 if self.context.side == "call" else -1
             excess = sign * self.fitted_side(deep, snapshot)
-            forward[:, rows] += excess - torch.stack(forward_sensitivities(deep))
+            forward[:, rows] += excess - _long_forward(deep)
         return forward
 
     def fitted_side(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
         """As if every contract were of the side that was fitted."""
 
         def forwards(points: Contracts) -> Tensor | float:
-            return torch.stack(forward_sensitivities(points)) if self.context.side == "put" else 0
+            return _long_forward(points) if self.context.side == "put" else 0
 
         def calls(points: Contracts) -> Tensor:
             return self._by_differences(points, snapshot) + forwards(points)
@@ -140,6 +140,13 @@ class Valuation:
             torch.full_like(contracts.moneyness, torch.nan) if part is None else part.detach()
             for part in self.model.predict(self.fit, contracts, self.context, all_on(snapshot))
         ]
+
+
+def _long_forward(contracts: Contracts) -> Tensor:
+    """The values of a long forward at each strike, which is the call less the put."""
+    price, delta = contracts.forward_value(), contracts.discounted_spot()
+    zero = torch.zeros_like(price)
+    return torch.stack([price, delta, zero, theta_with_carry(contracts, price, delta, zero)])
 
 
 def _joined(*parts: Contracts) -> Contracts:
