@@ -36,22 +36,23 @@ class Network:
         self._names = [f"{kind}_{i}" for i in range(self.depth) for kind in ("weight", "bias")]
         stacked = [torch.stack([state[name] for state in states]) for name in self._names]
         self._shapes = [tensor.shape for tensor in stacked]
-        self.values = torch.cat([tensor.flatten() for tensor in stacked]).to(device)
-        self.gradient = torch.zeros_like(self.values)
-        self.layers = self._as_layers(self.values)
-        self.layer_gradients = self._as_layers(self.gradient)
-        self._rows = -1
+        self._hold(torch.cat([tensor.flatten() for tensor in stacked]).to(device))
 
     def state(self, window: int) -> State:
         tensors = (tensor[window].cpu().clone() for layer in self.layers for tensor in layer)
         return dict(zip(self._names, tensors, strict=True))
 
     def to(self, dtype: torch.dtype) -> "Network":
-        """A copy in another precision, for `forward` alone."""
+        """A copy in that precision."""
         other = copy.copy(self)
-        other.values = self.values.to(dtype)
-        other.layers = self._as_layers(other.values)
+        other._hold(self.values.to(dtype, copy=True))
         return other
+
+    def _hold(self, values: Tensor) -> None:
+        self.values, self.gradient = values, torch.zeros_like(values)
+        self.layers = self._as_layers(self.values)
+        self.layer_gradients = self._as_layers(self.gradient)
+        self._rows = -1
 
     def forward(self, inputs: Tensor) -> Tensor:
         activate = torch.relu if self.activation == "relu" else torch.nn.functional.silu

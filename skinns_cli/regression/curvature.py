@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from skinns_cli.estimation.jacobian import outputs_and_jacobian
+from skinns_cli.estimation.jacobian import flat_weights, load_weights
 from skinns_cli.estimation.linearisation import Linearisation, Lineariser, Windows
 from skinns_cli.estimation.objective import Squares
 from skinns_cli.estimation.solver import Solver
@@ -61,7 +61,8 @@ class SampledSolver(Solver):
     Phi must have no bounds, so that its position is its value.
     """
 
-    whole: Sequence[Squares] = ()  # each on some rows; together they are the objective
+    # The objective, in groups of terms on the same rows, which share a pass through the network.
+    whole: Sequence[Sequence[Squares]] = ()
 
     def _descend(self, linearise: Any, *limits: Any) -> Any:
         chosen: Any = partial(self._linearised, linearise) if self.whole else linearise
@@ -70,20 +71,25 @@ class SampledSolver(Solver):
     def _linearised(
         self, of_sample: Lineariser, weights: Tensor, position: Tensor, _: Windows
     ) -> SampledLinearisation:
-        objective, weight_gradient = weights.new_zeros(1, 1), torch.zeros_like(weights)
+        # Float32 is several times faster, and its errors average out over the rows.
+        network = self._network.to(torch.float32)
+        load_weights(network, weights)
+        objective, gradient = weights.new_zeros(1, 1), torch.zeros_like(self._network.values)
         with torch.enable_grad():
             leaf = position.clone().requires_grad_()
             leaf.grad = torch.zeros_like(leaf)
-            for term in self.whole:
-                inputs, residuals = term.draw()
-                seeds = torch.ones_like(inputs[:, :1])
-                f, jacobian = outputs_and_jacobian(self._network, weights, inputs, seeds)
-                phi = self._box.space.split(leaf) if term.uses_phi else {}
-                loss = term.weight * term.loss(residuals(f.requires_grad_()[:, None], phi))
+            for terms in self.whole:
+                inputs, losses = zip(*(term.draw() for term in terms), strict=True)
+                f = network.buffered_forward(inputs[0].float()).double().requires_grad_()
+                phi = self._box.space.split(leaf)
+                parts = [t.weight * t.loss(of(f, phi)) for t, of in zip(terms, losses, strict=True)]
+                loss = torch.stack(parts).sum()
                 loss.backward()
                 assert f.grad is not None
-                objective = objective + loss.detach()
-                weight_gradient = weight_gradient + jacobian.transposed_times(f.grad)
+                network.buffered_backward(f.grad.float())
+                objective, gradient = objective + loss.detach(), gradient + network.gradient
+        network.values.copy_(gradient)  # `flat_weights` then lays it out as the solver's weights
+        weight_gradient = flat_weights(network)
         root = objective.sqrt()
         slopes = [(part / (2 * root)).nan_to_num(0, 0, 0) for part in (weight_gradient, leaf.grad)]
         return SampledLinearisation(of_sample(weights, position), root, *slopes)

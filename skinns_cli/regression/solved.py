@@ -20,7 +20,7 @@ _TRIAL_ROWS, _TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 6000, 25, 1e-3
 _FOLDS = 5  # one of which is held out
 _GROWTH = 8  # of the number of rows from one stage to the next
 _CURVATURE_ROWS, _CURVATURE_ROWS_PER_PARAMETER, _MOST_CURVATURE_ROWS = 200, 4, 1000
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 4096
 _FIRST_LAYER_SHARE = 0.25  # of He's scale; a smoother start fits less of the noise
 _PHI_RIDGE = 1e-4  # times lambda; it steadies a calibrated parameter that has little effect
 _NEGLIGIBLE = 1e-4  # an objective this small, in variances of y, needs no more digits
@@ -109,14 +109,8 @@ def _minimise(
     size = len(problem.theory.space.labels) if learns_phi and problem.parameters else 0
     count = min(max(_CURVATURE_ROWS, _CURVATURE_ROWS_PER_PARAMETER * size), _MOST_CURVATURE_ROWS)
     terms = _terms(problem, _sampled(data, count), _sampled(points, count), learns_phi)
-    solver.whole = []
-    if max(len(data), len(points)) > count:
-        solver.whole = [
-            replace(term, weight=term.weight * len(part) / len(table))
-            for which, table in enumerate([data, points])
-            for part in table.split(_ROWS_AT_ONCE)
-            if (term := _terms(problem, part, part, learns_phi)[which]).weight
-        ]
+    is_sampled = max(len(data), len(points)) > count
+    solver.whole = _in_parts(problem, data, points, learns_phi) if is_sampled else []
     return solver.minimise(
         terms,
         ridge / len(data),
@@ -125,6 +119,27 @@ def _minimise(
         phi_ridge=_PHI_RIDGE * problem.weight * problem.is_calibrated,
         constant=_NEGLIGIBLE - _FLOOR_SHARE * problem.floor(data),
     )
+
+
+def _in_parts(
+    problem: RegressionProblem, data: Tensor, points: Tensor, learns_phi: bool
+) -> list[list[Squares]]:
+    """The objective, a few rows at a time. Where the points are the data, a part has both terms."""
+    tables = (
+        [(data, slice(None))]
+        if problem.sample.points is None
+        else [(data, slice(1)), (points, slice(1, None))]
+    )
+    parts = (
+        [
+            replace(t, weight=t.weight * len(rows) / len(table))
+            for t in _terms(problem, rows, rows, learns_phi)[which]
+            if t.weight
+        ]
+        for table, which in tables
+        for rows in table.split(_ROWS_AT_ONCE)
+    )
+    return [terms for terms in parts if terms]
 
 
 def _terms(
