@@ -15,8 +15,8 @@ from scipy.optimize import elementwise
 
 from skinns_cli.evaluation.significance import ROUNDING, Tests
 
-_COSINES = 16
-_DECAYS = np.geomspace(1, 400, 12)  # the sample's length over the time in which a shock fades
+_COSINES = 24
+_DECAYS = np.geomspace(2, 400, 12)  # the sample's length over the time in which a shock fades
 
 
 def ratio_tests(

@@ -117,7 +117,7 @@ def log_axis(axis: Axes, which: str) -> None:
         return
     axis.set(**{f"{which}scale": "log"})
     marks = getattr(axis, f"{which}axis")
-    digits = (1,) if high > 300 * low else (1, 3) if high > 30 * low else (1, 2, 5)
+    digits = (1,) if high > 3000 * low else (1, 3) if high > 30 * low else (1, 2, 5)
     marks.set_major_locator(LogLocator(subs=digits, numticks=12))
     marks.set_major_formatter("{x:g}")
     marks.set_minor_locator(NullLocator())

@@ -83,7 +83,8 @@ def _against_theory(findings: Findings, trio: Trio) -> str:
     effects = _effects(findings, trio, WHOLE_SAMPLE, trio.theory)
     both = [case for case in effects.get(HELPS, []) if case in wins]
     parents = f"both {trio.network} and {trio.theory}"
-    text = f"{trio.combination} beats {parents} {_phrases(both) or 'in no hold-out'}."
+    text = f"{trio.combination} beats {parents} {_phrases(both)}."
+    text = text if both else f"Nowhere does {trio.combination} significantly beat {parents}."
     if HURTS in effects:
         text += f" {trio.theory} alone does better {_phrases(effects[HURTS])}."
     return text
@@ -155,5 +156,5 @@ def _ranking(findings: Findings, cases: Sequence[Case], count: str) -> str:
     if not _too_few(findings):
         clear = leaders.count([best])
         text += ", significantly so" + f" in {clear or 'none'}" * (clear < wins)
-    rest = joined([f"{name} in {number}" for name, number in others])
-    return f"{text}." + f" Otherwise the least is that of {rest}." * bool(others)
+    rest = joined([name for name, _ in others])
+    return f"{text}; the rest go to {rest}." if rest else f"{text}."

@@ -70,9 +70,8 @@ def learning_curves(findings: Findings) -> Drawing:
     figure, axes = grid(1 + len(trios), 2, 2.1)
     entries = {}
     for model in findings.models:
-        mean, low, high = _levels(findings, cases, model)
+        mean = _levels(findings, cases, model)[0]
         if model in styles:
-            axes[0].fill_between(quotes, low, high, color=styles[model]["color"], alpha=0.13, lw=0)
             (entries[model],) = axes[0].plot(quotes, mean, **styles[model])
         else:
             (entries["Other models"],) = axes[0].plot(quotes, mean, c=GREY, lw=0.4, zorder=0)
@@ -85,7 +84,8 @@ def learning_curves(findings: Findings) -> Drawing:
             change, low, high = (
                 [100 * one.get(name, np.nan) for one in found] for name in ("change", "low", "high")
             )
-            axis.fill_between(quotes, low, high, color=styles[model]["color"], alpha=0.13, lw=0)
+            if model == trio.combination:
+                axis.fill_between(quotes, low, high, color=styles[model]["color"], alpha=0.2, lw=0)
             axis.plot(quotes, change, **styles[model])
         axis.set(ylabel="Change, %", title=f"Against {trio.network}")
     for axis in axes:
@@ -93,7 +93,8 @@ def learning_curves(findings: Findings) -> Drawing:
         axis.set_xticks(quotes, map(str, quotes))
         axis.minorticks_off()
     legend(figure, {name: entries[name] for name in [*styles, "Other models"] if name in entries})
-    return Drawing(figure, f"Bands are {intervals(findings)}. {DEFINITIONS['rmse_volatility']}")
+    band = f"The band holds the combination's {intervals(findings)}. "
+    return Drawing(figure, band * bool(trios) + DEFINITIONS["rmse_volatility"])
 
 
 def error_profiles(findings: Findings) -> Drawing:

@@ -79,7 +79,8 @@ def _change(change: Row) -> Cell:
         return Cell()
     ends, p_value = (100 * change["low"], 100 * change["high"]), change["p_two_sided"]
     details = {"p_two_sided": p_value} if pd.notna(p_value) else {}
-    return Cell(100 * change["change"], "{:+z.0f}", details=details, interval=ends)
+    pattern = "{:+z.1f}" if abs(change["change"]) < 0.1 else "{:+z.0f}"
+    return Cell(100 * change["change"], pattern, details=details, interval=ends)
 
 
 def _verdict(findings: Findings, changes: Sequence[Row]) -> Cell:
