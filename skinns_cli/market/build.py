@@ -48,7 +48,12 @@ def build_panel(
     if checkpoint and (earlier := checkpoint.rewound(builder.inputs)):
         builder.chains.discard()
         builder = _Builder(settings, sources, folder, earlier)
-    return builder.run()
+    panel, old = builder.run(), builder.start.earlier
+    if folder and old and old.summary.exercise != panel.summary.exercise:
+        for path in folder.iterdir():  # the new days have shown the style of the old ones too
+            path.unlink()
+        return build_panel(settings, sources, folder)
+    return panel
 
 
 class _Builder:
@@ -118,12 +123,10 @@ class _Builder:
 
     def _screened(self, period: Period) -> Period:
         sides, studied = period.sides, self.settings.studied
-        paired = sides
-        if self.carry.needs_every_pair:  # contracts from before a split would give its forwards
-            paired = {
-                s: rows | {"mid": misread.possible_mids(rows, s)} for s, rows in sides.items()
-            }
-        self.carry.imply(*paired.values())
+        if self.carry.needs_every_pair:  # contracts from before a split must give no forward
+            self.carry.imply(*(misread.without_impossible(sides[side], side) for side in sides))
+        else:
+            self.carry.imply(*sides.values())
         found = {}
         for side in sides if self.carry.implies_dividends else studied:
             self.carry.add_given(sides[side])
@@ -172,7 +175,7 @@ class _Builder:
             # A wrong rate or close also takes many quotes, and these checks can name it.
             self.carry.check(observed)
             if not bad.skips:
-                depleted = bad.dates[: 0 if fatal is None else None]
+                depleted = bad.dates[:0] if fatal is None else bad.dates
                 self.screening.closes.refuse_contradicted(self.dates.source, depleted)
         if fatal is not None:
             raise bad.refusal(fatal, observed)
@@ -198,10 +201,14 @@ class _Builder:
         for date, reason in dates.bad.reasons.items():
             self.record.add(np.datetime64(date), BAD_DAY, reason)
         entries, days = self.record.entries(), self.writer.dates()
+        side = self.writer.side() if self.settings.side == "auto" else self.settings.side or "call"
+        emptied = np.setdiff1d(dates.observed, days)
+        emptied = emptied[self.tally.on(emptied, "weekday") == 0]
+        fates = {str(day): f"No quote is left ({self.tally.fates(day)})." for day in emptied}
         if self.folder:
             write_entries(entries, self.folder)
         return self.writer.finish(
-            self._side(),
+            side,
             curves | {"vix": vix, "splits": splits} | features,
             {reason: self.tally.on(days, reason) for reason in (READ, *DOUBTED)},
             simulated=self.sources.simulated,
@@ -216,36 +223,18 @@ class _Builder:
             holding_days=dates.holding_days(),
             filter_counts=self.tally.by_year(),
             first_rows=self.tally.first_rows,
-            bad_days=dates.bad.reasons | self._emptied(days),
+            bad_days=dates.bad.reasons | fates,
             gaps=dates.gaps(),
-            units=sorted({*self.units, *self.ledger.sentences(), *self._conventions()}),
+            units=sorted({*self.units, *self.ledger.sentences(), *self._conventions(side)}),
             set_aside=entries[:NAMED_IN_SUMMARY],
             set_aside_count=len(entries),
         )
 
-    def _side(self) -> Sides:
-        if self.settings.side != "auto":
-            return self.settings.side or "call"
-        quoted = [side for side in self.settings.studied if self.writer.count(side)]
-        return quoted[0] if len(quoted) == 1 else "otm"
-
-    def _emptied(self, kept: np.ndarray) -> dict[str, str]:
-        """The trading days of which the filters have left nothing, each with its rows' fates."""
-        dates = np.setdiff1d(self.dates.observed, kept)
-        dates = dates[self.tally.on(dates, "weekday") == 0]
-        reasons = self.tally.reasons[1:] if len(dates) else []
-        counts = np.transpose([self.tally.on(dates, reason) for reason in reasons]).tolist()
-        fates = (
-            ", ".join(f"{n:,} {reason}" for n, reason in zip(day, reasons, strict=True) if n)
-            for day in counts
-        )
-        return {str(d): f"No quote is left ({f})." for d, f in zip(dates, fates, strict=True)}
-
-    def _conventions(self) -> Iterator[str]:
+    def _conventions(self, side: Sides) -> Iterator[str]:
         yield from self.carry.conventions()
         if (held := self.dates.holding_days()) > 1:
             yield f"Hedges: held for {held} trading days, as the quotes are that far apart."
-        if self._side() in ("both", "otm"):
+        if side in ("both", "otm"):
             yield "Sides: calls and puts are fitted as one surface, and each is scored as quoted."
         if self.folder and not self.sources.vix:
             yield "VIX: none given, so the VIX tables are left out."

@@ -45,11 +45,12 @@ def ingest(
         return old.summary
 
     from skinns_cli.market.build import build_panel  # imports pandas
-    from skinns_cli.market.resuming import Checkpoint
+    from skinns_cli.market.resuming import CHECKPOINT, Checkpoint
 
     with rewriting(folder, SUMMARY) as fresh, ThreadPoolExecutor(1) as pool:
         hashes, checkpoint = {}, None
-        if old and is_whole and not is_earlier and state.holds({"method": now["method"]}):
+        is_alike = not is_earlier and state.holds({"method": now["method"]})
+        if old and is_whole and is_alike and CHECKPOINT in held:
             before = old.summary.sources
             hashes = {n: before[n] for n in stamps if state.recorded["sources"].get(n) == stamps[n]}
             hashes |= {name: file_hash(Path(name)) for name in stamps.keys() - hashes.keys()}

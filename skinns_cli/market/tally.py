@@ -41,17 +41,9 @@ class Tally:
                 alive = alive & ~dropped
         return alive
 
-    @property
-    def reasons(self) -> list[str]:
-        """Those read first and those kept last, and between them the most common first."""
-        totals = {
-            name.removeprefix(_PREFIX): self._ledger[name]["rows"].sum()
-            for name in self._ledger
-            if name.startswith(_PREFIX)
-        }
-        return sorted(
-            filter(totals.get, totals), key=lambda r: (r != READ, r == KEPT, -totals[r], r)
-        )
+    def _totals(self) -> dict[str, int]:
+        names = (name for name in self._ledger if name.startswith(_PREFIX))
+        return {name.removeprefix(_PREFIX): self._ledger[name]["rows"].sum() for name in names}
 
     def on(self, dates: Days, *reasons: str) -> np.ndarray:
         """[dates]: the rows of these reasons together. `dates` are in order."""
@@ -61,9 +53,16 @@ class Tally:
             np.add.at(counts, np.searchsorted(dates, table["date"][wanted]), table["rows"][wanted])
         return counts
 
+    def fates(self, date: np.datetime64) -> str:
+        """What became of a day's rows, such as '12 expired, 3 crossed'."""
+        dropped = (reason for reason in self._totals() if reason != READ)
+        counts = {reason: self.on(np.array([date]), reason)[0] for reason in sorted(dropped)}
+        return ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
+
     def by_year(self) -> list[dict[str, Any]]:
-        counts = []
-        for reason in self.reasons:
+        """Those read come first and those kept last, and between them the most common first."""
+        counts, totals = [], self._totals()
+        for reason in sorted(totals, key=lambda why: (why != READ, why == KEPT, -totals[why], why)):
             table = self._ledger[_PREFIX + reason]
             years = table["date"].astype("M8[Y]").view(np.int64) + 1970
             for year in np.unique(years).tolist():

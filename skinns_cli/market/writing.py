@@ -83,6 +83,10 @@ class PanelWriter:
         puts = sum(int(days["puts"].sum()) for days in self._days)
         return puts if side == "put" else sum(int(d["quotes"].sum()) for d in self._days) - puts
 
+    def side(self) -> Sides:
+        """The one that has quotes, or `otm` if both have."""
+        return "call" if not self.count("put") else "otm" if self.count("call") else "put"
+
     def dates(self) -> Days:
         return np.concatenate([days["date"] for days in self._days])
 

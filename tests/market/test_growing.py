@@ -147,3 +147,16 @@ def test_bad_days_are_skipped_with_their_reasons(tmp_path):
     for at, words in reasons.items():
         assert words in panel.summary.bad_days[str(DAYS[at].date())]
     assert_as_if_fresh(tmp_path, **skipping)
+
+
+def test_a_style_that_a_new_day_shows_applies_to_the_old_ones(tmp_path):
+    tables = {
+        name: t.drop(columns="secid", errors="ignore") for name, t in market(DAYS[3:7]).items()
+    }
+    quotes = tables.pop("opprcd").query("exdate < '2008-05'")
+    del tables["idxdvd"]
+    save(tmp_path, opprcd1=quotes[quotes.date < DAYS[6]], **tables)
+    assert made(tmp_path, dividends=0.02).summary.exercise == "european"
+    save(tmp_path, opprcd2=quotes[quotes.date == DAYS[6]].assign(exercise_style="A"))
+    assert made(tmp_path, dividends=0.02).summary.exercise == "american"
+    assert_as_if_fresh(tmp_path, dividends=0.02)

@@ -149,7 +149,7 @@ def test_contracts_from_before_a_split_are_set_aside(ratio):
 
 
 def test_a_thin_day_blames_no_quote_without_evidence():
-    table = pd.DataFrame({"strike": [400, 425, 450], "mid": [850.275, 832, 800.5]})
+    table = pd.DataFrame({"strike": [400, 425, 450], "mid": [850.275, 837, 800.5]})
     table = table.assign(date=DAY, maturity=0.1, spot=1250, rate=0.01, dividend_yield=0.01)
     assert 850.275 in one_day(table).between(DAY, DAY).mid
 
@@ -188,3 +188,12 @@ def test_vague_quotes_do_not_speak_against_firm_ones():
 def test_an_options_last_hours_are_not_out_of_line():
     table = chain((0.02, 7, 14, 35), strikes=np.arange(80, 121, 5.0), volatility=0.6)
     assert one_day(table, side="both").summary.left_out() == []
+
+
+def test_quotes_that_may_be_hidden_cannot_get_their_day_refused():
+    table = chain(days=(91, 182, 365))
+    table.loc[table.strike % 4 == 0, ["bid", "ask"]] += 3
+    with pytest.raises(UserError, match="contradict each other"):
+        one_day(table, exercise="european")
+    kept = one_day(table, side="both", keep_outliers=True, exercise="european")
+    assert kept.summary.quotes == len(table)

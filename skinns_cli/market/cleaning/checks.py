@@ -9,7 +9,8 @@ from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.rows import Rows
 
 STRIKE_UNITS = {1: "points", 1000: "thousandths of a point"}
-FARTHEST_MONEYNESS, FEWEST_NEAR = 5, 0.2  # the others may be strikes from before a split
+FARTHEST_MONEYNESS = 5  # either way
+FEWEST_NEAR = 0.2  # of the strikes; the others may be from before a split
 SAMPLE = 2000
 NEAR_MONEY = 0.1
 PARITY_DAYS = range(30, 731)
@@ -20,12 +21,8 @@ def strike_scale(table: Table, rows: Rows, own: np.ndarray) -> int:
     sample = own[:: len(own) // SAMPLE + 1]
     strikes, spots = rows["strike"][sample], rows["spot"][sample]
     ratios = strikes / spots
-    shares = {
-        scale: np.mean(
-            (ratios < FARTHEST_MONEYNESS * scale) & (scale < FARTHEST_MONEYNESS * ratios)
-        )
-        for scale in STRIKE_UNITS
-    }
+    limit = np.log(FARTHEST_MONEYNESS)
+    shares = {scale: np.mean(np.abs(np.log(ratios / scale)) < limit) for scale in STRIKE_UNITS}
     if shares[best := max(shares, key=shares.__getitem__)] >= FEWEST_NEAR:
         return best
     at = np.argsort(ratios)[len(ratios) // 2]

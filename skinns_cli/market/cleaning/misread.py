@@ -18,7 +18,8 @@ from skinns_cli.market.settings import Side
 LARGE_SHARE, FEWEST = 0.3, 5  # of a day's quotes near the spot
 _NEAR, _FAR = 1.5, 2.0  # ratios of strike and spot, either way
 _FAR_SHARE = 0.8  # of its value on exercise, under which a far option is of no use for parity
-_HIGH_RATE, _TIMING = 0.1, 0.005
+_HIGH_RATE = 0.1
+_TIMING = 0.005  # of the spot
 
 Fault = tuple[np.datetime64, str]
 
@@ -66,12 +67,13 @@ def depleted_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[Fau
         yield _fault(rows, side, origins, own, lost[faulty] / total[faulty], cause)
 
 
-def possible_mids(rows: Rows, side: Side) -> Floats:
-    """The mids, with NaN for those that are of another spot, whatever the carry."""
+def without_impossible(rows: Rows, side: Side) -> Rows:
+    """With NaN for each mid that is of another spot, whatever the carry."""
     strike, spot, sign = rows["strike"], rows["spot"], _sign(side)
     is_far = (strike > _FAR * spot) | (spot > _FAR * strike)
     is_other = is_far & (rows["mid"] < _FAR_SHARE * sign * (spot - strike))
-    return np.where(is_other | _are_impossible(rows, slice(None), sign), np.nan, rows["mid"])
+    is_other |= _are_impossible(rows, slice(None), sign)
+    return rows | {"mid": np.where(is_other, np.nan, rows["mid"])}
 
 
 def _are_impossible(rows: Rows, at: np.ndarray | slice, sign: int) -> np.ndarray:
@@ -88,7 +90,7 @@ def _floor(rows: Rows, at: np.ndarray, sign: int) -> Floats:
 
 
 def _likely_cause(rows: Rows, lost: np.ndarray, sign: int) -> str:
-    if _are_other_side(rows, lost, sign):
+    if _are_other_side(rows, lost[np.isin(lost + 1, lost)], sign):
         return _OTHER_SIDE
     for name in filter(rows.__contains__, ("rate", "dividend_yield")):
         if abs(level := np.median(rows[name][lost])) > _HIGH_RATE:

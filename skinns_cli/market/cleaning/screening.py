@@ -6,7 +6,8 @@ import numpy as np
 
 from skinns_cli.market.cleaning.closes import CloseCheck
 from skinns_cli.market.cleaning.implied import StrikePairs, daily_deviation
-from skinns_cli.market.cleaning.outliers import BEYOND_BOUNDS, REASONS, STALE, Outliers, QuoteScreen
+from skinns_cli.market.cleaning.one_side import OneSide
+from skinns_cli.market.cleaning.outliers import BEYOND_BOUNDS, REASONS, STALE, Outliers, outliers_of
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.contracts import CHAIN_SHIFT, LONGEST_CLOSURE
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
@@ -41,7 +42,7 @@ class Screening:
         if not len(rows["key"]):
             return []
         screen, pairs, volatility = _screen_of(rows, side)
-        outliers = [found for found in screen.outliers() if len(found.rows)]
+        outliers = [found for found in outliers_of(screen) if len(found.rows)]
         for found in outliers:
             days = rows["days"][found.rows]
             needed = (days > filters.min_days - LONGEST_CLOSURE) & (days < filters.max_days)
@@ -71,12 +72,12 @@ def _described(rows: Rows, side: Side, reason: str) -> list[str]:
     ]
 
 
-def _screen_of(rows: Rows, side: Side) -> tuple[QuoteScreen, StrikePairs, Floats]:
-    """The rules for these rows, with the pairs and the daily volatility that they rest on."""
+def _screen_of(rows: Rows, side: Side) -> tuple[OneSide, StrikePairs, Floats]:
+    """The rows as the rules take them, with the pairs and the daily volatility behind that."""
     index, sign = DayIndex.of(rows["date"]), 1 if side == "call" else -1
     pairs = StrikePairs.of(rows, index, sign)
     volatility = pairs.daily_volatility(len(index.dates))
-    return QuoteScreen(rows, index, sign, daily_deviation(volatility)), pairs, volatility
+    return OneSide(rows, index, sign, daily_deviation(volatility)), pairs, volatility
 
 
 def sound(quotes: Quotes) -> np.ndarray:
@@ -93,7 +94,7 @@ def sound(quotes: Quotes) -> np.ndarray:
             own = take(rows, at)
             follows = (np.diff(own["days"]) != 0) | (own["date"][1:] != own["date"][:-1])
             own["key"] = np.append(0, follows.cumsum()) << CHAIN_SHIFT
-            for found in _screen_of(own, side)[0].outliers():
+            for found in outliers_of(_screen_of(own, side)[0]):
                 is_sound[at[found.rows]] = False
     return is_sound
 

@@ -6,27 +6,30 @@ them. But an option out of the money cannot cost more than one that is nearer to
 
 import numpy as np
 
-from skinns_cli.market.contracts import expiry_ids
+from skinns_cli.market.cleaning.one_side import OneSide
 from skinns_cli.market.quotes import Floats
-from skinns_cli.market.rows import Rows
 
 _BLOCK = 3  # quotes of an expiry; fewer are left to the rules for single quotes
 
 
-def stale_blocks(rows: Rows, at: np.ndarray, sign: int, noise: Floats) -> tuple[np.ndarray, Floats]:
-    """Those of the ordered rows `at` that are stale, and the most that each could cost."""
-    at = at[sign * (rows["strike"][at] - rows["spot"][at]) >= 0][::sign]
+def stale_blocks(side: OneSide, off: np.ndarray, sound: np.ndarray) -> tuple[np.ndarray, Floats]:
+    """The sound rows that are stale, and the most that each could cost.
+
+    `off` are the rows that do not lie on a line with the strikes beside them.
+    """
+    rows, sign, at = side.rows, side.sign, _in_doubtful_expiries(side, off, sound)
+    at = at[sound[at] & (sign * (rows["strike"][at] - rows["spot"][at]) >= 0)][::sign]  # outwards
     if len(at) <= _BLOCK:
         return at[:0], np.empty(0)
     mid = rows["mid"][at]
     bid, ask = np.fmin(rows["bid"][at], mid), np.fmax(rows["ask"][at], mid)
-    expiry = np.cumsum(np.diff(expiry_ids(rows["key"][at]), prepend=-1) != 0)
+    expiry = np.cumsum(np.diff(side.expiry[at], prepend=-1) != 0)
     # Each quote's ceiling is the least median of three nearer asks, so one low ask sets none.
     nearer = np.full(len(at), np.inf)
     medians = np.median([ask[:-3], ask[1:-2], ask[2:-1]], axis=0)
     nearer[3:] = np.where(expiry[3:] == expiry[:-3], medians, np.inf)
     ceiling = _running_minimum(nearer, expiry)
-    far_above = bid > 2 * ceiling + noise[at]
+    far_above = bid > 2 * ceiling + side.noise[at]
     stale = (np.bincount(expiry, far_above)[expiry] >= _BLOCK) & (bid > ceiling)
     # A block that falls gently to its ceiling goes on below it.
     last = np.zeros(expiry[-1] + 1, int)
@@ -34,6 +37,16 @@ def stale_blocks(rows: Rows, at: np.ndarray, sign: int, noise: Floats) -> tuple[
     goes_on = (last > 0) & ~far_above[last]
     is_tail = goes_on[expiry] & (np.arange(len(at)) > last[expiry])
     return at[stale | is_tail], np.where(is_tail, np.nan, ceiling)[stale | is_tail]
+
+
+def _in_doubtful_expiries(side: OneSide, off: np.ndarray, sound: np.ndarray) -> np.ndarray:
+    """Every row of the expiries that have lost a quote, or have a rise away from the money."""
+    mid, nearer = side.rows["mid"], (off - side.sign).clip(0, len(sound) - 1)
+    rises = (mid[off] > mid[nearer] + side.noise[off]) & (side.expiry[off] == side.expiry[nearer])
+    doubtful = np.union1d(side.expiry[off[rises]], side.expiry[~sound])
+    starts, ends = (np.searchsorted(side.expiry, doubtful, end) for end in ("left", "right"))
+    counts = ends - starts
+    return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
 
 
 def _running_minimum(values: Floats, group: np.ndarray) -> Floats:
