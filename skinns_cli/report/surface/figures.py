@@ -61,7 +61,7 @@ def across_underlyings(days: Days) -> Drawing:
     for axis, measure in zip(axes, days.measures, strict=True):
         values = medians[measure].dropna()
         is_wide = measure == "error" and values.min() > 0
-        bins = np.geomspace(values.min() / 1.1, values.max() * 1.1, 26) if is_wide else 25
+        bins = list(np.geomspace(values.min() / 1.1, values.max() * 1.1, 26)) if is_wide else 25
         axis.hist(values, bins, color=BLUE, edgecolor="white", linewidth=0.3)
         if is_wide:
             log_axis(axis, "x")
