@@ -198,10 +198,10 @@ def test_the_lambda_rules_prefer_a_true_theory():
         assert true > false
 
 
-def test_with_little_ridge_phi_is_at_the_minimum_of_the_profiled_objective():
-    found = fitted("SKINN+HSV", inference=True, ridge=0.01)[0].parameters
+def test_phi_is_at_the_minimum_of_the_profiled_objective():
+    found = fitted("SKINN+HSV", inference=True)[0].parameters
     assert found["inference"] == ["ok"] * 5
-    assert (abs(found["value"] - found["estimate"]) < found["estimate_std_error"]).all()
+    assert (abs(found["value"] - found["estimate"]) < 0.5 * found["estimate_std_error"]).all()
 
 
 def test_a_users_knowledge_may_cache_tensors_and_use_autograd():
