@@ -22,7 +22,9 @@ class Repair(NamedTuple):
     converged: bool
 
 
-def without_arbitrage(best: Floats, precision: Floats, levels: Floats, safe: Floats) -> Repair:
+def without_arbitrage(
+    best: Floats, precision: Floats, levels: Floats, safe: Floats, ceiling: Floats
+) -> Repair:
     """The coefficients nearest to `best`, by the band `precision`, that meet the conditions.
 
     The search sets out from `safe`, which meets them. Each step holds the worst points with
@@ -30,7 +32,7 @@ def without_arbitrage(best: Floats, precision: Floats, levels: Floats, safe: Flo
     towards `safe` until it meets them.
     """
     current, trial, held = safe, best, np.empty(0, np.intp)
-    conditions = Conditions(trial, levels)
+    conditions = Conditions(trial, levels, ceiling)
     stiffness = np.full(conditions.slack.size, _STIFFNESS)
     for step in range(_MOST_STEPS):
         if conditions.slack.min() > _ENOUGH:
@@ -40,7 +42,7 @@ def without_arbitrage(best: Floats, precision: Floats, levels: Floats, safe: Flo
             if conditions.least_g > _DEEPEST:
                 break
             trial = (trial + current) / 2
-            conditions = Conditions(trial, levels)
+            conditions = Conditions(trial, levels, ceiling)
         current, slack = trial, conditions.slack.take(held)
         stiffness[held[slack < _ENOUGH]] *= _STIFFENING
         rows, columns = conditions.gradients(held)
@@ -53,7 +55,7 @@ def without_arbitrage(best: Floats, precision: Floats, levels: Floats, safe: Flo
         change = Factor(band).solve(push)
         held = held[(rows * change[columns]).sum(1) < wanted]
         trial = best + change.reshape(best.shape)
-        conditions = Conditions(trial, levels)
+        conditions = Conditions(trial, levels, ceiling)
     for share in (0.99, 0.97, 0.9, 0.8, 0.6, 0.3, 0):
         blend = safe + share * (current - safe)
         if Conditions(blend, levels).slack.min() > _ENOUGH / 2:

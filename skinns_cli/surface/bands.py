@@ -13,8 +13,9 @@ POSITIONS, SPLINES = TABLE_POSITIONS[::2], TABLE_SPLINES[:, ::2].copy()
 
 _NEARNESS = (1 + ((POSITIONS[:, None] - POSITIONS) / 0.1) ** 2) ** -3
 _LEVELS_APART = 0.3
-_COVERED = 0.945
+_COVERED = 0.94
 _LEAST_SQUARE = 0.02  # keeps a quote that happens to lie on the surface from counting for much
+_OWN_SHARE = 0.9  # of a quote's weight, taken out of its own neighbourhood
 _FEW_QUOTES, _USUAL_WIDTH = 30, 4.0
 
 
@@ -48,9 +49,10 @@ def quote_variances(uncertainty: Floats, levels: Floats, quotes: LeftOut) -> Flo
     allowed, seen = np.exp(logs[0] / counts), np.exp(np.add(*logs) / counts)
 
     share = quotes.uncertainty / (quotes.uncertainty + allowed.take(cell))
-    needed = ((quotes.error / Z) ** 2 - share * quotes.uncertainty) / (
-        (1 + share) * seen.take(cell)
-    )
+    # A quote must hardly vouch for itself.
+    others = np.add(*logs).take(cell) - _OWN_SHARE * np.log(quotes.noise * squares)
+    others = np.exp(others / (counts.take(cell) - _OWN_SHARE))
+    needed = ((quotes.error / Z) ** 2 - share * quotes.uncertainty) / ((1 + share) * others)
     rank = int(_COVERED * len(needed))
     width = max(np.partition(needed, rank)[rank], 0)
     width = (len(needed) * width + _FEW_QUOTES * _USUAL_WIDTH) / (len(needed) + _FEW_QUOTES)

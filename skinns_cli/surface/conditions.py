@@ -17,17 +17,23 @@ _COLUMNS = np.hstack([GRID.columns, GRID.columns + SIZE])
 
 # A fat tail has a small g of its own, so the margin falls with the distance.
 BUTTERFLY_MARGIN = 0.02 / (1 + DISTANCES**4 / 8) + 4e-4
-_CALENDAR_MARGIN = 0.03
+_CALENDAR_MARGIN, _CEILING_MARGIN = 0.03, 0.01
+_NEAREST_TAIL = 2.5  # in ln(F/K)
+_FARTHEST_TAIL = -4.5  # the distance beyond which the splines are too coarse to bend
+_TAIL_ROOM = (0.7, 0.22)  # in log volatility: where the quotes end, and from twice as far
 _LEAST_TILT = 0.05  # below it, the square in g gives way to its tangent, whose slope is not zero
 
 
 class Conditions:
-    """`slack` [4, smiles, grid] is each condition over its margin.
+    """`slack` [5, smiles, grid] is each condition over its margin.
 
-    They are the butterfly at a smile and halfway to the next, and the calendar at the two smiles.
+    They are the butterfly at a smile and halfway to the next, the calendar at the two smiles, and
+    a `ceiling` [smiles, grid] on y.
     """
 
-    def __init__(self, coefficients: Floats, levels: Floats) -> None:
+    def __init__(
+        self, coefficients: Floats, levels: Floats, ceiling: Floats | float = np.inf
+    ) -> None:
         self._gaps, count = np.diff(levels)[:, None] / 2, len(levels)
         terms = _with_halves(coefficients) @ _MATRICES + GRID.offsets[:, None]
         y, slope, bend = terms.reshape(3, 2, count, -1)
@@ -38,12 +44,13 @@ class Conditions:
         g = self._pivot * (2 * tilt - self._pivot) + self._weight * self._bend
         self.y, self.g, self.least_g = y[0], g[0], g.min()
 
-        self.slack = np.empty((4, *self.y.shape))
+        self.slack = np.empty((5, *self.y.shape))
         self.slack[:2] = g / BUTTERFLY_MARGIN
         growth = np.diff(self.y, axis=0) / self._gaps
         self.slack[2, :-1] = (growth + tilt[0, :-1]) / _CALENDAR_MARGIN
         self.slack[3, :-1] = (growth + tilt[0, 1:]) / _CALENDAR_MARGIN
         self.slack[1:, -1] = np.inf
+        self.slack[4] = (ceiling - self.y) / _CEILING_MARGIN
 
     def worst_points(self) -> np.ndarray:
         """The flat indices at which a condition is broken, and more so than at either side."""
@@ -54,12 +61,12 @@ class Conditions:
         return np.flatnonzero(is_worst)
 
     def gradients(self, points: np.ndarray) -> tuple[Floats, np.ndarray]:
-        """Of the slack at flat indices, butterflies first, and the coefficients that each is in.
+        """Of the slack at sorted flat indices, and the coefficients that each is in.
 
         Both are [points, 2 * SPAN]: for the smile, and then for the next.
         """
         kind, smile, at = np.unravel_index(points, self.slack.shape)
-        count = np.count_nonzero(kind < 2)
+        count, end = np.count_nonzero(kind < 2), np.count_nonzero(kind < 4)
         value, slope, bend = GRID.weights[:, at]
         tanh, rows = _TANH[at, None], np.empty((len(points), 2, SPAN))
 
@@ -71,13 +78,27 @@ class Conditions:
         rows[:count, 1] = row * (kind[:count, None] / 2)
         rows[:count, 0] = row - rows[:count, 1]
 
-        growth = value[count:] / self._gaps[smile[count:]] / _CALENDAR_MARGIN
-        rows[count:, 0], rows[count:, 1] = -growth, growth
-        tilting = tanh[count:] * slope[count:] / _CALENDAR_MARGIN
-        rows[np.arange(count, len(points)), kind[count:] - 2] -= tilting
+        calendar = np.arange(count, end)
+        growth = value[calendar] / self._gaps[smile[calendar]] / _CALENDAR_MARGIN
+        rows[calendar, 0], rows[calendar, 1] = -growth, growth
+        rows[calendar, kind[calendar] - 2] -= tanh[calendar] * slope[calendar] / _CALENDAR_MARGIN
+
+        rows[end:, 0], rows[end:, 1] = -value[end:] / _CEILING_MARGIN, 0
         # The last smile has no next, and no gradient in one.
         columns = np.minimum(smile[:, None] * SIZE + _COLUMNS[at], len(self.y) * SIZE - 1)
         return rows.reshape(len(points), 2 * SPAN), columns
+
+
+def tail_ceiling(safe: Floats, levels: Floats, widest: float) -> Floats:
+    """Keeps the left tail near that of `safe`, beyond the `widest` ln(F/K) that is quoted.
+
+    A short expiry's steep wing would otherwise reach the long ones, and swamp their moments.
+    """
+    k = np.exp(levels / 2)[:, None] * np.sinh(-DISTANCES)
+    room = np.interp(k / max(widest, _NEAREST_TAIL), (1, 2), _TAIL_ROOM, left=np.inf)
+    return np.where(
+        DISTANCES > _FARTHEST_TAIL, safe @ _MATRICES[0] + GRID.offsets[0] + room, np.inf
+    )
 
 
 def _with_halves(values: Floats) -> Floats:

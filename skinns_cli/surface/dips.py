@@ -15,6 +15,7 @@ from skinns_cli.surface.conditions import BUTTERFLY_MARGIN, DISTANCES, GRID, Con
 _BODY = np.flatnonzero(np.abs(DISTANCES) < 2.3)
 _LEAST_DIP, _SHALLOW = 0.002, 0.1  # of the density's peak
 _COST, _COST_A_QUOTE = 5.0, 0.7  # of a dip, as a sum of squared errors over their variances
+_SIGNIFICANT = 9.0  # a deep dip, squared and over its variance
 _AIM = 1.4  # pressing by more than the dip leaves a slope, and not a ripple
 _MOST_STEPS = 4
 
@@ -32,7 +33,7 @@ def without_idle_dips(
         own = columns % SIZE
         block = covariance[smile[:, None, None], own[:, :, None], own[:, None]]
         evidence = 1 / np.einsum("da,dab,db->d", rows, block, rows)
-        is_idle = (depth < _SHALLOW) | (evidence < 2 * costs[smile])
+        is_idle = (depth < _SHALLOW) | (evidence < _SIGNIFICANT)
         smile, depth, rows, columns = (x[is_idle] for x in (smile, depth, rows, columns))
         if not (depth < 0.8 * before[smile]).any():
             break

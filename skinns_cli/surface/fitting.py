@@ -9,6 +9,7 @@ from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.arbitrage import without_arbitrage
 from skinns_cli.surface.bands import SPLINES, LeftOut, quote_variances
 from skinns_cli.surface.basis import stencil
+from skinns_cli.surface.conditions import tail_ceiling
 from skinns_cli.surface.dips import without_idle_dips
 from skinns_cli.surface.noise import Noise
 from skinns_cli.surface.observations import Observations
@@ -69,12 +70,13 @@ def fit_surface(quotes: Observations, theory: Theory | None = None) -> Fitted:
         if growth < _SETTLED:
             break
 
+    firm = ~noise.is_ceiling | noise.is_ceiling.all()
     best, precision = mean + posterior.correction, posterior.precision
     counts = np.bincount(smile, np.abs(distance) < _NEAR, len(levels))
     best = without_idle_dips(best, precision, before.blocks[0], levels, counts)
-    repair = without_arbitrage(best, precision, levels, safe)
+    ceiling = tail_ceiling(safe, levels, -quotes.log_moneyness[firm].min())
+    repair = without_arbitrage(best, precision, levels, safe, ceiling)
 
-    firm = ~noise.is_ceiling | noise.is_ceiling.all()
     left_out = LeftOut(*(x[firm] for x in (smile, distance, errors, uncertainty, noise.variance)))
     variances = quote_variances(np.maximum(least, before.variances(SPLINES)), levels, left_out)
     starts = np.searchsorted(smile, quoted)

@@ -18,7 +18,7 @@ _FIRST_SCALES = np.array([0.25, 0.15, 0.001])  # of the three parts, until the q
 _USUAL_SPREAD = 0.02  # half of it over the price, for a median option that is quoted without one
 _LEAST_SHARE = 0.3  # of half the spread. Finer detail in the midpoints is no evidence of a shape.
 _LEAST_SCALE = 5e-5  # about what the splines can resolve
-_SLACK_CEILING = 0.01  # the weight that a ceiling keeps while the surface is well below it
+_SLACK_CEILING = 0.003  # the weight that a ceiling keeps while the surface is well below it
 _PRIOR_QUOTES = 4.0  # a current estimate counts as much as this many quotes
 _NEIGHBOURS = 11  # their median sees through a run of stale quotes
 

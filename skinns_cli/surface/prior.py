@@ -17,24 +17,24 @@ from skinns_cli.surface.ssvi import level_covariance
 # The usual size of each process in log volatility, which grows in the wings, and its length.
 _OWN_SIZE, _OWN_LENGTH = 0.018 * (1 + 6 * CENTRES**2), 0.3
 _SHARED_SIZE, _SHARED_LENGTH = 0.025 * (1 + 4 * CENTRES**4), 0.6
-_OWN_REACH, _SHARED_REACH = 0.75, 0.85  # the positions beyond which the tails are the theory's
+_REACH = 0.85  # the position beyond which the tails are the theory's
 _MEMORY = 8.0  # of a smile's own process, in log variance
 _LEAST_GAP = 0.005  # two expiries differ as if at least this far apart
 _FIRST_OWN, _FIRST_SHARED = 7.0, 25.0  # generous variances to begin with, over the usual ones
 _PRIOR_SHAPES = 5.0  # a usual variance counts as much as this many shapes that the quotes fix
 
 
-def _matern(size: Floats, length: float, reach: float) -> Floats:
+def _matern(size: Floats, length: float) -> Floats:
     """The coefficients' covariance. A smoothness of 7/2 gives densities a continuous slope."""
     gap = np.abs(CENTRES[:, None] - CENTRES) * (7**0.5 / length)
-    size = size / np.sqrt(1 + (CENTRES / reach) ** 12)
+    size = size / np.sqrt(1 + (CENTRES / _REACH) ** 12)
     return np.outer(size, size) * (1 + gap + 0.4 * gap**2 + gap**3 / 15) * np.exp(-gap)
 
 
 def _shapes() -> tuple[Floats, Floats]:
     """The shapes as columns, each of unit variance, and the share of it that is a smile's own."""
-    own = _matern(_OWN_SIZE, _OWN_LENGTH, _OWN_REACH)
-    shared = _matern(_SHARED_SIZE, _SHARED_LENGTH, _SHARED_REACH)
+    own = _matern(_OWN_SIZE, _OWN_LENGTH)
+    shared = _matern(_SHARED_SIZE, _SHARED_LENGTH)
     free = null_space(stencil(np.zeros(1)).matrices()[0].T)
     own, shared = (np.linalg.inv(free.T @ np.linalg.solve(x, free)) for x in (own, shared))
     shares, measures = eigh(own, own + shared)

@@ -16,6 +16,9 @@ Theory = Callable[[Floats, Floats], tuple[Floats, Floats]]
 Then come their changes [parameters, maturities, strikes] for a typical error in each parameter.
 """
 
+# Markets' far wings are steeper than SSVI's, and less so as total variance grows.
+_WINGS = 0.22 * np.exp(-(((np.abs(TABLE_DISTANCES) - 3.3) / 1.1) ** 2)) @ PROJECTION
+_WING_VARIANCE = 0.3
 _PRICED = np.abs(TABLE_DISTANCES) < 3.5
 _MOST_DEVIATIONS = 4.5  # beyond which a pricer's rounding hides the volatility
 _ABSURD = 0.5  # a theory this far from SSVI in log volatility has left its range
@@ -42,7 +45,8 @@ def start_from(ssvi: Ssvi, theory: Theory | None, maturities: Floats) -> Start:
     table -= levels[:, None] / 2
     safe = (table - TABLE_OFFSETS) @ PROJECTION
     if not theory:
-        return Start(levels, safe, safe, (changes @ PROJECTION).reshape(len(changes), -1))
+        mean = safe + _WINGS * np.exp(-np.exp(levels) / _WING_VARIANCE)[:, None]
+        return Start(levels, safe, mean, (changes @ PROJECTION).reshape(len(changes), -1))
 
     strikes = _strikes(curve, TABLE_DISTANCES[_PRICED])
     own, changes = theory(maturities, strikes)

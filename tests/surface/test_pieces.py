@@ -41,9 +41,9 @@ def test_the_splines_derivatives_are_those_of_differences():
 def test_the_conditions_gradients_are_those_of_differences():
     random = np.random.default_rng(0)
     coefficients, step = random.normal(0, [[[0.02]], [[1e-7]]], (2, len(LEVELS), SIZE))
-    points = np.flatnonzero(np.isfinite(Conditions(coefficients, LEVELS).slack))
-    rows, columns = Conditions(coefficients, LEVELS).gradients(points)
-    up, down = (Conditions(coefficients + s, LEVELS).slack.take(points) for s in (step, -step))
+    points = np.flatnonzero(np.isfinite(Conditions(coefficients, LEVELS, 3).slack))
+    rows, columns = Conditions(coefficients, LEVELS, 3).gradients(points)
+    up, down = (Conditions(coefficients + s, LEVELS, 3).slack.take(points) for s in (step, -step))
     np.testing.assert_allclose((rows * step.take(columns)).sum(1), (up - down) / 2, atol=1e-11)
 
 
