@@ -210,7 +210,8 @@ class RollingFits:
     def _by_window(self, read: Callable[[StoredBlock], dict[int, _T]]) -> dict[int, _T]:
         found: dict[int, _T] = {}
         for block, windows in self.current():
-            found |= {window: value for window, value in read(block).items() if window in windows}
+            stored = read(block)
+            found |= {window: stored[window] for window in windows if window in stored}
         return found
 
     def tables(self) -> Iterator[tuple[str, pa.Table]]:

@@ -33,7 +33,7 @@ def test_proposition_1(weight):
 
 
 def test_cobb_douglas_is_recovered():
-    example = runpy.run_path(Path(__file__).parents[3] / "examples" / "cobb_douglas.py")
+    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "cobb_douglas.py")
     model, truth = example["model"], pd.Series(example["TRUTH"])
     summary = model.summary()
     assert truth.between(summary["interval_lower"], summary["interval_upper"]).all()
