@@ -211,6 +211,7 @@ class _Builder:
             side,
             curves | {"vix": vix, "splits": splits} | features,
             {reason: self.tally.on(days, reason) for reason in (READ, *DOUBTED)},
+            is_side_automatic=self.settings.side == "auto",
             simulated=self.sources.simulated,
             has_vix=bool(len(vix.dates)),
             underlying=self.underlying.title,

@@ -18,13 +18,13 @@ FIRST_TWINS = np.datetime64("2011-01-01")  # no PM-settled third Friday was list
 FEWEST_TWINS = 3
 TWIN_GAP = 0.005  # of spot
 _OTHER_SIDE = 0.2  # of the steps between strikes, in number and in size
-LAST_DAY = 2**16 - 1
 MORNING = (CLOSE - OPENING) / 24  # days from an AM settlement to that day's close
 
 # A key's bits, from the top: the date, the whole days of life, the expiry's place among those
 # with that many days, and the strike.
 _DATE_SHIFT, _LIFE_SHIFT, CHAIN_SHIFT = 47, 34, 25
-_EXPIRED_DAYS = 512
+_LIVES, _PLACES = 2 ** (_DATE_SHIFT - _LIFE_SHIFT), 2 ** (_LIFE_SHIFT - CHAIN_SHIFT)
+_EXPIRED_DAYS = 512  # for which expired contracts still have keys of their own
 _LOWEST_STRIKE = np.float64(2**-8)
 
 
@@ -35,10 +35,11 @@ def contract_keys(
 
     Strikes are rounded to one part in a million, since text loses their last digits.
     """
-    life = (days + _EXPIRED_DAYS).clip(0, 2 ** (_DATE_SHIFT - _LIFE_SHIFT) - 1).astype(np.int64)
+    life = (days + _EXPIRED_DAYS).clip(0, _LIVES - 1).astype(np.int64)
+    # A positive float's bits rise with it. The upper 32, rounded, hold six digits of the strike.
     bits = np.fmax(np.fmin(strikes, HIGHEST_STRIKE), _LOWEST_STRIKE).view(np.int64)
     strike = (bits - (_LOWEST_STRIKE.view(np.int64) - 2**31)) >> 32
-    place = np.minimum(place, 2 ** (_LIFE_SHIFT - CHAIN_SHIFT) - 1, dtype=np.int64)
+    place = np.minimum(place, _PLACES - 1, dtype=np.int64)
     return dates.view(np.int64) << _DATE_SHIFT | life << _LIFE_SHIFT | place << CHAIN_SHIFT | strike
 
 
@@ -64,7 +65,7 @@ def expiry_ids(keys: np.ndarray) -> np.ndarray:
 def add_keys(rows: Rows, clock: Clock = "days") -> None:
     """Adds `days` and `maturity` to settlement, and `key`. A table's own maturities are kept."""
     dates, am = rows["date"], rows["am"]
-    days = whole = rows["expiry"].view(np.int64).clip(-LAST_DAY) - dates.view(np.int64) - am
+    days = whole = rows["expiry"].view(np.int64).clip(0) - dates.view(np.int64) - am
     place = am
     if clock == "hours":
         days = whole + am * (1 - MORNING) + (CLOSE - _quote_times(rows)) / 24
@@ -95,7 +96,7 @@ def _follows_pm_expiry(dates: np.ndarray, days: np.ndarray, am: np.ndarray) -> n
     """Whether each is an AM contract whose date also lists one that expires the evening before."""
     if not (is_am := am > 0).any() or is_am.all():
         return np.zeros(len(am), bool)
-    ends = dates.view(np.int64) * 2**13 + days.clip(0, 2**13 - 1)
+    ends = dates.view(np.int64) * _LIVES + days.clip(0, _LIVES - 1)
     is_listed = np.zeros(np.ptp(ends) + 1, bool)
     is_listed[(ends := ends - ends.min())[~is_am]] = True
     return is_am & (days > 0) & is_listed.take(ends)

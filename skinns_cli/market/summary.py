@@ -40,6 +40,7 @@ class PanelSummary(BaseModel):
     hash: str
     simulated: bool
     side: Sides
+    is_side_automatic: bool = False  # whether `side` was chosen for the user
     first_date: str
     last_date: str
     quotes: int
@@ -66,6 +67,11 @@ class PanelSummary(BaseModel):
     @property
     def has_both_sides(self) -> bool:
         return len(STUDIED[self.side]) == 2
+
+    @property
+    def unnamed_side(self) -> Side | None:
+        """That of a book with no column of sides. There is none if the user asked for both."""
+        return None if self.has_both_sides and not self.is_side_automatic else self.fitted_side
 
     @property
     def fitted_side(self) -> Side:

@@ -15,11 +15,10 @@ from skinns_cli.pipeline.study import Request
 from skinns_cli.study.folder import SURFACES, StudyFolder
 from skinns_cli.study.settings import ScheduleSettings, Variant
 from skinns_cli.study.span import Span
-from skinns_cli.surface_study.folder import refused, unfitted
+from skinns_cli.surface_study.folder import LINES_SHOWN, refused, unfitted
 
 _EVERY_DAY = ScheduleSettings(design="daily", holdout="none", days_ahead=())
 _UNUSED = ("schedule", "sweep", "windows", "external", "predictions", "gradient_experiment")
-_LINES_SHOWN = 10
 
 
 class SurfaceStudy(OptionStudy):
@@ -97,8 +96,8 @@ class SurfaceStudy(OptionStudy):
             left_out += unfitted(folder.anew(), model, fits)
         if not left_out:
             return ""
-        more = len(left_out) - _LINES_SHOWN
-        lines = [*map(str, sorted(left_out)[:_LINES_SHOWN]), *[f"and {more:,} more"] * (more > 0)]
+        more = len(left_out) - LINES_SHOWN
+        lines = [*map(str, sorted(left_out)[:LINES_SHOWN]), *[f"and {more:,} more"] * (more > 0)]
         return "\n  ".join(["Left out, as results/quality.csv also says:", *lines])
 
     def evaluate(self, manifest: Manifest, into: Path) -> None:

@@ -12,6 +12,7 @@ from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.span import Span
 
 FITTED = "ok"
+LINES_SHOWN = 10
 
 
 class LeftOut(NamedTuple):

@@ -26,7 +26,7 @@ from skinns_cli.study.folder import OTHER_PANELS, StudyFolder
 from skinns_cli.study.panels import Panels
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.span import Span
-from skinns_cli.surface_study.folder import LeftOut, asked_spans, is_asked
+from skinns_cli.surface_study.folder import LINES_SHOWN, LeftOut, asked_spans, is_asked
 
 if TYPE_CHECKING:
     from skinns_cli.study.plan import PlannedModel
@@ -144,7 +144,7 @@ def _refuse_if_empty(has_fits: bool, left_out: list[LeftOut], span: Span, ends: 
     if len(left_out) == 1:
         raise UserError(left_out[0].reason)
     if left_out:
-        raise UserError("\n  ".join(["Nothing can be fitted.", *map(str, left_out[:10])]))
+        raise UserError("\n  ".join(["Nothing can be fitted.", *map(str, left_out[:LINES_SHOWN])]))
     raise UserError(
         f"There are no quotes from {span.first or 'the start'} through {span.last or 'the end'}. "
         f"The data runs from {min(ends)} to {max(ends)}: choose --from and --through within it."

@@ -32,13 +32,14 @@ def read_contracts(
 
     The columns are date, expiry, strike, side, maturity, spot, rate, dividend_yield, mid, american
     (1, 0, or -1 if unsaid), expired (if so, maturity is a stand-in) and panel_row. Only date,
-    expiry, mid and panel_row may be missing. `side` is that of a table with no column for it.
+    expiry, mid and panel_row may be missing. Without a panel, `side` is that of a table with
+    no column for it.
 
     A contract that the panel holds takes what it lacks from there, so that it is
     priced exactly as the study priced it. Others take it from the day's curves. `day` is
     the fit's last. It dates the contracts that need a date, and its curves serve any later one.
     """
-    book = read_book(source, None if panel and panel.summary.has_both_sides else side, date_order)
+    book = read_book(source, panel.summary.unnamed_side if panel else side, date_order)
     columns = book.columns
     book.require(columns["strike"] > 0, "strike", "Give it in index points, above zero.")
     _check_underlying(book, panel)

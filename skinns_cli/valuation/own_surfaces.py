@@ -19,8 +19,7 @@ def price_by_surface(
 ) -> pd.DataFrame:
     """A named `window` serves every contract. `underlying` is that of those that name none."""
     first = folder.listed[0]
-    summary = folder.panel(first.reads.panel).summary
-    side = None if summary.has_both_sides else summary.fitted_side
+    side = folder.panel(first.reads.panel).summary.unnamed_side
     book = read_book(contracts, side, first.date_order)
     dates = book.columns["date"].astype(str)
     days = np.where(dates == "NaT", LATEST, dates) if window == LATEST else [window] * len(dates)

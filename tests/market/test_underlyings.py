@@ -5,8 +5,9 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.reading.stock_tables import cash_dividends
 from skinns_cli.market.settings import DataSettings
-from skinns_cli.market.underlying import is_adjusted, underlying_of
+from skinns_cli.market.underlying import Underlying, is_adjusted, underlying_of
 from skinns_cli.market.underlyings import divide
 from skinns_cli.valuation.contract_list import read_contracts
 from tests.market.test_layouts import read, symbols
@@ -127,6 +128,11 @@ def test_each_underlying_of_a_folder_gets_its_own_quotes_and_dividends(tmp_path)
     assert pd.read_parquet(stock.dividends).amount.tolist() == ["1"]
     assert (index.dividends, neither.dividends) == ([data / "idxdvd.csv"], "implied")
     assert stock.date_order == "day-first"
+
+
+def test_a_stock_that_never_paid_has_an_empty_table_of_dividends(tmp_path):
+    (path := tmp_path / "distrd.csv").write_text("secid,ex_date,amount,distr_type\n")
+    assert cash_dividends([path], DataSettings(), Underlying())["amount"].size == 0
 
 
 def test_a_book_holds_only_the_fits_underlying(tmp_path):

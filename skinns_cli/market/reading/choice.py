@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.reading.contract_rows import NAMES
+from skinns_cli.market.reading.identity import NAMES
 from skinns_cli.market.reading.tables import Batch, Table
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.settings import DataSettings

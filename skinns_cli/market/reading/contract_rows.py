@@ -13,7 +13,6 @@ A column is there only if the table gives it. Beside the table's own numbers, th
     tag          what tells apart contracts of one expiry and strike
 """
 
-import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,28 +23,25 @@ from skinns_cli.market.calendar import sessions_around, settlement_dates
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.reading import symbols
 from skinns_cli.market.reading.clock import CLOSE, OPENING
-from skinns_cli.market.reading.layouts import EARLIER, LEVEL, Origin
+from skinns_cli.market.reading.identity import add_identity, add_underlying
+from skinns_cli.market.reading.layouts import EARLIER, EARLIER_HOURS, LEVEL, Origin
 from skinns_cli.market.reading.tables import Batch
-from skinns_cli.market.reading.values import Labels, whole
 from skinns_cli.market.settings import Unit
-from skinns_cli.market.settlement import OLD_SP500, am_flags, settles_am
+from skinns_cli.market.settlement import am_flags, settles_am
 from skinns_cli.market.underlying import (
     canonical,
-    is_adjusted,
     is_index_root,
-    plain_name,
-    underlying_of,
 )
 from skinns_cli.market.vocabulary import FUTURES, SIDE_SPELLINGS, STYLES, side_of
 
 BLANK, FUTURE = -1, -2
-NAMES = ("secid", "underlying", "symbol", "contract")  # the columns that may name the underlying
 LONGEST = 10  # years
 _PUT = {"call": 0, "put": 1, None: BLANK}
 _SETTLEMENT_DAYS = 3.5  # by which a maturity may fall short of its listed expiry
+_DAY_ROUNDING = 0.005
+_LONGEST_HOLIDAY = np.timedelta64(3, "D")  # with its weekend
 _HIGHEST_RATE = 0.5  # beyond this a rate is taken to be in percent
 _LARGEST_SHORT_CARRY = 0.05  # of spot
-_NEW_SYMBOLS = np.datetime64("2010-06-01")  # since when a root has been its underlying's ticker
 _DAY = np.timedelta64(1, "D")
 
 
@@ -68,7 +64,7 @@ def contracts_in(origin: Origin, batch: Batch) -> Iterator[Batch]:
         batch["american"] = batch["exercise_style"].map(
             lambda text: STYLES.get(text.lower(), BLANK), np.int8
         )
-    _add_identity(origin, batch)
+    add_identity(origin, batch)
     _add_life(origin, batch)
     _rates_to_decimals(origin, batch)
     if LEVEL[0] in batch or EARLIER["spot"] in batch:
@@ -93,42 +89,6 @@ def refusal(label: str, row: int, name: str, value: object, remedy: str) -> User
     return UserError(f"{label}, contract {row + 1}: {name} is {shown}. {remedy}")
 
 
-def add_underlying(origin: Origin, batch: Batch) -> None:
-    """Adds `root` too. An OCC symbol's root comes first, and then a column of roots."""
-    roots, tickers = [], []
-    if "underlying" in batch:
-        tickers.append(batch.pop("underlying").renamed(lambda text: plain_name(whole(text))))
-    if "symbol" in batch:
-        occ, other = map(batch["symbol"].renamed, (symbols.occ_root, symbols.other_root))
-        roots += [occ, other]
-        tickers.append(other.renamed(underlying_of))
-    if "contract" in batch and not _holds_ids(origin):
-        roots.insert(1, batch["contract"].renamed(symbols.root_of))
-    if roots:
-        root = batch["root"] = Labels.first_filled(roots)
-        # XSP is not SPX, whatever a column of tickers says.
-        tickers.insert(0, root.renamed(lambda text: underlying_of(text) * is_index_root(text)))
-        tickers.append(root.renamed(underlying_of))
-    if tickers:
-        ticker = batch["ticker"] = Labels.first_filled(tickers)
-        is_root = origin.used.isdisjoint({"underlying", "secid"}) and "date" in batch
-        if is_root and not OLD_SP500.isdisjoint(ticker.distinct):
-            is_old = (batch["date"] < _NEW_SYMBOLS) & ticker.map(OLD_SP500.__contains__, bool)
-            batch["ticker"] = ticker.replaced(is_old, "SPX")
-    if "secid" in batch:
-        batch["secid"] = batch["secid"].renamed(lambda text: whole(text).upper())
-    if names := [batch[name] for name in ("secid", "ticker") if name in batch]:
-        batch["underlying"] = Labels.first_filled(names)
-
-
-def _holds_ids(origin: Origin) -> bool:
-    """Whether `contract` is a column that the user named, and that only numbers the contracts."""
-    if not origin.settings.columns.contract or "contract" not in origin.used:
-        return False
-    cells = origin.table.first_cells(origin.table.position("contract"))
-    return not any(is_index_root(root) or root in OLD_SP500 for root in map(symbols.root_of, cells))
-
-
 def _add_put(origin: Origin, batch: Batch) -> None:
     sides = batch["side"]
     put = batch["put"] = sides.map(lambda text: _PUT[side_of(text)], np.int8)
@@ -146,35 +106,6 @@ def _add_put(origin: Origin, batch: Batch) -> None:
     if {"ce", "pe"} & {text.lower() for text in sides.distinct}:  # India's European options
         is_european = sides.map(lambda text: text.lower() in ("ce", "pe"), bool)
         batch["american"] = np.where(is_european, 0, BLANK).astype(np.int8)
-
-
-def _add_identity(origin: Origin, batch: Batch) -> None:
-    marks = []
-    if "ss_flag" in batch:
-        marks.append(batch["ss_flag"].map(lambda text: whole(text) not in ("", "0"), bool))
-    if "root" in batch:
-        marks.append(batch["root"].map(is_adjusted, bool))
-    if "root" in batch and "underlying" in origin.used and "date" in batch:
-        marks.append(_has_foreign_root(batch))
-    if marks:
-        batch["special"] = np.logical_or.reduce(marks)
-    if "optionid" in batch and not _holds_ids(origin):
-        batch["tag"] = np.nan_to_num(batch["optionid"])
-    elif (name := "contract" if _holds_ids(origin) else "root") in batch:
-        batch["tag"] = batch[name].map(lambda text: zlib.crc32(whole(text).upper().encode()), float)
-
-
-def _has_foreign_root(batch: Batch) -> np.ndarray:
-    """Whether each row has another root than its ticker's, where other rows have that one."""
-    roots = batch["root"].renamed(lambda root: canonical(underlying_of(root)))
-    tickers = batch["ticker"].renamed(canonical)
-    if len(names := {*roots.distinct, *tickers.distinct}) == 1:
-        return np.zeros(len(roots), bool)
-    number = {name: at for at, name in enumerate(names)}.get
-    root, ticker = roots.map(number, np.int32), tickers.map(number, np.int32)
-    has_own = np.bincount(ticker[root == ticker], minlength=len(names)) > 0
-    is_named = roots.map(bool, bool) & (batch["date"] >= _NEW_SYMBOLS)
-    return (root != ticker) & has_own[ticker] & is_named
 
 
 def _add_life(origin: Origin, batch: Batch) -> None:
@@ -208,7 +139,9 @@ def _check_expiries(origin: Origin, batch: Batch) -> None:
     if differs.any():
         days, listed = settlement_dates(named[differs]), batch["expiry"][differs]
         was_open = np.isin(days, sessions_around(days))
-        differs[differs] = (days != listed) & (was_open | (np.abs(days - listed) > 3 * _DAY))
+        differs[differs] = (days != listed) & (
+            was_open | (np.abs(days - listed) > _LONGEST_HOLIDAY)
+        )
         header = origin.table.headers["symbol"]
         remedy = f"Its '{header}' says {named[differs.argmax()]}. Correct one of them."
         require(origin, batch, ~differs, "expiry", remedy)
@@ -224,7 +157,7 @@ def _check_days(origin: Origin, batch: Batch) -> None:
     gaps = np.diff(np.unique(days[is_first & ~np.isnan(days)]))
     morning = (CLOSE - OPENING) / 24
     misses = np.abs(gaps[:, None] % 1 - [0, morning, 1 - morning, 1]).min(axis=1)
-    if not len(gaps) or misses.max() > 0.005 or gaps.min() < morning - 0.005:
+    if not len(gaps) or misses.max() > _DAY_ROUNDING or gaps.min() < morning - _DAY_ROUNDING:
         remedy = "That looks like years, not days. Give years, in a column named 'maturity'."
         require(origin, batch, is_whole, "days_to_expiry", remedy)
 
@@ -266,7 +199,7 @@ def _add_datashop_spot(origin: Origin, batch: Batch) -> None:
         for name in EARLIER.keys() & batch.keys():
             batch[name] = np.where(lacking, batch[EARLIER[name]], batch[name])
         if "time" in batch:
-            batch["time"] = np.where(lacking, 15.75, batch["time"])
+            batch["time"] = np.where(lacking, EARLIER_HOURS, batch["time"])
         if lacking.any():
             origin.remarks.add(
                 "Prices and spot: on days without a closing index level, the quotes of 15:45 "

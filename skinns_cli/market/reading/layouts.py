@@ -21,6 +21,7 @@ PAIRED = ("c_bid", "c_ask", "p_bid", "p_ask")
 # Cboe DataShop's index level at the close, and its quotes and level at 15:45.
 LEVEL = ("underlying_bid_eod", "underlying_ask_eod")
 EARLIER = {"bid": "bid_1545", "ask": "ask_1545", "spot": "active_underlying_price_1545"}
+EARLIER_HOURS = 15.75
 _CONTRACT = optional(
     *("date", "expiry", "maturity", "days_to_expiry", "side", "strike", "am_settlement"),
     *("secid", "underlying", "symbol", "contract", "exercise_style"),
@@ -193,7 +194,7 @@ def _choose_prices(table: Table, settings: DataSettings) -> None:
 
 
 def _at_1545(cells: pa.Array) -> pa.Array:
-    return pc.if_else(cells.is_valid(), "15:45", None)
+    return pc.if_else(cells.is_valid(), EARLIER_HOURS, None)
 
 
 def _require(table: Table, *names: str) -> None:

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from skinns_cli.common.files import atomic
 from skinns_cli.market.curves import runs
-from skinns_cli.market.reading.contract_rows import NAMES, add_underlying
 from skinns_cli.market.reading.formats import BATCH_ROWS
+from skinns_cli.market.reading.identity import NAMES, add_underlying
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.underlying import canonical

@@ -35,5 +35,5 @@ def _times_on(table: Table, date: np.datetime64) -> set[float]:
     find_time(table)
     times: set[float] = set()
     for batch in table.batches(["date", "time"]):
-        times.update(np.unique(batch["time"][(batch["date"] == date) & (batch["time"] > 0)]))
-    return times
+        times.update(np.unique(np.nan_to_num(batch["time"][batch["date"] == date])))
+    return times if any(times) else set()  # midnight is a time only beside others

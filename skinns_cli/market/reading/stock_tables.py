@@ -1,6 +1,7 @@
 """The small tables that a stock needs: cash dividends, the style of exercise, and splits."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from skinns_cli.market.curves import FOREVER, Curves
 from skinns_cli.market.reading.choice import NAMING, own_rows
-from skinns_cli.market.reading.tables import Table, open_tables
+from skinns_cli.market.reading.tables import NoRows, Table, open_tables
 from skinns_cli.market.reading.values import whole
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import DataSettings
@@ -42,7 +43,7 @@ def holds_cash(files: list[Path], settings: DataSettings) -> bool:
 
 def cash_dividends(files: list[Path], settings: DataSettings, underlying: Underlying) -> Rows:
     """`ex_date`, `amount` and `declared` (NaT if unknown), with one row a date, in order."""
-    frames = [pd.DataFrame({"ex_date": [], "amount": [], "declared": []})] * (not files)
+    frames = []
     for table, frame in _frames(files, _CASH, settings, underlying):
         if "amount" not in table:
             raise table.lacking("'amount'", "Add it, or give that name to its column.")
@@ -56,6 +57,10 @@ def cash_dividends(files: list[Path], settings: DataSettings, underlying: Underl
         if frame["ex_date"].isna().any():
             raise table.refusal("ex_date", "a dividend has no date. Fill it in or remove the row.")
         frames.append(frame if "declared" in table else frame.assign(declared=pd.NaT))
+    if not frames:
+        return dict.fromkeys(("ex_date", "declared"), np.empty(0, "M8[D]")) | {
+            "amount": np.empty(0)
+        }
     paid = pd.concat(frames).drop_duplicates(["ex_date", "amount"])
     paid = paid.groupby("ex_date", as_index=False).agg({"amount": "sum", "declared": "max"})
     dates = {name: paid[name].to_numpy("M8[D]") for name in ("ex_date", "declared")}
@@ -93,4 +98,5 @@ def _frames(
     for path in files:
         for table in open_tables(path, NAMING | dict(columns), settings.date_order):
             if only_with is None or only_with in table:
-                yield table, own_rows(table, table.frame(), underlying, may_be_absent=True)
+                with suppress(NoRows):  # as in WRDS's distrd of a stock that has never paid
+                    yield table, own_rows(table, table.frame(), underlying, may_be_absent=True)

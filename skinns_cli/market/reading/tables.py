@@ -1,12 +1,10 @@
 """Finding wanted columns in any supported file, and reading them as dates, numbers or text."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -17,6 +15,7 @@ import pyarrow as pa
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading import clock, values
 from skinns_cli.market.reading.formats import Sheet, frame_sheet, refusing_damage, sheets
+from skinns_cli.market.reading.headers import recognise
 from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.rows import take
 from skinns_cli.market.settings import DateOrder
@@ -28,6 +27,10 @@ Raw = dict[str, pa.Array]
 Batch = dict[str, Any]  # dates as datetime64[D], numbers as float64, text as Labels
 
 
+class NoRows(UserError):
+    """A table has a header and nothing else."""
+
+
 def open_tables(
     source: Source, columns: Mapping[str, Column], date_order: DateOrder | None = None
 ) -> list["Table"]:
@@ -35,35 +38,8 @@ def open_tables(
     if isinstance(source := as_source(source), pd.DataFrame):
         found = [frame_sheet(source, "The DataFrame")]
     else:
-        found = sheets(source, lambda header: len(_recognise(header, columns)))
+        found = sheets(source, lambda header: len(recognise(header, columns)))
     return [Table(sheet, columns, date_order) for sheet in found]
-
-
-@lru_cache(4096)
-def _simplify(name: str) -> str:
-    return re.sub(r"[^\w*]|_", "", name.lower()) or name.strip()
-
-
-def _recognise(header: Sequence[str], columns: Mapping[str, Column]) -> dict[str, list[int]]:
-    """Where each column's best alias stands. WRDS may head a column `Its label (name)`."""
-    places: dict[str, list[int]] = {}
-    spellings = list(enumerate(map(_simplify, header)))
-    for at, cell in spellings:
-        places.setdefault(cell, []).append(at)
-    for at, cell in enumerate(header):
-        if "(" in cell:
-            parts = (cell.partition("(")[0], cell.rpartition("(")[2])
-            spellings += [(at, _simplify(part)) for part in parts]
-    found = {}
-    for name, column in columns.items():
-        for alias in map(_simplify, (*column.aliases, *[name] * column.own_name)):
-            positions = places.get(alias)
-            if not positions and ("*" in alias or len(spellings) > len(header)):
-                positions = sorted({at for at, cell in spellings if fnmatchcase(cell, alias)})
-            if positions:
-                found[name] = positions
-                break
-    return found
 
 
 class Table:
@@ -75,7 +51,7 @@ class Table:
         self.label, self.sheet, self._given_order = sheet.label, sheet, date_order
         self._latest: Raw = {}
         self._header = [cell.strip() for cell in sheet.header]
-        self._positions = _recognise(self._header, columns)
+        self._positions = recognise(self._header, columns)
         self._columns = {name: columns[name] for name in self._positions}
         self._derivations: dict[str, Callable[[pa.Array], pa.Array]] = {}
         self.headers = {name: self._header[at[0]] for name, at in self._positions.items()}
@@ -92,11 +68,11 @@ class Table:
 
     def find(self, column: Column) -> list[int]:
         """The positions of the columns that bear its best alias."""
-        return _recognise(self._header, {"": replace(column, own_name=False)}).get("", [])
+        return recognise(self._header, {"": replace(column, own_name=False)}).get("", [])
 
     def is_named(self, name: str, column: Column) -> bool:
         """Whether the header of `name` is one of that column's aliases."""
-        return bool(_recognise([self.headers[name]], {"": replace(column, own_name=False)}))
+        return bool(recognise([self.headers[name]], {"": replace(column, own_name=False)}))
 
     def first_cells(self, position: int) -> list[str]:
         """The column's first few cells that are not blank. Only text is sure to be among them."""
@@ -172,7 +148,7 @@ class Table:
                 rows += len(blank)
                 yield take(batch, ~blank)
         if not rows:
-            raise UserError(f"{self.label} is empty below its header. Download or save it again.")
+            raise NoRows(f"{self.label} is empty below its header. Download or save it again.")
 
     def beside_cells(
         self, names: list[str], positions: list[int]
