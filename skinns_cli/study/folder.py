@@ -107,11 +107,9 @@ class StudyFolder:
     def open(root: Path | str) -> "StudyFolder":
         from skinns_cli.study.migration import migrate  # which builds on this module
 
-        migrate(Path(root))
-        is_surfaces = existing_manifest(Path(root))["experiment"] == SURFACES
-        return StudyFolder(
-            Path(root), existing_manifest(Path(root), SURFACES if is_surfaces else EXPERIMENT)
-        )
+        migrate(root := Path(root))
+        is_surfaces = existing_manifest(root)["experiment"] == SURFACES
+        return StudyFolder(root, existing_manifest(root, SURFACES if is_surfaces else EXPERIMENT))
 
     @property
     def holds_surfaces(self) -> bool:

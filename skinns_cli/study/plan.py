@@ -125,7 +125,7 @@ class Planner:
                 lookback_days=model.needs.lookback_days,
             )
             # The data is no part of a key. Each stored window has a hash of what it read.
-            design = span or (settings.schedule.identity, panel)
+            design = (span, summary.underlying) if span else (settings.schedule.identity, panel)
             narrowed = reads.training_panel != panel and spec.settings.training.filters
             settings_key = fingerprint(
                 spec.key(), design, narrowed, [parent.settings_key for parent in earlier]

@@ -54,11 +54,14 @@ def prepare_span(
     panels = Panels(before, None if before.models else settings.data, overwrite, progress)
     folder = before.anew()
     planned = Planner(folder, panels).today(settings, models, span)
-    asked = {item.listing.label: item.listing for item in planned}
+    asked = {(item.listing.label, item.listing.underlying): item.listing for item in planned}
+    kept = [model for model in before.listed if (model.label, model.underlying) not in asked]
     # The span that was asked for last is the latest fit, which `price` takes by default.
-    listed = [*(model for model in before.listed if model.label not in asked), *asked.values()]
+    listed = [*kept, *asked.values()]
     own = content(folder.panel(listed[-1].reads.panel), listed)
-    return before.manifest | {"models": own["models"]} if before.models else own, planned
+    if before.models:
+        return before.manifest | {"models": own["models"]}, planned
+    return own, planned
 
 
 def content(panel: Panel, listed: Sequence[StudyModel]) -> Manifest:

@@ -145,20 +145,15 @@ def _spec(listed: StudyModel, panel: Panel, again: str) -> ModelSpec:
             f"{listed.model} is a file of predictions, so it cannot price other contracts. "
             "Choose a model that skinns fitted."
         )
-    changed, source = "", None
-    if listed.source:
-        source = UserFile(listed.source, listed.knowledge_hash)
-        if not source.path.is_file() or UserFile.read(source.path) != source:
-            changed = f"{source.path}, or a module that it imports,"
+    changed = f"has changed since {listed.model} was fitted. Run {again}."
+    source = UserFile(listed.source, listed.knowledge_hash) if listed.source else None
+    if source and (not source.path.is_file() or UserFile.read(source.path) != source):
+        raise UserError(f"{source.path}, or a module that it imports, {changed}")
     settings = validated(ModelSettings, listed.settings, "The folder's manifest.json")
     spec = ModelSpec(listed.base, settings, panel.summary.fitted_side, source)
-    if not changed:
-        model = spec.model()
-        changed = (
-            "" if model.first_readable_version <= listed.version <= model.version else "skinns"
-        )
-    if changed:
-        raise UserError(f"{changed} has changed since {listed.model} was fitted. Run {again}.")
+    model = spec.model()
+    if not model.first_readable_version <= listed.version <= model.version:
+        raise UserError(f"skinns {changed}")
     return spec
 
 

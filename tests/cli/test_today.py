@@ -7,6 +7,7 @@ from scipy.stats import norm
 
 from skinns_cli.api import load_study, price_contracts
 from skinns_cli.study.folder import StudyFolder
+from skinns_cli.study.stored import stored_fit
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")
@@ -82,6 +83,15 @@ def test_each_model_gets_the_days_that_it_needs(crash, tmp_path):
         "BS-Implied": ("2008-10-01", "2008-10-05"),
         "SVI": ("2008-10-10", "2008-10-10"),
     }
+
+
+def test_a_folder_keeps_the_same_day_of_two_underlyings(crash, tmp_path):
+    day = pd.read_csv(crash).query("date == '2008-10-10'")
+    for ticker in ("SPX", "NDX"):
+        day.assign(ticker=ticker).to_csv(file := tmp_path / f"{ticker}.csv", index=False)
+        skinns("fit", "--data", file, "--output", tmp_path / "output", "--models", "BSM")
+    assert "2 done, 0 missing" in skinns("status", "--output", tmp_path / "output")
+    assert stored_fit(tmp_path / "output", "BSM", underlying="SPX").listing.is_of("SPX")
 
 
 @pytest.mark.slow
