@@ -4,6 +4,8 @@ A symmetric matrix is held as a band [smiles * SIZE, WIDTH], whose entry (i, d) 
 (i, i + d). Every cost is linear in the number of smiles.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import lapack
@@ -22,19 +24,26 @@ def band_of(blocks: Floats) -> Floats:
     return padded[..., rows, rows + np.arange(WIDTH)]
 
 
-def add_rows(
-    band: Floats, rows: Floats, columns: np.ndarray, weights: Floats, targets: Floats
-) -> np.ndarray:
-    """Add weighted equations to the normal equations in `band`, and return their right-hand side.
+class Equations(NamedTuple):
+    """Weighted linear equations, each in a few coefficients of one smile or of two neighbours."""
 
-    `rows` [equations, terms] multiply the flat coefficients at `columns`.
-    """
-    weighted = weights[:, None] * rows
-    first, offset = columns[:, :, None], columns[:, None] - columns[:, :, None]
-    is_upper = offset >= 0
-    products = weighted[:, :, None] * rows[:, None]
-    np.add.at(band.ravel(), (first * WIDTH + offset)[is_upper], products[is_upper])
-    return np.bincount(columns.ravel(), (targets[:, None] * weighted).ravel(), len(band))
+    rows: Floats  # [equations, terms]
+    columns: np.ndarray  # the flat coefficient that each term multiplies
+    weights: Floats
+    targets: Floats
+
+    def at(self, coefficients: Floats) -> Floats:
+        return (self.rows * coefficients.take(self.columns)).sum(1)
+
+    def add_to(self, band: Floats, origin: Floats) -> np.ndarray:
+        """Add them to normal equations, and return their side. Targets count from `origin`."""
+        weighted = self.weights[:, None] * self.rows
+        first = self.columns[:, :, None]
+        offset = self.columns[:, None] - first
+        products = weighted[:, :, None] * self.rows[:, None] * (offset >= 0)
+        np.add.at(band.ravel(), (first * WIDTH + offset.clip(0)).ravel(), products.ravel())
+        side = (self.targets + self.at(origin))[:, None] * weighted
+        return np.bincount(self.columns.ravel(), side.ravel(), len(band))
 
 
 class Factor:

@@ -8,67 +8,64 @@ do not need go. A deep one with strong evidence, as before earnings, is left alo
 import numpy as np
 
 from skinns_cli.market.quotes import Floats
-from skinns_cli.surface.banded import Factor, add_rows
+from skinns_cli.surface.banded import Equations
 from skinns_cli.surface.basis import SIZE, SPAN
 from skinns_cli.surface.conditions import BUTTERFLY_MARGIN, DISTANCES, GRID, Conditions
 
-_BODY = np.flatnonzero(np.abs(DISTANCES) < 2.3)
+_BODY = slice(*np.searchsorted(DISTANCES, (-2.3, 2.3)))
 _LEAST_DIP, _SHALLOW = 0.002, 0.1  # of the density's peak
 _COST, _COST_A_QUOTE = 5.0, 0.7  # of a dip, as a sum of squared errors over their variances
 _SIGNIFICANT = 9.0  # a deep dip, squared and over its variance
 _AIM = 1.4  # pressing by more than the dip leaves a slope, and not a ripple
-_MOST_STEPS = 4
+_PROGRESS = 0.7  # a dip is pressed again only if it fell to this share, or less
 
 
-def without_idle_dips(
-    best: Floats, precision: Floats, covariance: Floats, levels: Floats, counts: np.ndarray
-) -> Floats:
-    """New coefficients. What presses on them is added to their band `precision`.
+class Dips:
+    """`covariance` is that of each smile's coefficients, and `counts` its quotes near the money."""
 
-    `covariance` is that of each smile's coefficients, and `counts` are its quotes near the money.
-    """
-    costs, before = _COST + _COST_A_QUOTE * counts, np.full(len(levels), np.inf)
-    for _ in range(_MOST_STEPS):
-        smile, depth, rows, columns = _dips(best, levels)
+    def __init__(self, levels: Floats, covariance: Floats, counts: np.ndarray) -> None:
+        self._scale = np.exp(levels / 2)[:, None]
+        self._log_moneyness = self._scale * np.sinh(DISTANCES[_BODY])
+        self._covariance, self._costs = covariance, _COST + _COST_A_QUOTE * counts
+        self._pressed = np.full(len(levels), np.inf)
+
+    def equations(self, conditions: Conditions) -> Equations | None:
+        """What would fill the dips that are still worth pressing, as changes from `conditions`."""
+        k, deviation = self._log_moneyness, self._scale * np.exp(conditions.y[:, _BODY])
+        d2 = -k / deviation - deviation / 2
+        normal = np.exp(-(d2**2) / 2 - k) / deviation
+        density = conditions.g[:, _BODY] * normal
+        dips, *ends = _deepest_dips(density)
+        depth = dips / density.max(1)
+        smile = np.flatnonzero((depth > _LEAST_DIP) & (depth < _PROGRESS * self._pressed))
+        if not len(smile):
+            return None
+
+        # Each row is the gradient of the share of a dip that is filled.
+        at = (smile[:, None], np.column_stack(ends)[smile])
+        points = _BODY.start + at[1]
+        slopes, columns = conditions.gradients((at[0] * len(DISTANCES) + points).ravel())
+        rows = (
+            slopes[:, :SPAN].reshape(-1, 2, SPAN)
+            * (normal[at] * BUTTERFLY_MARGIN[points])[..., None]
+        )
+        by_level = density[at] * (d2[at] * (d2[at] + deviation[at]) - 1)
+        rows += by_level[..., None] * GRID.weights[0, points]
+        rows *= np.array([[1], [-1]]) / dips[smile, None, None]
+        rows, columns = rows.reshape(-1, 2 * SPAN), columns[:, :SPAN].reshape(-1, 2 * SPAN)
+
         own = columns % SIZE
-        block = covariance[smile[:, None, None], own[:, :, None], own[:, None]]
+        block = self._covariance[smile[:, None, None], own[:, :, None], own[:, None]]
         evidence = 1 / np.einsum("da,dab,db->d", rows, block, rows)
-        is_idle = (depth < _SHALLOW) | (evidence < _SIGNIFICANT)
-        smile, depth, rows, columns = (x[is_idle] for x in (smile, depth, rows, columns))
-        if not (depth < 0.8 * before[smile]).any():
-            break
-        before[smile] = depth
-        push = add_rows(precision, rows, columns, costs[smile], np.full(len(smile), _AIM))
-        best = best + Factor(precision.copy()).solve(push).reshape(best.shape)
-    return best
-
-
-def _dips(coefficients: Floats, levels: Floats) -> tuple[np.ndarray, Floats, Floats, np.ndarray]:
-    """The smiles with a dip, its depth, and the gradient and columns of the share filled."""
-    conditions, scale = Conditions(coefficients, levels), np.exp(levels / 2)[:, None]
-    k, deviation = scale * np.sinh(DISTANCES[_BODY]), scale * np.exp(conditions.y[:, _BODY])
-    d2 = -k / deviation - deviation / 2
-    normal = np.exp(-(d2**2) / 2 - k) / deviation
-    density = conditions.g[:, _BODY] * normal
-    dips, valley, peak = _deepest_dips(density)
-    smile = np.flatnonzero(dips > _LEAST_DIP * density.max(1))
-
-    at = (smile[:, None], np.column_stack([valley, peak])[smile])
-    points = _BODY[at[1]]
-    slopes, columns = conditions.gradients((at[0] * len(DISTANCES) + points).ravel())
-    slopes, columns = (x[:, :SPAN].reshape(-1, 2, SPAN) for x in (slopes, columns))
-    rows = slopes * (normal[at] * BUTTERFLY_MARGIN[points])[..., None]
-    by_level = density[at] * (d2[at] * (d2[at] + deviation[at]) - 1)
-    rows += by_level[..., None] * GRID.weights[0, points]
-    rows *= np.array([[1], [-1]]) / dips[smile, None, None]
-    depth = dips[smile] / density[smile].max(1)
-    return smile, depth, rows.reshape(-1, 2 * SPAN), columns.reshape(-1, 2 * SPAN)
+        is_idle = (depth[smile] < _SHALLOW) | (evidence < _SIGNIFICANT)
+        self._pressed[smile] = depth[smile]
+        return Equations(rows, columns, self._costs[smile] * is_idle, np.full(len(smile), _AIM))
 
 
 def _deepest_dips(density: Floats) -> tuple[Floats, np.ndarray, np.ndarray]:
     """For each row: the depth, the valley, and the lower of the peaks on either side."""
-    rises = np.diff(density) > 0
-    peaks = np.where(np.pad(rises[:, :-1] & ~rises[:, 1:], ((0, 0), (1, 1))), density, -np.inf)
+    rises, peaks = density[:, 1:] > density[:, :-1], np.full_like(density, -np.inf)
+    np.copyto(peaks[:, 1:-1], density[:, 1:-1], where=rises[:, :-1] & ~rises[:, 1:])
     left = np.maximum.accumulate(peaks, axis=1)
     brim = np.minimum(left, np.maximum.accumulate(peaks[:, ::-1], axis=1)[:, ::-1])
     valley, rows = (brim - density).argmax(1), np.arange(len(density))

@@ -6,15 +6,15 @@ import numpy as np
 
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
-from skinns_cli.surface.arbitrage import without_arbitrage
-from skinns_cli.surface.bands import SPLINES, LeftOut, quote_variances
+from skinns_cli.surface.bands import LeftOut, quote_variances
 from skinns_cli.surface.basis import stencil
 from skinns_cli.surface.conditions import tail_ceiling
-from skinns_cli.surface.dips import without_idle_dips
+from skinns_cli.surface.dips import Dips
 from skinns_cli.surface.noise import Noise
 from skinns_cli.surface.observations import Observations
 from skinns_cli.surface.posterior import Design, Posterior
 from skinns_cli.surface.prior import Prior
+from skinns_cli.surface.repair import repaired
 from skinns_cli.surface.spline_surface import SplineSurface
 from skinns_cli.surface.ssvi import Ssvi, fit_ssvi
 from skinns_cli.surface.theory import Theory, start_from
@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
     surface: SplineSurface
     ssvi: Ssvi
     residuals: Floats  # of the quotes, in log volatility
-    steps: int  # that it took to remove arbitrage
+    steps: int  # that the repair took
     converged: bool
 
 
@@ -54,14 +54,14 @@ def fit_surface(quotes: Observations, theory: Theory | None = None) -> Fitted:
     is_plausible = np.abs(gaps) < _WILD + _WILD_GROWTH * np.abs(distance)
 
     def solved(weights: Floats) -> Posterior:
-        return Posterior(design, prior.band(), weights * is_plausible, gaps)
+        return Posterior(design, prior.band, weights * is_plausible, gaps)
 
     prior = Prior(maturities, levels, ssvi.events)
     rough = solved(noise.start(smile, distance, gaps))
     posterior = solved(noise.weights(rough.errors))
     # Quotes near the money cannot show that the theory is right far from it, so the band is never
     # narrower than under the first prior.
-    least = posterior.variances(SPLINES) + posterior.theory_variances(directions, SPLINES)
+    least = posterior.variances + posterior.theory_variances(directions)
     for _ in range(_MOST_ROUNDS):
         before, (errors, uncertainty) = posterior, posterior.left_out()
         noise.learn(errors, uncertainty)
@@ -71,14 +71,14 @@ def fit_surface(quotes: Observations, theory: Theory | None = None) -> Fitted:
             break
 
     firm = ~noise.is_ceiling | noise.is_ceiling.all()
-    best, precision = mean + posterior.correction, posterior.precision
+    best, precision = mean + posterior.correction, posterior.precision()
     counts = np.bincount(smile, np.abs(distance) < _NEAR, len(levels))
-    best = without_idle_dips(best, precision, before.blocks[0], levels, counts)
+    dips = Dips(levels, before.blocks[0], counts)
     ceiling = tail_ceiling(safe, levels, -quotes.log_moneyness[firm].min())
-    repair = without_arbitrage(best, precision, levels, safe, ceiling)
+    repair = repaired(best, precision, levels, safe, ceiling, dips)
 
     left_out = LeftOut(*(x[firm] for x in (smile, distance, errors, uncertainty, noise.variance)))
-    variances = quote_variances(np.maximum(least, before.variances(SPLINES)), levels, left_out)
+    variances = quote_variances(np.maximum(least, before.variances), levels, left_out)
     starts = np.searchsorted(smile, quoted)
     ends = [extreme.reduceat(distance, starts) for extreme in (np.minimum, np.maximum)]
     surface = SplineSurface(
@@ -86,7 +86,7 @@ def fit_surface(quotes: Observations, theory: Theory | None = None) -> Fitted:
         levels,
         repair.coefficients,
         variances.astype(np.float32),
-        prior.step_variances(SPLINES).astype(np.float32),
+        prior.step_variances().astype(np.float32),
         np.column_stack([quotes.expiries, *ends]),
     )
     residuals = gaps - design.at_quotes @ (repair.coefficients - mean).ravel()

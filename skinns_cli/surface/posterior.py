@@ -7,6 +7,7 @@ from scipy.sparse import csc_array
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.banded import Factor
+from skinns_cli.surface.bands import SPLINES
 from skinns_cli.surface.basis import SIZE, SPAN, Stencil
 
 _LEFT, _RIGHT = np.triu_indices(SPAN)
@@ -41,12 +42,17 @@ class Posterior:
     """Weighted least squares for the gaps between the quotes and the theory."""
 
     def __init__(self, design: Design, prior: Floats, weights: Floats, gaps: Floats) -> None:
-        """The band `prior` becomes the posterior's precision."""
-        self._design, self._weights, self.precision = design, weights, prior
-        self.precision[:, :SPAN] += (design.products @ weights).reshape(-1, SPAN)
-        self._factor = Factor(self.precision.copy())
+        self._design, self._weights, self._prior = design, weights, prior
+        self._information = (design.products @ weights).reshape(-1, SPAN)
+        self._factor = Factor(self.precision())
         self.correction = self._factor.solve(design.splines @ (weights * gaps)).reshape(-1, SIZE)
         self.errors = gaps - design.at_quotes @ self.correction.ravel()
+
+    def precision(self) -> Floats:
+        """A new band."""
+        band = self._prior.copy()
+        band[:, :SPAN] += self._information
+        return band
 
     @cached_property
     def blocks(self) -> tuple[Floats, Floats]:
@@ -59,11 +65,12 @@ class Posterior:
         freedom = (1 - self._weights * variance).clip(1e-6, 1)
         return self.errors / freedom, variance / freedom
 
-    def variances(self, splines: Floats) -> Floats:
-        """Of the correction [smiles, points], given the splines [SIZE, points] there."""
-        return np.einsum("jsp,sp->jp", self.blocks[0] @ splines, splines)
+    @cached_property
+    def variances(self) -> Floats:
+        """Of the correction [smiles, positions], where bands are kept."""
+        return np.einsum("jsp,sp->jp", self.blocks[0] @ SPLINES, SPLINES)
 
-    def theory_variances(self, directions: Floats, splines: Floats) -> Floats:
+    def theory_variances(self, directions: Floats) -> Floats:
         """What the theory's own uncertainty adds to those, where the quotes do not remove it.
 
         `directions` [parameters, coefficients] is how a typical error in each parameter moves it.
@@ -74,4 +81,4 @@ class Posterior:
         absorbed = self._factor.solve(sums.T)
         information, axes = np.linalg.eigh(weighted.T @ moves - absorbed @ sums)
         errors = (axes / np.sqrt(1 + information.clip(0))).T @ (directions - absorbed)
-        return np.square(errors.reshape(len(errors), len(self.correction), SIZE) @ splines).sum(0)
+        return np.square(errors.reshape(len(errors), len(self.correction), SIZE) @ SPLINES).sum(0)

@@ -11,6 +11,7 @@ from scipy.linalg import eigh, null_space
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.banded import WIDTH, band_of
+from skinns_cli.surface.bands import SPLINES
 from skinns_cli.surface.basis import CENTRES, SIZE, stencil
 from skinns_cli.surface.ssvi import level_covariance
 
@@ -50,7 +51,10 @@ _BANDS = band_of(np.vstack([np.kron(side, _SQUARES) for side in np.eye(2)])).res
 
 
 class Prior:
-    """Shape m of smile j is `carried[j, m]` times that of smile j - 1, plus a random step."""
+    """Shape m of smile j is `carried[j, m]` times that of smile j - 1, plus a random step.
+
+    `band` is the precision of the coefficients that follows.
+    """
 
     def __init__(self, maturities: Floats, levels: Floats, events: float) -> None:
         own = level_covariance(maturities, maturities, events) / 4
@@ -69,9 +73,9 @@ class Prior:
         lost = self._forgotten * (own * _OWN / total)
         self.carried[1:, 1:] = (1 - lost) * self._room
         self.steps[1:, 1:] = total * lost * (2 - lost) * breaks
+        self.band = self._precision()
 
-    def band(self) -> Floats:
-        """The precision of the coefficients."""
+    def _precision(self) -> Floats:
         precision = 1 / self.steps
         sides = np.zeros((len(precision), 2, SIZE))
         sides[:-1, 1] = -precision[1:] * self.carried[1:]
@@ -106,6 +110,6 @@ class Prior:
         self._resize(own, shared, breaks)
         return float((self.steps[1:, 1:] / before).max())
 
-    def step_variances(self, splines: Floats) -> Floats:
-        """Of the step to each smile [smiles, points], given the splines [SIZE, points] there."""
-        return self.steps @ (SHAPES.T @ splines) ** 2
+    def step_variances(self) -> Floats:
+        """Of the step to each smile [smiles, positions], where bands are kept."""
+        return self.steps @ (SHAPES.T @ SPLINES) ** 2

@@ -31,7 +31,7 @@ _FAST, _FAST_DECAY = 0.2, 15.0  # of a shock to variance that passes within week
 _FIRST_EVENTS = 0.02  # large, so that an expiry just after earnings is not taken for an error
 _OWN_LEVEL = 0.004
 _PRIOR_QUOTES = 8.0  # the usual misfit counts as much as this many quotes
-_MOST_STEPS, _FULL_STEPS, _TOLERANCE = 15, 6, 0.05
+_MOST_STEPS, _FULL_STEPS, _TOLERANCE = 15, 6, 0.12
 _LEAST_GROWTH = 0.05  # of the level, for each unit of ln T
 
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 
-from skinns_cli.surface import arbitrage
+from skinns_cli.surface import repair
 from skinns_cli.surface.fitting import fit_surface
 from tests.surface import markets
 from tests.surface.markets import calls_of, day, density, dip, earnings, flat, heston
@@ -111,7 +111,7 @@ def test_there_is_no_arbitrage_from_an_hour_to_five_years(quotes):
 
 
 def test_a_search_that_is_cut_short_says_so_and_leaves_no_arbitrage(monkeypatch):
-    monkeypatch.setattr(arbitrage, "_MOST_STEPS", 0)
+    monkeypatch.setattr(repair, "_MOST_STEPS", 0)
     fitted = fit_surface(scrambled(0))
     assert not fitted.converged and min(markets.arbitrage(fitted.surface, 401, 40)) > 0
 

@@ -8,7 +8,8 @@ from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.ssvi import Ssvi
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.surface import ssvi
-from skinns_cli.surface.banded import WIDTH, Factor, add_rows
+from skinns_cli.surface.banded import WIDTH, Equations, Factor
+from skinns_cli.surface.bands import SPLINES
 from skinns_cli.surface.basis import SIZE, stencil
 from skinns_cli.surface.conditions import Conditions
 from skinns_cli.surface.observations import Observations
@@ -47,39 +48,38 @@ def test_the_conditions_gradients_are_those_of_differences():
     np.testing.assert_allclose((rows * step.take(columns)).sum(1), (up - down) / 2, atol=1e-11)
 
 
-def test_added_rows_are_least_squares():
+def test_added_equations_are_least_squares():
     random, size = np.random.default_rng(0), 3 * SIZE
     columns = random.integers(SIZE, size=(20, 1)) + random.integers(WIDTH, size=(20, 12))
     rows, (weights, targets) = random.normal(size=(20, 12)), random.uniform(size=(2, 20))
     band, matrix = np.zeros((size, WIDTH)), np.zeros((20, size))
     band[:, 0] = 1
     np.add.at(matrix, (np.arange(20)[:, None], columns), rows)
-    right = add_rows(band, rows, columns, weights, targets)
+    right = Equations(rows, columns, weights, targets).add_to(band, np.zeros(size))
     normal = np.eye(size) + (matrix.T * weights) @ matrix
     expected = np.linalg.solve(normal, matrix.T @ (weights * targets))
     np.testing.assert_allclose(Factor(band).solve(right), expected, atol=1e-10)
 
 
 def test_the_posterior_is_a_dense_gaussian_process():
-    random, band = np.random.default_rng(0), Prior(MATURITIES, LEVELS, 1e-3).band()
+    random, band = np.random.default_rng(0), Prior(MATURITIES, LEVELS, 1e-3).band
     smile, distance = np.sort(random.integers(3, size=40)), random.uniform(-2, 2, 40)
     gaps, direction = random.normal(0, 0.02, 40), random.normal(0, 0.02, len(band))
     design, covariance = Design(smile, stencil(distance), len(LEVELS)), np.linalg.inv(dense(band))
     posterior, matrix = Posterior(design, band, np.full(40, 1e4), gaps), design.at_quotes.toarray()
-    splines = stencil(np.linspace(-3, 3, 5)).matrices()[0]
 
     def conditioned(prior):
         inverse = np.linalg.inv(matrix @ prior @ matrix.T + 1e-4 * np.eye(40))
-        gain, at = prior @ matrix.T @ inverse, np.kron(np.eye(len(LEVELS)), splines)
+        gain, at = prior @ matrix.T @ inverse, np.kron(np.eye(len(LEVELS)), SPLINES)
         return inverse, gain @ gaps, np.diag(at.T @ (prior - gain @ matrix @ prior) @ at)
 
     inverse, mean, variances = conditioned(covariance)
     np.testing.assert_allclose(posterior.correction.ravel(), mean, atol=1e-6)
-    np.testing.assert_allclose(posterior.variances(splines).ravel(), variances, 1e-4)
+    np.testing.assert_allclose(posterior.variances.ravel(), variances, 1e-4)
     left_out = inverse @ gaps / np.diag(inverse), 1 / np.diag(inverse) - 1e-4
     np.testing.assert_allclose(posterior.left_out(), left_out, 1e-3, 1e-7)
     with_theory = conditioned(covariance + np.outer(direction, direction))[2]
-    added = posterior.theory_variances(direction[None], splines).ravel()
+    added = posterior.theory_variances(direction[None]).ravel()
     np.testing.assert_allclose(variances + added, with_theory, 1e-4)
 
 
