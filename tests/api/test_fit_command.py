@@ -58,7 +58,7 @@ def test_price_takes_the_fit_made_last_unless_a_date_names_another(output, tmp_p
     assert "quotes of 2006-12-29." in said
     skinns("fit", "--output", output, "--models=BSM", "--from=2006-06-14", "--through=2006-06-14")
     one_day, said = price()
-    assert "2006-06-14 to 2006-06-14" in said and one_day != newest
+    assert "quotes of 2006-06-14." in said and one_day != newest
     assert price("--window", "2006-12-29")[0] == newest
     with pytest.raises(UserError, match="no fit of BSM that ends on 2006-01-05"):
         price("--window", "2006-01-05")
