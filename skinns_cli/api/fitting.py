@@ -13,7 +13,7 @@ from skinns_cli.common.saved import SavedFit
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.execution.device import workers_for
 from skinns_cli.market.ingest import panel_of
-from skinns_cli.market.settings import TrainingFilters
+from skinns_cli.market.settings import DataSettings, TrainingFilters
 from skinns_cli.market.sources import Source
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pipeline.progress import ConsoleProgress
@@ -39,7 +39,7 @@ def fit_options(
     `settings` are a config's, by dotted key. `fit.notes` says how the table was read, and quotes
     that cannot be right are left out with a warning.
     """
-    config = _validated(settings or {})
+    config = _validated(settings) if settings else StudySettings(data=DataSettings())
     workers_for(config.device, None)
     declared = Catalogue(config.knowledge).spec(model, config, "call")
     panel = panel_of(quotes, config.data.for_one_day())

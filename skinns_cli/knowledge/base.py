@@ -26,6 +26,7 @@ class Knowledge:
     maturities: Sequence[float] | None = None
     moneyness: Sequence[float] | None = None
     is_surface: bool = False  # as `Model.is_surface`
+    least_price: float = 1e-12  # as `Model.least_price`
     features: tuple[str, ...] = ()  # daily inputs that g reads, as further entries of phi
     volatility_factor: float = 1.0  # the market's volatility over the usual; `stretched` sets it
 

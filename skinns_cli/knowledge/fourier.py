@@ -15,6 +15,7 @@ class FourierKnowledge(Knowledge, ABC):
     """Subclasses give `name`, scalar `parameters` and `log_characteristic`."""
 
     is_surface = True
+    least_price = 1e-7
 
     @abstractmethod
     def log_characteristic(self, u: Tensor, maturity: Tensor, phi: Phi) -> Tensor:

@@ -188,6 +188,11 @@ class Model(ABC):
         """
         return False
 
+    @property
+    def least_price(self) -> float:
+        """Of spot. A smaller time value is lost in the pricer's own error."""
+        return Knowledge.least_price
+
     @abstractmethod
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         """One fit for each history."""

@@ -36,6 +36,10 @@ class Calibrated(Model):
     def is_surface(self) -> bool:
         return self.knowledge.is_surface
 
+    @property
+    def least_price(self) -> float:
+        return self.knowledge.least_price
+
     def fit(self, histories: Sequence[History], context: Context) -> list[Fit]:
         settings, loss = self.settings.calibration, self.settings.training.loss
         fits = []

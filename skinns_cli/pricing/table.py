@@ -28,10 +28,10 @@ _REACH = STENCIL // 2  # grid points that are kept before a cell; one more follo
 _OVERLAP = 2 * _REACH + 1  # columns around the forward, which hold both puts and calls
 _ERROR_SHARE = 0.1  # of a sixth difference, at a step; a smooth function errs by far less
 _GREEK_TOLERANCE = 0.01  # of the largest gamma or theta at that maturity
-_ROWS_AT_ONCE = 1 << 12  # so that their patches stay in the cache
+_ROWS_AT_ONCE = 1 << 11  # so that their patches stay in the cache
 _LEAST_CONTRACTS = 10_000  # fewer are priced directly in the time that a table takes
 _PAYS_FROM = 1.5  # contracts for each entry
-_SMALLEST_PRICE = 1e-12
+_RELATIVE_TOLERANCE = 0.01  # of a price far from the money, so that it keeps its volatility
 
 
 class Grid(NamedTuple):
@@ -41,8 +41,7 @@ class Grid(NamedTuple):
     column_step: float
     price_tolerance: float  # of spot
     delta_tolerance: float
-    # Far from the money a price may also be held to a share of itself, for its implied volatility.
-    relative_tolerance: float | None = None
+    least_price: float = 1.0  # down to this, a price is also held to a share of itself
 
 
 class _Cells(NamedTuple):
@@ -166,9 +165,9 @@ class Table:
 
         def from_patches(part: slice) -> Tensor:
             line = cells.line[part]
-            starts = rows[line] * width + column[part, None]
+            starts = rows.index_select(0, line) * width + column[part, None]
             patches = runs_at(self._table, starts.flatten()).unflatten(0, starts.shape)
-            return (patches * cells.row_weights[line, :, None]).sum(1)
+            return (cells.row_weights.index_select(0, line)[:, None] @ patches)[:, 0]
 
         if len(row) * width > 2 * STENCIL * len(column):
             return from_patches
@@ -184,9 +183,8 @@ def _rough_cells(table: Tensor, grid: Grid) -> Tensor:
     down, along = table.diff(STENCIL, 1)[:, :, inner], table.diff(STENCIL, 2)[:, inner]
     errors, sizes = _ERROR_SHARE * (down.abs() + along.abs()), table[:, inner, inner].abs()
     allowed = (_GREEK_TOLERANCE * sizes.nan_to_num().amax(2, True)).expand_as(sizes).clone()
-    allowed[0], allowed[1:2] = grid.price_tolerance, grid.delta_tolerance
-    if grid.relative_tolerance:
-        allowed[0] = allowed[0].minimum(grid.relative_tolerance * sizes[0] + _SMALLEST_PRICE)
+    allowed[0] = (_RELATIVE_TOLERANCE * sizes[0] + grid.least_price).clamp(max=grid.price_tolerance)
+    allowed[1:2] = grid.delta_tolerance
     fails = ~(errors <= allowed).all(0)
     if not table.isfinite().all():  # a difference along one axis misses the patch's corners
         is_missing = (~table.isfinite()).any(0, True).float()

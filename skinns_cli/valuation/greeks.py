@@ -18,7 +18,7 @@ _LEAST_SPOT_STEP = 2e-4  # below it, float32 deltas differ by rounding alone
 _WIDE_SPOT_STEP = 0.03  # likewise; it averages over the kinks of a small ReLU correction
 _DAYS_SPOT_STEP = 2e-3  # one for all of a day's contracts, since they share the day's spot
 _MATURITY_STEP, _SHORT_MATURITY_STEP = 0.01, 1e-5  # of the maturity
-_GRID = Grid(0.1, 0.04, price_tolerance=1e-7, delta_tolerance=5e-5, relative_tolerance=0.01)
+_GRID = Grid(0.1, 0.04, price_tolerance=1e-7, delta_tolerance=5e-5)
 _DEEPEST = {"call": 1e-4, "put": 200.0}  # strikes over spot at which an option is a forward
 
 
@@ -75,7 +75,7 @@ class Valuation:
         def calls(points: Contracts) -> Tensor:
             return self._by_differences(points, snapshot) + forwards(points)
 
-        places = Places(contracts, _GRID)
+        places = Places(contracts, _GRID._replace(least_price=self.model.least_price))
         if self.model.is_surface and (table := tabulated(calls, [places])):
             return table.at(places) - forwards(contracts)
         return self._by_differences(contracts, snapshot)

@@ -36,6 +36,7 @@ HESTON = {"v0": 0.09, "theta": 0.16, "kappa": 4.5, "sigma": 1.1, "rho": -0.28}
 NETWORKS = [name for name, model in REGISTRY.items() if isinstance(model, Neural)]
 PAPER = {"recipe": "paper"}
 QUICK = {"steps": 200, "learning_rate": 0.005, "batch_size": 128}
+SLOWER = {"SKINN+MOPA": {"steps": 500}}  # its 2,000 probabilities start at a volatility of 20%
 LONG = {"steps": 2500, "learning_rate": 0.01, "final_rate_share": 0}
 # Root mean squares, each about half of what a volatility of 25% gives on the market of 30%.
 PRICE_ERROR, DELTA_ERROR = 0.004, 0.013
@@ -80,7 +81,7 @@ def phi_of(fit):
 @pytest.mark.parametrize("side", ["call", "put"])
 @pytest.mark.parametrize(
     ("name", "training"),
-    [pytest.param(name, QUICK, id=name) for name in REGISTRY]
+    [pytest.param(name, QUICK | SLOWER.get(name, {}), id=name) for name in REGISTRY]
     + [pytest.param(name, {}, id=f"{name}-solved") for name in NETWORKS],
 )
 def test_every_model_prices_and_hedges_a_black_scholes_market(name, training, side, market):
@@ -193,7 +194,7 @@ def test_the_boundary_penalty_teaches_the_payoff_and_the_limits(market):
     def error(name):
         model, fit = fitted(name, market(), **PAPER)
         points = torch.tensor([[0.95, 1.0, 1.05, 0.0, 2.0], [0, 0, 0, 0.5, 0.5]])
-        contracts = contracts_of(market()[0].month(market()[1].last_month)[:5])
+        contracts = contracts_of(market()[0].selected(market()[1].train)[:5])
         contracts = contracts._replace(moneyness=points[0], maturity=points[1])
         return (
             model.predict(fit, contracts, Context()).price - contracts.forward_value().relu()

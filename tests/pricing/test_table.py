@@ -79,6 +79,6 @@ def test_one_table_serves_several_sets_and_none_is_made_for_few_contracts():
 
 def test_a_relative_tolerance_keeps_the_volatility_of_tiny_prices():
     contracts, (values, _) = book(), counted(smile(lambda k, t: 0.15))
-    found = read(values, Places(contracts, GRID._replace(relative_tolerance=0.01)))
+    found = read(values, Places(contracts, GRID._replace(least_price=1e-12)))
     is_priced = values(contracts)[0] - contracts.forward_value().relu() > 1e-11
     assert (implied_volatility(contracts, found[0])[is_priced] - 0.15).abs().max() < 1e-4
