@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.objective import Squares, data_term, mean_square
 from skinns_cli.estimation.parameters import Parameter
@@ -17,7 +16,7 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.guidance import Problem
 from skinns_cli.models.loss import WINDOW_ERROR
 from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
-from skinns_cli.models.solved.block import VolatilityBlock, theory_shares
+from skinns_cli.models.solved.block import VolatilityBlock
 from skinns_cli.models.solved.profile import Profile, has_profile
 from skinns_cli.models.solved.sample import Pooled, Sample
 from skinns_cli.models.solved.start import GAIN, starting_state
@@ -26,8 +25,6 @@ from skinns_cli.models.solved.surface import OUTPUT_SCALE
 _PILOT_RIDGE = 0.02  # a share of the mean squared slope of the pilot's errors
 _MOST_ROUNDS = 6
 _LEAST_FALL = 4  # the factor by which a round must lower the squared error to earn another
-# Prices hardly feel a parameter like kappa, so phi alone gets this share of the tolerance.
-_PROFILE_TOLERANCE = 0.1
 _MOST_TIGHTENINGS = 16
 _FIRST_STIFFNESS, _STIFFENING = 10.0, 1.5  # of a constraint, in units of the objective
 # A vector in phi has more entries than prices can determine, so a ridge holds it too.
@@ -48,39 +45,34 @@ class Fitting:
     def __init__(self, problem: Problem) -> None:
         self._problem, settings = problem, problem.settings
         self._sample = sample = Sample(problem)
-        level, pilot = sample.encoding.level, sample.pilot_table()
+        pilot, windows = sample.pilot_table(), len(problem.histories)
         sizes = [pilot.shape[1] - 2, *[settings.width] * settings.layers, 1]
-        state = starting_state(sizes, settings.seed)
-        self._network = Network([state] * len(level), "silu", problem.device)
-        self._iterations = torch.zeros(len(level), dtype=torch.long)
-        self._converged = self._phi_converged = torch.ones(len(level), dtype=torch.bool)
-        self._weight = torch.as_tensor(problem.knowledge_weight).to(level).expand(len(level))
+        self._network = Network(
+            [starting_state(sizes, settings.seed)] * windows, "silu", problem.device
+        )
+        self._iterations = torch.zeros(windows, dtype=torch.long)
+        self._converged = torch.zeros(windows, dtype=torch.bool)
 
-        theory, fixed = problem.knowledge, problem.calibrated_phi()
-        parameters = theory.parameters if theory else ()
-        self._phi_ridge = level.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
-        self._precisions = level.new_tensor([p.prior**-2 for p in parameters for _ in p.starts])
-        self._has_priors = any(_ridge(p) or p.prior < torch.inf for p in parameters)
-        self._learns_phi, self._profile = fixed is None, None
-        start = problem.first_phi if fixed is None else fixed
-        if theory and has_profile(problem):
-            self._profile, parameters = Profile(theory, sample.pool.centres), ()
-            self._phi = self._profile.start(level) if start is None else start.to(level)
-            start = None
-        self._solver = Solver(self._network, parameters, start, self._learns_phi)
-        self._tolerance = _tolerance(problem, bool(parameters) and self._learns_phi)
+        parameters = problem.knowledge.parameters if problem.knowledge else ()
+        self._phi_ridge = pilot.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
+        self._precisions = pilot.new_tensor([p.prior**-2 for p in parameters for _ in p.starts])
+        self._profile = Profile(problem, sample) if has_profile(problem) else None
+        if self._profile:
+            self._solver, moves_phi = Solver(self._network), False
+        else:
+            fixed = problem.calibrated_phi()
+            start, moves_phi = (problem.first_phi, True) if fixed is None else (fixed, False)
+            self._solver = Solver(self._network, parameters, start, moves_phi)
+        self._tolerance = _tolerance(problem, moves_phi)
 
         # One step on implied volatilities, which is a linear problem, starts near the minimum.
         exposure = mean_square(pilot[:, -1:])
-        term = _term(pilot, lambda f: f)
-        self._solver.minimise(
-            [term], GAIN**2 * _PILOT_RIDGE * exposure + _NEGLIGIBLE, 1, settings.tolerance
-        )
-        self._exposure = exposure / OUTPUT_SCALE**2  # the squared error of a unit of log volatility
+        ridge = GAIN**2 * _PILOT_RIDGE * exposure + _NEGLIGIBLE
+        self._solver.minimise([_term(pilot, lambda f: f)], ridge, 1, settings.tolerance)
+        self._window_variance = WINDOW_ERROR**2 * (exposure / OUTPUT_SCALE**2)
         self._scales = sample.scales(sample.pool, self._network)
-        self._guidance = []
-        if not self._profile:
-            self._guidance = problem.guiding_terms(VolatilityBlock(problem, sample, self._network))
+        block = VolatilityBlock(problem, sample, self._network)
+        self._guidance = [] if self._profile else problem.guiding_terms(block)
 
     def minimise(self) -> None:
         """Pool the quotes around the fit and solve, until the ridge has settled with the noise."""
@@ -125,9 +117,12 @@ class Fitting:
 
     def fits(self) -> list[Fit]:
         knowledge, encodings = self._problem.knowledge, self._sample.encodings
-        phi = self._phi.cpu() if self._profile else self._solution.phi
+        phi, iterations, converged = self._solution.phi, self._iterations, self._converged
+        if profile := self._profile:
+            phi, iterations = profile.phi.cpu(), iterations + profile.iterations
+            converged = converged & profile.converged
         fits = fits_with_phi(knowledge, phi.clone()) if knowledge else [Fit()] * len(encodings)
-        columns = (self.objective, self._iterations, self._converged & self._phi_converged)
+        columns = (self.objective, iterations, converged)
         ends = [Convergence(*row) for row in zip(*(c.tolist() for c in columns), strict=True)]
         return [
             replace(
@@ -144,38 +139,17 @@ class Fitting:
         sample, settings, self._pooled = self._sample, self._problem.settings, pooled
         self._ridge = settings.ridge * (GAIN * OUTPUT_SCALE) ** 2 * pooled.bending_noise
         # However noisy the quotes, the priors count no more than when the theory is fitted alone.
-        variance = (_PRIOR_WEIGHT * pooled.noise).minimum(WINDOW_ERROR**2 * self._exposure)
+        variance = (_PRIOR_WEIGHT * pooled.noise).minimum(self._window_variance)
         self._pull = self._phi_ridge * pooled.noise[:, None] + self._precisions * variance[:, None]
         targets, weights = pooled.targets, sample.pool.shares * self._scales.square()
         self._constant = pooled.within_cells + _NEGLIGIBLE  # so that an exact fit converges too
         if self._profile:
-            shares = self._weight[:, None, None] * theory_shares(
-                sample.pool, sample.counts, settings
+            targets, weights, rest = self._profile.blend(
+                targets, self._scales, self._pull, is_wanted
             )
-            of_theory = shares * self._scales.square()
-            pull = (of_theory / (weights + of_theory)).nan_to_num()
-            if self._learns_phi:
-                self._learn_phi(targets, weights * pull, is_wanted)
-            gap = self._profile.prices(self._phi) - targets
-            self._constant = self._constant + (weights * pull * gap.square()).sum((1, 2))
-            targets, weights = targets + pull * gap, weights + of_theory
-        roots = (weights * weights.shape[2]).sqrt()
-        self._terms = [
-            _term(torch.cat([sample.inputs, targets, roots], 1), sample.price),
-            *self._guidance,
-        ]
-
-    def _learn_phi(self, targets: Tensor, weights: Tensor, is_wanted: Tensor) -> None:
-        assert self._profile
-        own = self._problem.settings
-        limits = CalibrationSettings(
-            max_iterations=own.max_iterations, tolerance=own.tolerance * _PROFILE_TOLERANCE
-        )
-        pull = self._pull if self._has_priors else None
-        found = self._profile.minimum(self._phi, targets, weights, pull, limits)
-        self._phi = found.phi.where(is_wanted[:, None].to(found.phi.device), self._phi)
-        self._iterations += found.iterations.cpu() * is_wanted
-        self._phi_converged = found.converged.cpu().where(is_wanted, self._phi_converged)
+            self._constant = self._constant + rest
+        cells = torch.cat([sample.inputs, targets, (weights * weights.shape[2]).sqrt()], 1)
+        self._terms = [_term(cells, sample.price), *self._guidance]
 
     def _solve(self, constraints: list[Squares], is_wanted: Tensor) -> None:
         self._solution = self._solver.minimise(

@@ -36,12 +36,10 @@ class Region:
             low, high = low.minimum(least), high.maximum(most)
         elif collocation and collocation.collocation == "grid":
             margin = collocation.collocation_margin * (high - low)
-            limit = low.new_tensor([[_FARTHEST], [math.inf]])
-            limit[0] = squashed(limit[0])
-            low, high = (
-                (low - margin).maximum(low.minimum(-limit)),
-                (high + margin).minimum(high.maximum(limit)),
-            )
+            farthest = squashed(low.new_tensor([_FARTHEST]))
+            limit = torch.stack([farthest, farthest + math.inf])  # the term has none
+            low = low.minimum((low - margin).maximum(-limit))
+            high = high.maximum((high + margin).minimum(limit))
         self.low, self.size = low, high - low + 1e-9
 
 
@@ -128,6 +126,11 @@ def sums_by(label: Tensor, values: Tensor, count: int) -> Tensor:
     sums = values.new_zeros(*values.shape[:2], count)
     if values.is_cpu:
         return sums.scatter_add_(2, label.expand_as(values), values)
-    # A GPU scatters in any order, which would change the last digits from run to run.
-    first = count * torch.arange(sums.numel() // count, device=sums.device).view(len(sums), -1, 1)
+    return add_in_order(sums, label, values)
+
+
+def add_in_order(sums: Tensor, label: Tensor, values: Tensor) -> Tensor:
+    """A GPU scatters in any order, which would change the last digits from run to run."""
+    windows, kinds, count = sums.shape
+    first = count * torch.arange(windows * kinds, device=sums.device).view(windows, kinds, 1)
     return sums.view(-1).index_put_((first + label,), values, accumulate=True).view_as(sums)

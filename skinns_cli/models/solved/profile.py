@@ -8,8 +8,10 @@ The last term holds no network, so phi minimises it alone and the ridge cannot r
 network then has one target at each point, and nothing to weave between.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,11 +20,13 @@ from skinns_cli.estimation.box import Box
 from skinns_cli.estimation.calibration import Minima, local_minima
 from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
-from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.guidance import Problem, agree_with_knowledge
 from skinns_cli.models.loss import USUAL_VOLATILITY
-from skinns_cli.models.solved.block import LONGEST_BUMPED_PHI, candidate_pricer
-from skinns_cli.pricing.contracts import Contracts
+from skinns_cli.models.solved.candidates import LONGEST_BUMPED_PHI, candidate_pricer
+from skinns_cli.models.solved.sample import Sample
+from skinns_cli.models.solved.theory_shares import theory_shares
+
+_TOLERANCE_SHARE = 0.1  # prices hardly feel a parameter like kappa, so it needs more digits
 
 
 def has_profile(problem: Problem) -> bool:
@@ -36,38 +40,70 @@ def has_profile(problem: Problem) -> bool:
     )
 
 
+class Blend(NamedTuple):
+    """The two terms as one, at the cells [windows, 1, cells]."""
+
+    targets: Tensor
+    weights: Tensor
+    rest: Tensor  # [windows]: the part of the objective that no network can remove
+
+
 class Profile:
-    """A theory at the cells [windows, maturities, strikes]. Prices are [windows, 1, cells]."""
+    """A theory at the cells of a sample. Masks and counts [windows] are on the CPU."""
 
-    def __init__(self, theory: Knowledge, cells: Contracts) -> None:
-        self._theory, self._cells = theory, cells
-        self._space = ParameterSpace(theory.parameters, cells.moneyness.device, torch.float64)
-        self._box = Box(self._space)
-        self._pricer = cache(self._pricer_of)
-
-    def start(self, level: Tensor) -> Tensor:
-        """The declared start [windows, size], moved to each window's level of volatility."""
-        powers = [p.volatility_power for p in self._theory.parameters for _ in p.starts]
-        ratio = level.view(-1, 1) / (USUAL_VOLATILITY * self._theory.volatility_factor)
-        return (self._space.start * ratio ** level.new_tensor(powers)).clamp(
-            self._space.lower, self._space.upper
+    def __init__(self, problem: Problem, sample: Sample) -> None:
+        assert problem.knowledge
+        self._theory, self._cells, level = (
+            problem.knowledge,
+            sample.pool.centres,
+            sample.encoding.level,
         )
+        self._space = ParameterSpace(self._theory.parameters, level.device, torch.float64)
+        self._box, self._pricer = Box(self._space), cache(self._pricer_of)
+        settings, fixed = problem.settings, problem.calibrated_phi()
+        self._limits = CalibrationSettings(
+            max_iterations=settings.max_iterations, tolerance=settings.tolerance * _TOLERANCE_SHARE
+        )
+        weight = torch.as_tensor(problem.knowledge_weight).to(level).view(-1, 1, 1)
+        self._quoted, self._shares = (
+            sample.pool.shares,
+            weight * theory_shares(sample.pool, sample.counts, settings),
+        )
+        self._is_learned = fixed is None
+        self.phi = self._start(level) if fixed is None else fixed.to(level)
+        self.iterations = torch.zeros(len(level), dtype=torch.long)
+        self.converged = torch.ones(len(level), dtype=torch.bool)
 
-    def prices(self, phi: Tensor) -> Tensor:
-        price = self._pricer(tuple(range(len(phi))))
-        return price(self._space.split(phi.expand(phi.shape[1] + 1, -1, -1)))[0].flatten(1)[:, None]
+    def blend(self, targets: Tensor, scales: Tensor, ridge: Tensor, is_wanted: Tensor) -> Blend:
+        """Learn the wanted windows' phi from the cells' `targets`, under its `ridge`."""
+        of_quotes, of_theory = self._quoted * scales.square(), self._shares * scales.square()
+        share = (of_theory / (of_quotes + of_theory)).nan_to_num()
+        if self._is_learned:
+            found = self._minimum(targets, of_quotes * share, ridge)
+            self.phi = found.phi.where(is_wanted[:, None].to(ridge.device), self.phi)
+            self.iterations += found.iterations.cpu() * is_wanted
+            self.converged = found.converged.cpu().where(is_wanted, self.converged)
+        gap = self._prices() - targets
+        rest = (of_quotes * share * gap.square()).sum((1, 2))
+        return Blend(targets + share * gap, of_quotes + of_theory, rest)
 
-    def minimum(
-        self,
-        start: Tensor,
-        targets: Tensor,
-        weights: Tensor,
-        ridge: Tensor | None,
-        settings: CalibrationSettings,
-    ) -> Minima:
-        """Of the weighted squares of g less `targets`, with any `ridge` [windows, size] on phi."""
+    def _start(self, level: Tensor) -> Tensor:
+        """The declared start [windows, size], moved to each window's level of volatility."""
+        theory, space = self._theory, self._space
+        powers = level.new_tensor([p.volatility_power for p in theory.parameters for _ in p.starts])
+        ratio = level.view(-1, 1) / (USUAL_VOLATILITY * theory.volatility_factor)
+        return (space.start * ratio**powers).clamp(space.lower, space.upper)
+
+    def _prices(self) -> Tensor:
+        # The pricer that the descent built, for as many candidates, is cheaper than a new one.
+        windows, size = self.phi.shape
+        candidates = self._space.split(self.phi.expand(size + 1, -1, -1))
+        return self._pricer(tuple(range(windows)))(candidates)[0].flatten(1)[:, None]
+
+    def _minimum(self, targets: Tensor, weights: Tensor, ridge: Tensor) -> Minima:
+        has_ridge = any(len(p.starts) > 1 or p.prior < math.inf for p in self._theory.parameters)
         box, roots = self._box, weights.sqrt()
-        origin, candidates = box.position(self._space.start), start.shape[1] + 1
+        origin, candidates = box.position(self._space.start), self.phi.shape[1] + 1
 
         def residuals(natural: Tensor, window: Tensor) -> Tensor:
             running = window[::candidates]
@@ -75,13 +111,13 @@ class Profile:
             prices = self._pricer(tuple(running.tolist()))(self._space.split(phi.transpose(0, 1)))
             rows = running.to(natural.device)
             errors = (prices.flatten(2).transpose(0, 1) - targets[rows]) * roots[rows]
-            if ridge is not None:
+            if has_ridge:
                 errors = torch.cat(
                     [errors, (box.position(phi) - origin) * ridge[rows, None].sqrt()], 2
                 )
             return errors.flatten(0, 1)
 
-        return local_minima(residuals, self._space, start, settings)
+        return local_minima(residuals, self._space, self.phi, self._limits)
 
     def _pricer_of(self, windows: tuple[int, ...]) -> Callable[[Phi], Tensor]:
         return candidate_pricer(self._theory, self._cells.at(list(windows)))

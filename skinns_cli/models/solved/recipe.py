@@ -9,10 +9,10 @@ from skinns_cli.models.features import DailyStates
 from skinns_cli.models.guidance import Problem
 from skinns_cli.models.recipe import Recipe
 from skinns_cli.models.settings import OptionTraining
-from skinns_cli.models.solved.block import theory_shares
 from skinns_cli.models.solved.fitting import Fitting
 from skinns_cli.models.solved.sample import Sample
 from skinns_cli.models.solved.surface import solved_calls
+from skinns_cli.models.solved.theory_shares import theory_shares
 from skinns_cli.pricing.contracts import Contracts
 
 

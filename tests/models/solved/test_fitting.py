@@ -16,6 +16,7 @@ from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import Context, History, contracts_of, parity_gap, prices_of
 from skinns_cli.models.registry import REGISTRY, skinn
 from skinns_cli.models.settings import ModelSettings
+from skinns_cli.models.solved.pooling import add_in_order, sums_by
 from skinns_cli.pricing.black_scholes import (
     black_scholes_call,
     black_scholes_vega,
@@ -169,7 +170,7 @@ def test_odd_windows_end_with_possible_prices(quotes):
     assert all(mass.min() > -1e-9 for _, mass in densities(predict))
 
 
-@pytest.mark.parametrize("name", ["NN+Shape", "SKINN+HSV"])
+@pytest.mark.parametrize("name", ["NN+Shape", "SKINN+HSV", "SKINN+MOPA"])
 def test_a_window_is_the_same_alone_in_a_block_and_in_a_gpus_batch(name):
     histories = [sample("BSM", 2), HISTORY, History(3, one_day(lambda u, _: 0.2 - 0.02 * u))]
     model, context = model_of(name), Context()
@@ -179,6 +180,16 @@ def test_a_window_is_the_same_alone_in_a_block_and_in_a_gpus_batch(name):
     for history, *fits in zip(histories, block, batch, strict=True):
         prices = (model.predict(fit, contracts_of(history.quotes), context).price for fit in fits)
         torch.testing.assert_close(*prices, atol=1e-6, rtol=0)
+
+
+def test_a_gpus_way_of_pooling_gives_the_cpus_sums():
+    random = torch.Generator().manual_seed(0)
+    label, values = (
+        torch.randint(5, (3, 1, 40), generator=random),
+        torch.rand(3, 2, 40, generator=random),
+    )
+    ordered = add_in_order(torch.zeros(3, 2, 6), label, values)
+    torch.testing.assert_close(ordered, sums_by(label, values, 6))
 
 
 def test_the_papers_recipe_stores_the_solved_phi_beside_its_own():
