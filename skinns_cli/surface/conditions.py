@@ -21,6 +21,7 @@ _CALENDAR_MARGIN, _CEILING_MARGIN = 0.03, 0.01
 _NEAREST_TAIL = 2.5  # in ln(F/K)
 _FARTHEST_TAIL = -4.5  # the distance beyond which the splines are too coarse to bend
 _TAIL_ROOM = (0.7, 0.22)  # in log volatility: where the quotes end, and from twice as far
+_END_SAG = 3.0  # the splines bend most in their last steps to infinity
 _LEAST_TILT = 0.05  # below it, the square in g gives way to its tangent, whose slope is not zero
 
 
@@ -51,6 +52,16 @@ class Conditions:
         self.slack[3, :-1] = (growth + tilt[0, 1:]) / _CALENDAR_MARGIN
         self.slack[1:, -1] = np.inf
         self.slack[4] = (ceiling - self.y) / _CEILING_MARGIN
+
+    def allow_for_sag(self) -> None:
+        """Lower each slack by as much as a parabola could sag between it and its neighbours."""
+        at_smiles, halfway = self.slack[0], self.slack[1, :-1]
+        sag = ((at_smiles[:-1] + at_smiles[1:]) / 8 - halfway / 4).clip(0)
+        for slack in (at_smiles, self.slack[1:4, :-1]):
+            across = np.diff(slack, 2).clip(0) / 8
+            slack[..., 1:-1] -= across
+            slack[..., [0, -1]] -= _END_SAG * across[..., [0, -1]]
+        halfway -= sag
 
     def worst_points(self) -> np.ndarray:
         """The flat indices at which a condition is broken, and more so than at either side."""

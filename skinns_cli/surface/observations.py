@@ -8,6 +8,7 @@ import numpy as np
 from skinns_cli.market.quotes import Floats
 
 _MOST_EXPIRIES = 100  # with more maturities than this, close ones share a smile
+_LEAST_GAP = 5e-4  # in ln T; so do any that are closer than this
 _LEAST_VEGA = 1e-12  # of the forward
 
 
@@ -40,12 +41,10 @@ class Observations:
     @cached_property
     def expiry(self) -> np.ndarray:
         """Each quote's place in `expiries`."""
-        label = self.maturity
-        if np.count_nonzero(np.diff(label)) >= _MOST_EXPIRIES:
-            label = np.floor(
-                np.log(label / label[0]) / np.log(label[-1] / label[0]) * _MOST_EXPIRIES
-            )
-        return np.cumsum(np.diff(label, prepend=label[0]) > 0)
+        age = np.log(self.maturity / self.maturity[0])
+        is_crowded = np.count_nonzero(np.diff(age)) >= _MOST_EXPIRIES
+        label = np.floor(age / age[-1] * _MOST_EXPIRIES) if is_crowded else age
+        return np.cumsum(np.diff(label, prepend=0) > _LEAST_GAP)
 
     @cached_property
     def expiries(self) -> Floats:

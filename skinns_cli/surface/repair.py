@@ -32,8 +32,14 @@ def repaired(
     springs, and lets go of those that no longer press. Should that fail, the result is drawn back
     towards `safe` until it meets them. What presses on `dips` stays, and is added to `precision`.
     """
+
+    def checked(coefficients: Floats) -> Conditions:
+        conditions = Conditions(coefficients, levels, ceiling)
+        conditions.allow_for_sag()
+        return conditions
+
     current, trial, held = safe, best, np.empty(0, np.intp)
-    conditions, band, pressure = Conditions(trial, levels, ceiling), np.empty_like(precision), 0.0
+    conditions, band, pressure = checked(trial), np.empty_like(precision), 0.0
     stiffness = np.full(conditions.slack.size, _STIFFNESS)
     for step in range(_MOST_STEPS):
         filling = dips.equations(conditions) if step < _DIP_STEPS else None
@@ -46,7 +52,7 @@ def repaired(
             if conditions.least_g > _DEEPEST:
                 break
             trial = (trial + current) / 2
-            conditions = Conditions(trial, levels, ceiling)
+            conditions = checked(trial)
         current, slack = trial, conditions.slack.take(held)
         stiffness[held[slack < _ENOUGH]] *= _STIFFENING
         rows, columns = conditions.gradients(held)
@@ -58,9 +64,9 @@ def repaired(
         push = springs.add_to(band, moved) + _DAMPING * moved + pressure
         trial = best + Factor(band).solve(push).reshape(best.shape)
         held = held[springs.at(trial - current) < springs.targets]
-        conditions = Conditions(trial, levels, ceiling)
+        conditions = checked(trial)
     for share in (0.99, 0.97, 0.9, 0.8, 0.6, 0.3, 0):
         blend = safe + share * (current - safe)
-        if Conditions(blend, levels).slack.min() > _ENOUGH / 2:
+        if checked(blend).slack.min() > _ENOUGH / 2:
             break
     return Repair(blend, _MOST_STEPS, False)
