@@ -111,7 +111,7 @@ def _first_rows(columns: Sequence[pd.Series]) -> TextRows:
 
     def cells(column: pd.Series) -> list[str]:
         first = [] if column.dtype.kind in "iufM" else column.array[:FIRST_ROWS].tolist()
-        return ["" if pd.isna(cell) else str(cell) for cell in first]
+        return [str(cell) if isinstance(cell, str | bool) else "" for cell in first]
 
     return list(zip_longest(*map(cells, columns), fillvalue=""))
 

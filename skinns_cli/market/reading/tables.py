@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -76,8 +76,7 @@ class Table:
 
     def first_cells(self, position: int) -> list[str]:
         """The column's first few cells that are not blank. Only text is sure to be among them."""
-        cells = (row[position].strip() for row in self._first_rows if position < len(row))
-        return [cell for cell in cells if cell]
+        return self._first_cells[position] if position < len(self._first_cells) else []
 
     def holding(self, test: Callable[[str], object]) -> list[int]:
         """The positions of the columns most of whose first cells pass the test."""
@@ -267,9 +266,10 @@ class Table:
         return values.labels(array, self.headers[name]).map(parse_or_refuse, dtype)
 
     @cached_property
-    def _first_rows(self) -> Sequence[Sequence[str]]:
+    def _first_cells(self) -> list[list[str]]:
         with refusing_damage(self.label):
-            return self.sheet.first_rows()
+            columns = zip_longest(*self.sheet.first_rows(), fillvalue="")
+        return [list(filter(None, map(str.strip, cells))) for cells in columns]
 
     @cached_property
     def _decimal_mark(self) -> str | None:
