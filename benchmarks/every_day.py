@@ -27,7 +27,7 @@ class _InThisProcess(SurfaceStudy):
         fit_here(task.run for task in tasks)
 
 
-def measure(days: str = "32") -> Iterator[Ratio]:
+def measure(days: str = "48") -> Iterator[Ratio]:
     """The first days of an index's and of a stock's whole chains. Without them, simulated ones."""
     if not (markets := list(filter(None, map(real_market, ("spx-chain-2019", "goog-2011"))))):
         api.simulate(data := scratch("two-months"), "full", first="2019-05-01", last="2019-06-28")

@@ -50,7 +50,8 @@ def tenors(fitted: FittedModel) -> pd.DataFrame | None:
     """The last day's errors by time to expiry, as text."""
     if fitted.accuracy is None:
         return None
-    table = fitted.accuracy.by_tenor
+    columns = ["quotes", "inside", "rmse_volatility"]
+    table = pd.DataFrame.from_dict(fitted.accuracy.by_tenor, "index", columns=columns)
     columns = {
         "quotes": table["quotes"].map("{:,}".format),
         "inside the spread": [_formatted("{:.1%}", share) for share in table["inside"]],

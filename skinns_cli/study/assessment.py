@@ -87,11 +87,7 @@ def assess(
             rows = len(next(iter(table.values())))
             parts.setdefault(name, []).append({"horizon": np.full(rows, horizon), **table})
     tables = {name: joined(by_horizon) for name, by_horizon in parts.items()}
-    if fit.parameters:
-        tables["parameters"] = fit.parameters
-    if fit.statistics:
-        statistics = fit.statistics
-        tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
+    tables |= estimate_tables(fit)
     is_frozen = model.prices and not _reads_quotes(model) and not isinstance(model, External)
     if is_frozen and not split.train.holdout:
         days = all_on(_last_snapshot(model, history, split, market))
@@ -99,6 +95,14 @@ def assess(
         tables["arbitrage"] = count_violations(calls, history.quotes)
     if fit.convergence or is_frozen:
         tables["training"] = training_table(model, context, fit, history, surface)
+    return tables
+
+
+def estimate_tables(fit: Fit) -> dict[str, Columns]:
+    """Its `parameters` and `statistics`, where it has any."""
+    tables: dict[str, Columns] = {"parameters": fit.parameters} if fit.parameters else {}
+    if statistics := fit.statistics:
+        tables["statistics"] = {"name": list(statistics), "value": list(statistics.values())}
     return tables
 
 
@@ -141,6 +145,10 @@ def training_table(
         )
         errors = calls - (prices - parity_gap(places.contracts, context.side))
         rmse = float(errors.square().mean().sqrt())
+    return training_row(fit, rmse)
+
+
+def training_row(fit: Fit, rmse: float) -> Columns:
     end = fit.convergence or Convergence(np.nan, 0, False)
     return {name: [value] for name, value in {"rmse": rmse, **end._asdict()}.items()}
 

@@ -7,7 +7,8 @@ import torch
 from skinns_cli.execution.store import Columns
 from skinns_cli.models.base import Context, Fit, History, Model, contracts_of, parity_gap
 from skinns_cli.pricing.black_scholes import implied_volatility
-from skinns_cli.study.assessment import assess
+from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.study.assessment import estimate_tables, training_row
 from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.split import Split
 from skinns_cli.study.stored import StoredFit
@@ -28,15 +29,15 @@ def day_tables(
     day = LastDay(model, fit, context, market.panel)
     day.quotes = history.quotes
     if not (accuracy := Accuracy.of(day)) or np.isnan(accuracy.rmse_volatility):
-        raise ArithmeticError("no quote is near enough to the money to show a volatility")
-    tables = assess(model, context, fit, history, split, market)
+        raise ArithmeticError("every quote near the money has a spread wider than its time value")
     quality = {
         "quotes": count,
         "inside": accuracy.inside,
         "rmse_volatility": accuracy.rmse_volatility,
-        "arbitrage": sum(tables.pop("arbitrage")["violations"]),
+        "arbitrage": sum(count_violations(day.calls, history.quotes)["violations"]),
     }
-    return tables | {
+    return estimate_tables(fit) | {
+        "training": training_row(fit, accuracy.rmse),
         "surfaces": delta_grid(day.smiles),
         "moments": moments(day.smiles),
         "forwards": dict(day.forwards().items()),

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 
 from skinns_cli.market.curves import DAYS_A_YEAR
@@ -28,7 +27,7 @@ class Accuracy:
     typical_error: float  # the median size of the errors in volatility
     noise: float  # the same for the quotes: half their spread, or their scatter if that is more
     volatility: float  # the median
-    by_tenor: pd.DataFrame  # quotes, inside and rmse_volatility
+    by_tenor: dict[str, tuple[int, float, float]]  # quotes, inside and rmse_volatility
 
     @staticmethod
     def of(day: LastDay) -> "Accuracy | None":
@@ -62,9 +61,7 @@ class Accuracy:
             typical_error=_median(abs(errors)),
             noise=np.fmax(half_spread, _scatter(errors, quoted.quotes.maturity)),
             volatility=_median(quoted.volatility),
-            by_tenor=pd.DataFrame.from_dict(
-                by_tenor, "index", columns=["quotes", "inside", "rmse_volatility"]
-            ),
+            by_tenor=by_tenor,
         )
 
     def described(self) -> str:
