@@ -135,11 +135,8 @@ def test_index_chains_are_inside_the_spread_with_one_hump_and_no_arbitrage(real_
         seen, hidden = (scored(fit, half, *prices) for half in (seen, hidden))
         theirs, ours = errors(seen, hidden)
         assert hidden["inside"].mean() > 0.99 and ours < theirs / 2
-        central = hidden[hidden["is_central"]]
-        is_covered = central["quoted"].between(
-            central["volatility_low"], central["volatility_high"]
-        )
-        assert 0.9 < is_covered.mean() < 0.98
+        covered = hidden.query("bid > 0").eval("volatility_low <= quoted <= volatility_high")
+        assert 0.9 < covered.mean() < 0.98
         assert min(markets.arbitrage(fit._fitted.last_day.smiles._surface)) > 0
         assert all(
             markets.dip(fit.density(days / 365).to_numpy()) < 0.01 for days in (8, 30, 91, 365)
