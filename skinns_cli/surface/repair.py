@@ -9,8 +9,8 @@ from skinns_cli.surface.banded import Equations, Factor
 from skinns_cli.surface.conditions import Conditions
 from skinns_cli.surface.dips import Dips
 
-_ENOUGH, _AIM = 0.4, 1.5  # in margins
-_STIFFNESS, _STIFFENING = 0.1, 4.0  # of a spring at first, and each time that it does not hold
+_ENOUGH, _AIM = 0.4, 2.5  # in margins
+_STIFFNESS, _STIFFENING = 0.3, 8.0  # of a spring at first, and each time that it does not hold
 _STIFFEST = 1e10  # in the coefficients, so that the equations can still be solved
 _DAMPING = 1000.0  # keeps a step short in the tails, where the quotes do not
 _DEEPEST = -0.5  # below this, g is far from linear
