@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from time import process_time
+from warnings import catch_warnings
 
 import pandas as pd
 
@@ -60,7 +61,7 @@ def _loop(path: Path) -> tuple[float, float]:
     quotes = pd.read_parquet(path)
     quotes["date"] = pd.to_datetime(quotes["date"])
     for _, chain in quotes.groupby("date"):
-        with suppress(UserError):
+        with suppress(UserError), catch_warnings(action="ignore"):
             fits.append(fit := api.fit_options(chain, "SVI"))
             tables.append((fit.grid(), fit.moments(), fit.forwards))
     for number, parts in enumerate(zip(*tables, strict=True)):
