@@ -43,15 +43,16 @@ _IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model
 class _InSample(NamedTuple):
     """The training quotes on which every model's error is measured."""
 
-    quotes: Quotes
+    rows: np.ndarray
     places: Places
     prices: Tensor
 
 
 @once_for_quotes
 def _in_sample(training: Quotes) -> _InSample:
-    quotes = training[spread(len(training), _IN_SAMPLE_QUOTES)]
-    return _InSample(quotes, Places(contracts_of(quotes), GRID), prices_of(quotes))
+    rows = spread(len(training), _IN_SAMPLE_QUOTES)
+    quotes = training[rows]
+    return _InSample(rows, Places(contracts_of(quotes), GRID), prices_of(quotes))
 
 
 def assess(
@@ -137,12 +138,11 @@ def training_table(
     """The fit's one row of `training.csv`. A model that reads each day's quotes has no `rmse`."""
     rmse = np.nan
     if model.prices and not _reads_quotes(model):
-        quotes, places, prices = _in_sample(history.quotes)
-        calls = (
-            surface.at(places)[0]
-            if surface
-            else model.training_calls(fit, quotes, history, context)
-        )
+        rows, places, prices = _in_sample(history.quotes)
+        if surface:
+            calls = surface.at(places)[0]
+        else:
+            calls = model.training_calls(fit, history.quotes[rows], history, context)
         errors = calls - (prices - parity_gap(places.contracts, context.side))
         rmse = float(errors.square().mean().sqrt())
     return training_row(fit, rmse)
