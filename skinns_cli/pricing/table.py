@@ -31,6 +31,7 @@ _GREEK_TOLERANCE = 0.01  # of the largest gamma or theta at that maturity
 _ROWS_AT_ONCE = 1 << 11  # so that their patches stay in the cache
 _LEAST_CONTRACTS = 10_000  # fewer are priced directly in the time that a table takes
 _PAYS_FROM = 1.5  # contracts for each entry
+_INVERTIBLE = 1e-5  # of spot; the table's error would show in the volatility of a smaller price
 _RELATIVE_TOLERANCE = 0.01  # of a price far from the money, so that it keeps its volatility
 
 
@@ -59,8 +60,10 @@ class _Cells(NamedTuple):
 class Places:
     """Flat contracts that have not expired, and their places on a grid once those are needed."""
 
-    def __init__(self, contracts: Contracts, grid: Grid) -> None:
+    def __init__(self, contracts: Contracts, grid: Grid, inverted: Tensor | None = None) -> None:
+        """`inverted` are the rows whose implied volatilities will be read, even of tiny prices."""
         self.contracts, self.grid = contracts, grid
+        self.inverted = contracts.maturity.new_zeros(0).long() if inverted is None else inverted
 
     def __len__(self) -> int:
         return len(self.contracts.moneyness)
@@ -129,6 +132,7 @@ class Table:
         row = cells.row - (self._first_row + _REACH)
         column = cells.column - _OVERLAP * is_put + (_OVERLAP - self._first_column - _REACH)
         found = self._interpolated(cells, row, column)
+        direct = places.inverted[found[0, places.inverted] < _INVERTIBLE]
         found[0].clamp_(min=0)
         found[1:2] += is_put
         found *= cells.discounted_spot
@@ -137,8 +141,10 @@ class Table:
             found[3] = theta_with_carry(contracts, found[0], found[1], -found[3])
         if self._is_rough.any():
             cell = row.index_select(0, cells.line) * self._is_rough.shape[1] + column
-            if len(rough := self._is_rough.flatten().index_select(0, cell).nonzero()[:, 0]):
-                found[:, rough] = self._values(contracts.at(rough))
+            rough = self._is_rough.flatten().index_select(0, cell).nonzero()[:, 0]
+            direct = torch.cat([direct, rough]).unique()
+        if len(direct):
+            found[:, direct] = self._values(contracts.at(direct))
         return found
 
     def _interpolated(self, cells: _Cells, row: Tensor, column: Tensor) -> Tensor:

@@ -36,7 +36,6 @@ class ScoredQuotes:
         self.is_put = np.full(len(quotes), side == "put") if is_put is None else is_put
         self._is_converted = torch.from_numpy(self.is_put != (side == "put"))
         self.contracts = contracts_of(quotes)
-        self.places = Places(self.contracts, GRID)
         self._market = prices_of(quotes).numpy()
         # NaN without a bid and an ask, which no price is then between.
         self._bid = quotes.bid / quotes.spot - _ROUNDING
@@ -54,6 +53,7 @@ class ScoredQuotes:
         self._hedged_days = _Days(hedged.date)
         sample = evenly(np.arange(len(quotes)), _VOLATILITY_SAMPLE)
         self._sample = QuotedVolatilities.of(european, self.is_put, sample)
+        self.places = Places(self.contracts, GRID, torch.from_numpy(self._sample.rows))
         self._sample_days = _Days(quotes.date[self._sample.rows])
 
     def as_quoted(self, fitted: Prediction) -> Prediction:

@@ -82,3 +82,11 @@ def test_a_relative_tolerance_keeps_the_volatility_of_tiny_prices():
     found = read(values, Places(contracts, GRID._replace(least_price=1e-12)))
     is_priced = values(contracts)[0] - contracts.forward_value().relu() > 1e-11
     assert (implied_volatility(contracts, found[0])[is_priced] - 0.15).abs().max() < 1e-4
+
+
+def test_rows_that_will_be_inverted_keep_even_the_tiniest_price():
+    contracts, (values, asked) = book(), counted(smile(lambda k, t: 0.05))
+    rows = (contracts.log_moneyness() > 0).nonzero()[::20, 0]
+    found = read(values, Places(contracts, GRID, rows))
+    assert sum(asked[1:]) < ROWS / 10
+    assert (implied_volatility(contracts, found[0])[rows] - 0.05).abs().max() < 1e-5
