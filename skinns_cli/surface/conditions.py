@@ -3,6 +3,12 @@
 Butterflies are positive where Durrleman's g is, and calendar spreads where total variance rises at
 a fixed ln(K/F). Each must clear a margin, so that it also holds between the points of the grid.
 Between two smiles the calendar condition is linear, so it holds throughout if it does at both.
+
+With y, u and s as in `basis.py`, and primes for derivatives in u:
+
+    g = tilt² + weight * bend             tilt = 1 - tanh(u) y'    weight = exp(2y) / cosh²(u)
+    bend = y'' - tanh(u) y' + (1 - lee) y'²                        lee = s² exp(2y) / 4
+    calendar = tilt + dy / d(ln s)
 """
 
 import numpy as np
@@ -107,9 +113,8 @@ def tail_ceiling(safe: Floats, levels: Floats, widest: float) -> Floats:
     """
     k = np.exp(levels / 2)[:, None] * np.sinh(-DISTANCES)
     room = np.interp(k / max(widest, _NEAREST_TAIL), (1, 2), _TAIL_ROOM, left=np.inf)
-    return np.where(
-        DISTANCES > _FARTHEST_TAIL, safe @ _MATRICES[0] + GRID.offsets[0] + room, np.inf
-    )
+    ceiling = safe @ _MATRICES[0] + GRID.offsets[0] + room
+    return np.where(DISTANCES > _FARTHEST_TAIL, ceiling, np.inf)
 
 
 def _with_halves(values: Floats) -> Floats:

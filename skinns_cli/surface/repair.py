@@ -14,6 +14,7 @@ _STIFFNESS, _STIFFENING = 0.3, 8.0  # of a spring at first, and each time that i
 _STIFFEST = 1e10  # in the coefficients, so that the equations can still be solved
 _DAMPING = 1000.0  # keeps a step short in the tails, where the quotes do not
 _DEEPEST = -0.5  # below this, g is far from linear
+_SHARES = (0.99, 0.97, 0.9, 0.8, 0.6, 0.3, 0)  # of a failed search's correction, to try in turn
 _MOST_STEPS, _DIP_STEPS, _MOST_HALVINGS = 40, 3, 6
 
 
@@ -65,7 +66,7 @@ def repaired(
         trial = best + Factor(band).solve(push).reshape(best.shape)
         held = held[springs.at(trial - current) < springs.targets]
         conditions = checked(trial)
-    for share in (0.99, 0.97, 0.9, 0.8, 0.6, 0.3, 0):
+    for share in _SHARES:
         blend = safe + share * (current - safe)
         if checked(blend).slack.min() > _ENOUGH / 2:
             break

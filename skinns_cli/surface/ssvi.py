@@ -26,10 +26,10 @@ _BUMPS = np.eye(6, 7, 1)[..., None] * _STEP  # [parameter, bump, 1]; the first b
 _MISFIT, _MISFIT_GROWTH = 0.07, 1.0  # of SSVI in log volatility, at the money and further out
 _CELL, _MOST_CELLS = 0.6, 5  # one quote stands for each cell of this many deviations
 _DRIFT, _DRIFT_LENGTH = 0.06, 1.5  # of the level around the curve, and its reach in ln T
-_USUAL_EVENTS, _EVENT_LENGTH = 1e-3, 2 / DAYS_A_YEAR
+_USUAL_EVENTS, _EVENT_LENGTH = 1e-3, 2 / DAYS_A_YEAR  # as `Ssvi.events`, and in years
 _FAST, _FAST_DECAY = 0.2, 15.0  # of a shock to variance that passes within weeks
 _FIRST_EVENTS = 0.02  # large, so that an expiry just after earnings is not taken for an error
-_OWN_LEVEL = 0.004
+_OWN_LEVEL = 0.004  # what each expiry's level has to itself
 _PRIOR_QUOTES = 8.0  # the usual misfit counts as much as this many quotes
 _MOST_STEPS, _FULL_STEPS, _TOLERANCE = 15, 6, 0.12
 _LEAST_GROWTH = 0.05  # of the level, for each unit of ln T
@@ -52,6 +52,7 @@ def log_variance(raw: Floats, level: Floats, log_moneyness: Floats) -> Floats:
 
 
 def _shape(raw: Floats) -> tuple[Floats, Floats, Floats]:
+    """Rho, gamma and eta's share, far enough from their limits for splines to follow the smile."""
     return 0.96 * np.tanh(raw[3] / 2), 0.5 * expit(raw[4]), 0.95 * expit(raw[5])
 
 
