@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-import skinns_cli.market.build  # noqa: F401  (likewise)
+import skinns_cli.market.building.build  # noqa: F401  (likewise)
 from benchmarks.ratio import Ratio
 from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.ingest import ingest

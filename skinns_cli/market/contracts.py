@@ -7,10 +7,10 @@ from skinns_cli.market.curves import DAYS_A_YEAR, runs
 from skinns_cli.market.daily import places
 from skinns_cli.market.reading.clock import CLOSE, OPENING
 from skinns_cli.market.reading.layouts import Origin
+from skinns_cli.market.reading.settlement import is_monthly
 from skinns_cli.market.reading.snapshots import refuse_snapshots
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import Clock
-from skinns_cli.market.settlement import is_monthly
 
 LONGEST_CLOSURE = 7  # calendar days, after 11 September 2001
 HIGHEST_STRIKE = 1e6

@@ -44,8 +44,8 @@ def ingest(
         Stamp.write(folder / STATE, state.recorded | now | {"files": _stamps(folder, held)})
         return old.summary
 
-    from skinns_cli.market.build import build_panel  # imports pandas
-    from skinns_cli.market.resuming import CHECKPOINT, Checkpoint
+    from skinns_cli.market.building.build import build_panel  # imports pandas
+    from skinns_cli.market.building.resuming import CHECKPOINT, Checkpoint
 
     with rewriting(folder, SUMMARY) as fresh, ThreadPoolExecutor(1) as pool:
         hashes, checkpoint = {}, None
@@ -69,7 +69,7 @@ def ingest(
 
 def panel_of(table: Source, settings: DataSettings) -> Panel:
     """The panel of one table of quotes, cleaned as `ingest` cleans it and kept in memory."""
-    from skinns_cli.market.build import build_panel
+    from skinns_cli.market.building.build import build_panel
 
     return build_panel(settings, locate(settings, table), None)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from skinns_cli.common.settings import Settings, ShorthandSettings, choice, paper
-from skinns_cli.market.vocabulary import side_of
+from skinns_cli.market.reading.vocabulary import side_of
 
 Side = Literal["call", "put"]
 Sides = Literal["call", "put", "both", "otm", "auto"]

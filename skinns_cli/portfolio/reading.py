@@ -9,8 +9,8 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading.snapshots import refuse_snapshots
 from skinns_cli.market.reading.tables import Table, open_tables
 from skinns_cli.market.reading.values import whole
+from skinns_cli.market.reading.vocabulary import optional, required
 from skinns_cli.market.sources import TABLE_SUFFIXES, named_files
-from skinns_cli.market.vocabulary import optional, required
 from skinns_cli.portfolio.prices import FIELDS, Prices
 from skinns_cli.portfolio.settings import StockData
 

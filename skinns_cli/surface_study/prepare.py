@@ -17,11 +17,11 @@ from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.execution.tasks import Task
+from skinns_cli.market.reading.division import Underlyings, divide
 from skinns_cli.market.reading.partition import file_name
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import locate
 from skinns_cli.market.summary import SUMMARY
-from skinns_cli.market.underlyings import Underlyings, divide
 from skinns_cli.study.folder import OTHER_PANELS, StudyFolder
 from skinns_cli.study.panels import Panels
 from skinns_cli.study.settings import StudySettings

@@ -9,7 +9,7 @@ import pytest
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.reading import formats
 from skinns_cli.market.reading.tables import open_tables
-from skinns_cli.market.vocabulary import required
+from skinns_cli.market.reading.vocabulary import required
 from tests.market.vendor_files import market, run, save
 
 LABELS = {

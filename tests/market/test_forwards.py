@@ -5,9 +5,9 @@ import pytest
 from scipy.special import ndtr
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.carry.forwards import implied_forwards
 from skinns_cli.market.contracts import CHAIN_SHIFT
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.forwards import implied_forwards
 from skinns_cli.market.panel import Panel
 from tests.market.vendor_files import DATES, RATE, market, run
 

@@ -7,7 +7,7 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_hash
-from skinns_cli.market import build
+from skinns_cli.market.building import build
 from skinns_cli.market.ingest import ingest
 from skinns_cli.market.settings import DataSettings
 from tests.market.vendor_files import market, run, save

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from skinns_cli.market.reading.settlement import settles_am
 from skinns_cli.market.reading.values import Labels
-from skinns_cli.market.settlement import settles_am
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.reading.division import divide
 from skinns_cli.market.reading.stock_tables import cash_dividends
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.underlying import Underlying, is_adjusted, underlying_of
-from skinns_cli.market.underlyings import divide
 from skinns_cli.valuation.contract_list import read_contracts
 from tests.market.test_layouts import read, symbols
 from tests.market.vendor_files import counts, market, save

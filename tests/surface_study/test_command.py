@@ -11,7 +11,7 @@ from skinns_cli.api import load_study, price_contracts
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution import slurm
 from skinns_cli.execution.store import StoredBlock
-from skinns_cli.market import underlyings
+from skinns_cli.market.reading import division
 from tests.command import skinns
 
 DAYS = ["2024-03-04", "2024-03-05", "2024-03-06"]
@@ -116,8 +116,8 @@ def test_any_day_of_any_underlying_can_be_priced(whole, tmp_path):
 def test_an_evening_reads_and_fits_only_the_new_day(whole, tmp_path, monkeypatch):
     data, output = save(tmp_path / "data", DAYS[:2]), tmp_path / "out"
     surface(data, output)
-    read, fitted, partition, add = [], [], underlyings.partition, StoredBlock.add
-    monkeypatch.setattr(underlyings, "partition", lambda *a: read.append(1) or partition(*a))
+    read, fitted, partition, add = [], [], division.partition, StoredBlock.add
+    monkeypatch.setattr(division, "partition", lambda *a: read.append(1) or partition(*a))
     monkeypatch.setattr(StoredBlock, "add", lambda *a: fitted.extend(a[1]) or add(*a))
     save(data, DAYS[2:])
     skinns("surface", "--output", output)

@@ -11,9 +11,7 @@ import numpy as np
 
 from skinns_cli.market.american.dividends import yields_of
 from skinns_cli.market.american.exercise import EarlyExercise, Terms
-from skinns_cli.market.curves import Curves
-from skinns_cli.market.daily import DayIndex
-from skinns_cli.market.forwards import (
+from skinns_cli.market.carry.forwards import (
     Forwards,
     first_forwards,
     implied_forwards,
@@ -22,7 +20,9 @@ from skinns_cli.market.forwards import (
     reaches,
     settled,
 )
-from skinns_cli.market.pairs import PairedSides, Pairs
+from skinns_cli.market.carry.pairs import PairedSides, Pairs
+from skinns_cli.market.curves import Curves
+from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 

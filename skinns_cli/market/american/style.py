@@ -7,7 +7,7 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.american.exercise import EarlyExercise, Terms
-from skinns_cli.market.ledger import Ledger
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import Style

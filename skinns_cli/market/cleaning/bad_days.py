@@ -3,7 +3,7 @@
 import numpy as np
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.ledger import Ledger
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.quotes import Days
 
 BAD_DAY = "bad day"

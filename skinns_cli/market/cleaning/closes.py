@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.cleaning.bad_days import excluding
 from skinns_cli.market.cleaning.checks import paired
 from skinns_cli.market.cleaning.implied import (
@@ -16,7 +17,6 @@ from skinns_cli.market.cleaning.implied import (
 )
 from skinns_cli.market.curves import runs
 from skinns_cli.market.daily import DayIndex, medians_of_best
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.rows import Rows, take
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.calendar import sessions_around
 from skinns_cli.market.contracts import next_mids
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import DayIndex
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.rows import Rows, take
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.carry.forwards import Forwards
+from skinns_cli.market.carry.implied_rates import expiry_rates
+from skinns_cli.market.carry.pairs import PairedSides
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
-from skinns_cli.market.forwards import Forwards
-from skinns_cli.market.implied_rates import expiry_rates
-from skinns_cli.market.ledger import Ledger
-from skinns_cli.market.pairs import PairedSides
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.chains import WEDNESDAY
 from skinns_cli.market.reading.series import RATE_AGE

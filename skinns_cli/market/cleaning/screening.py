@@ -4,6 +4,7 @@ from math import isnan
 
 import numpy as np
 
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.cleaning.closes import CloseCheck
 from skinns_cli.market.cleaning.implied import StrikePairs, daily_deviation
 from skinns_cli.market.cleaning.one_side import OneSide
@@ -12,7 +13,6 @@ from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.contracts import CHAIN_SHIFT, LONGEST_CLOSURE
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.daily import DayIndex
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import STUDIED, DataSettings, Side

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skinns_cli.market.ledger import Ledger
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.quotes import Days
 
 SET_ASIDE = "_set_aside.csv"

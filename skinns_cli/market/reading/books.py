@@ -16,10 +16,10 @@ from skinns_cli.market.reading.contract_rows import (
 from skinns_cli.market.reading.layouts import Origin, open_contracts
 from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.reading.values import Labels
+from skinns_cli.market.reading.vocabulary import SIDE_SPELLINGS, optional
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import DataSettings, DateOrder, Side
 from skinns_cli.market.sources import Source, as_source
-from skinns_cli.market.vocabulary import SIDE_SPELLINGS, optional
 
 MARKET = ["spot", "rate", "dividend_yield"]
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.building.tally import READ, Tally
 from skinns_cli.market.curves import DAYS_A_YEAR, runs
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.reading import implied_spot
 from skinns_cli.market.reading.choice import Choice
 from skinns_cli.market.reading.contract_rows import BLANK, FUTURE, contracts_in, named_batches
@@ -19,7 +20,6 @@ from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Source
-from skinns_cli.market.tally import READ, Tally
 from skinns_cli.market.underlying import Underlying
 
 WEDNESDAY = 6  # days since 1970, modulo 7

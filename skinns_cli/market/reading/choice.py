@@ -10,9 +10,9 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading.identity import NAMES
 from skinns_cli.market.reading.tables import Batch, Table
 from skinns_cli.market.reading.values import whole
+from skinns_cli.market.reading.vocabulary import COLUMNS, optional
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.underlying import Underlying, canonical, plain_name
-from skinns_cli.market.vocabulary import COLUMNS, optional
 
 NAMING = {  # the columns by which a small table names an underlying
     **optional("secid"),

@@ -25,14 +25,14 @@ from skinns_cli.market.reading import symbols
 from skinns_cli.market.reading.clock import CLOSE, OPENING
 from skinns_cli.market.reading.identity import add_identity, add_underlying
 from skinns_cli.market.reading.layouts import EARLIER, EARLIER_HOURS, LEVEL, Origin
+from skinns_cli.market.reading.settlement import am_flags, settles_am
 from skinns_cli.market.reading.tables import Batch
+from skinns_cli.market.reading.vocabulary import FUTURES, SIDE_SPELLINGS, STYLES, side_of
 from skinns_cli.market.settings import Unit
-from skinns_cli.market.settlement import am_flags, settles_am
 from skinns_cli.market.underlying import (
     canonical,
     is_index_root,
 )
-from skinns_cli.market.vocabulary import FUTURES, SIDE_SPELLINGS, STYLES, side_of
 
 BLANK, FUTURE = -1, -2
 LONGEST = 10  # years

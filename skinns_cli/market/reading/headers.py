@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from skinns_cli.market.vocabulary import Column
+from skinns_cli.market.reading.vocabulary import Column
 
 
 @lru_cache(4096)

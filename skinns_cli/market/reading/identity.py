@@ -6,9 +6,9 @@ import numpy as np
 
 from skinns_cli.market.reading import symbols
 from skinns_cli.market.reading.layouts import Origin
+from skinns_cli.market.reading.settlement import OLD_SP500
 from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.reading.values import Labels, whole
-from skinns_cli.market.settlement import OLD_SP500
 from skinns_cli.market.underlying import (
     canonical,
     is_adjusted,

@@ -12,9 +12,9 @@ from skinns_cli.market.reading.snapshots import find_time
 from skinns_cli.market.reading.symbols import find_symbols
 from skinns_cli.market.reading.tables import Table, open_tables
 from skinns_cli.market.reading.values import is_word
+from skinns_cli.market.reading.vocabulary import COLUMNS, Column, optional
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Source
-from skinns_cli.market.vocabulary import COLUMNS, Column, optional
 
 # optionsDX and Cboe's quote table have the call and the put on one row.
 PAIRED = ("c_bid", "c_ask", "p_bid", "p_ask")

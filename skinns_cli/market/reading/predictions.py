@@ -13,9 +13,9 @@ from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.reading.choice import listed
 from skinns_cli.market.reading.contract_rows import contracts_in, named_batches, require
 from skinns_cli.market.reading.layouts import open_contracts
+from skinns_cli.market.reading.vocabulary import SIDE_SPELLINGS, Column
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import DataSettings, DateOrder
-from skinns_cli.market.vocabulary import SIDE_SPELLINGS, Column
 
 _VALUES = ("price", "delta")
 _COLUMNS = {

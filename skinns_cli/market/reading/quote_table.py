@@ -15,7 +15,7 @@ from skinns_cli.market.calendar import trading_days
 from skinns_cli.market.reading import values
 from skinns_cli.market.reading.clock import OPENING
 from skinns_cli.market.reading.tables import Table
-from skinns_cli.market.vocabulary import COLUMNS, Kind
+from skinns_cli.market.reading.vocabulary import COLUMNS, Kind
 
 _STAMP = re.compile(r"(?:Date:)?(.*\d{4}.*?)(?:\bat\b|@)(.*\d:\d\d(?:\s*[AP]M)?).*", re.IGNORECASE)
 _LAST = re.compile(r"(?:Last:)?\s*(\d[\d,]*\.?\d*)", re.IGNORECASE)

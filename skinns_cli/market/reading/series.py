@@ -13,9 +13,9 @@ from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.reading.choice import NAMING, own_rows, unmatched
 from skinns_cli.market.reading.snapshots import refuse_snapshots
 from skinns_cli.market.reading.tables import Table, open_tables
+from skinns_cli.market.reading.vocabulary import COLUMNS, Column, optional
 from skinns_cli.market.settings import HIGHEST_RATE, DataSettings, Unit
 from skinns_cli.market.underlying import Underlying
-from skinns_cli.market.vocabulary import COLUMNS, Column, optional
 
 RATE_AGE, YIELD_AGE = 10, 100  # calendar days for which the latest row stays in use
 _HIGHEST_STATED_RATE = 1.5  # where the unit is stated

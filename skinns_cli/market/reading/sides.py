@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.reading.values import labels, whole
-from skinns_cli.market.vocabulary import COLUMNS, Column, side_of
+from skinns_cli.market.reading.vocabulary import COLUMNS, Column, side_of
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

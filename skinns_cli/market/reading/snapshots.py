@@ -6,7 +6,7 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading.tables import Table
-from skinns_cli.market.vocabulary import COLUMNS
+from skinns_cli.market.reading.vocabulary import COLUMNS
 
 _TIMES_SHOWN = 6
 

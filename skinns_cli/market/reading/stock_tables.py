@@ -12,10 +12,10 @@ from skinns_cli.market.curves import FOREVER, Curves
 from skinns_cli.market.reading.choice import NAMING, own_rows
 from skinns_cli.market.reading.tables import NoRows, Table, open_tables
 from skinns_cli.market.reading.values import whole
+from skinns_cli.market.reading.vocabulary import COLUMNS, STYLES, Column, optional
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.underlying import Underlying
-from skinns_cli.market.vocabulary import COLUMNS, STYLES, Column, optional
 
 _AMOUNT = Column(
     "number",

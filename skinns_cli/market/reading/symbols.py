@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from skinns_cli.market.reading.tables import Table
 from skinns_cli.market.reading.values import is_text
+from skinns_cli.market.reading.vocabulary import COLUMNS, side_of
 from skinns_cli.market.settings import Side
-from skinns_cli.market.vocabulary import COLUMNS, side_of
 
 # The OCC pads the root to six characters and the strike to eight digits. Vendors drop the
 # padding, and some put O: or a dot in front.

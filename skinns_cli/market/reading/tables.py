@@ -17,10 +17,10 @@ from skinns_cli.market.reading import clock, values
 from skinns_cli.market.reading.formats import Sheet, frame_sheet, refusing_damage, sheets
 from skinns_cli.market.reading.headers import recognise
 from skinns_cli.market.reading.values import Labels
+from skinns_cli.market.reading.vocabulary import Column, Kind
 from skinns_cli.market.rows import take
 from skinns_cli.market.settings import DateOrder
 from skinns_cli.market.sources import Source, as_source
-from skinns_cli.market.vocabulary import Column, Kind
 
 _NUMERIC: tuple[Kind, ...] = ("number", "fraction")
 Raw = dict[str, pa.Array]

@@ -11,15 +11,15 @@ from skinns_cli.market.american.dividends import yields_of
 from skinns_cli.market.american.exercise import EarlyExercise
 from skinns_cli.market.american.forwards import AmericanParity, timing_of
 from skinns_cli.market.american.style import ExerciseStyle
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.carry.expiries import every_yield, expiries_of
+from skinns_cli.market.carry.forwards import Forwards, implied_forwards
+from skinns_cli.market.carry.given import GivenCarry, unset
 from skinns_cli.market.cleaning.checks import PARITY_DAYS, Parities
 from skinns_cli.market.cleaning.rate_units import check_rates, note_parity_rates
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.curves import DAYS_A_YEAR, FOREVER, Curves
-from skinns_cli.market.expiries import every_yield, expiries_of
-from skinns_cli.market.forwards import Forwards, implied_forwards
-from skinns_cli.market.given_carry import GivenCarry, unset
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.series import RATE_AGE, YIELD_AGE, SeriesReader
 from skinns_cli.market.reading.stock_tables import (

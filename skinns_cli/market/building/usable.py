@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skinns_cli.market import contracts
+from skinns_cli.market.building.dates import QuoteDates
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.building.periods import Period
 from skinns_cli.market.cleaning import checks, misread
 from skinns_cli.market.cleaning.bad_days import BadDay
-from skinns_cli.market.dates import QuoteDates
-from skinns_cli.market.ledger import Ledger
-from skinns_cli.market.periods import Period
 from skinns_cli.market.reading.chains import Chains, is_other_side
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from skinns_cli.market.carry.forwards import Forwards
 from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import medians
-from skinns_cli.market.forwards import Forwards
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows, joined, take
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from skinns_cli.market.carry.pairs import Pairs, robust_weights, row_medians
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import DayIndex
-from skinns_cli.market.pairs import Pairs, robust_weights, row_medians
 from skinns_cli.market.quotes import Days, Floats
 
 USUAL_RATE = 0.03  # where the quotes cannot tell, as in a chain of weeklies, and it hardly matters

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.daily import distinct_days
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.rows import Rows
 

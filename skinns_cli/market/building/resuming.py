@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from skinns_cli.market.building.dates import ADMITTED, observed_in
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.building.periods import Period
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.dates import ADMITTED, observed_in
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.panel import Panel
-from skinns_cli.market.periods import Period
 from skinns_cli.market.reading.digests import number_of, summed
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.settings import STUDIED

@@ -14,10 +14,10 @@ from skinns_cli.market.reading.choice import listed
 from skinns_cli.market.reading.layouts import Origin, open_quotes
 from skinns_cli.market.reading.partition import file_name, held_in, partition
 from skinns_cli.market.reading.tables import open_tables
+from skinns_cli.market.reading.vocabulary import optional
 from skinns_cli.market.settings import DataSettings, DateOrder
 from skinns_cli.market.sources import locate
 from skinns_cli.market.underlying import UNNAMED, canonical
-from skinns_cli.market.vocabulary import optional
 
 _VERSION = 1
 _EVERY_EXTRA = ("volume", "open_interest", "spot", "rate", "dividend_yield", "maturity")

@@ -4,11 +4,11 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.american.dividends import foreseen
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.carry.expiries import expiry_medians
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.cleaning.spikes import sound_curves
 from skinns_cli.market.curves import FOREVER, Curves
-from skinns_cli.market.expiries import expiry_medians
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.reading.stock_tables import adjustments, cash_dividends, holds_cash

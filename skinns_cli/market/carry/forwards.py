@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from skinns_cli.market.carry.forward_curve import smooth_gaps
+from skinns_cli.market.carry.implied_rates import expiry_rates, smooth_rates
+from skinns_cli.market.carry.pairs import PairedSides, Pairs, robust_weights, row_medians
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.daily import DayIndex, medians
-from skinns_cli.market.forward_curve import smooth_gaps
-from skinns_cli.market.implied_rates import expiry_rates, smooth_rates
-from skinns_cli.market.pairs import PairedSides, Pairs, robust_weights, row_medians
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.rows import Rows, take
 

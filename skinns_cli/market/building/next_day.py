@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skinns_cli.market import contracts, splits
+from skinns_cli.market.building.dates import QuoteDates
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.building.periods import Period
 from skinns_cli.market.cleaning.screening import believed_mids
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.dates import QuoteDates
-from skinns_cli.market.ledger import Ledger
-from skinns_cli.market.periods import Period
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import Side

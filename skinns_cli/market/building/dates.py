@@ -4,6 +4,8 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market import contracts
+from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.building.tally import Tally
 from skinns_cli.market.calendar import sessions_around
 from skinns_cli.market.cleaning.bad_days import BAD_DAY, BadDays
 from skinns_cli.market.cleaning.closures import Closures, Copies, without_closures
@@ -11,13 +13,11 @@ from skinns_cli.market.cleaning.misread import LARGE_SHARE
 from skinns_cli.market.cleaning.set_aside import SetAside
 from skinns_cli.market.curves import Curves, runs
 from skinns_cli.market.daily import by_date, distinct_days
-from skinns_cli.market.ledger import Ledger
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.reading.chains import is_other_side
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side
 from skinns_cli.market.sources import Sources, named
-from skinns_cli.market.tally import Tally
 
 NO_TRADING, EXCLUDED, OUTSIDE = "no trading", "excluded date", "outside dates"
 ADMITTED, _COPIED, _CLOSED, _QUOTED_SPOT = "admitted", "copied", "closed", "quoted spot"

@@ -9,28 +9,28 @@ from pathlib import Path
 import numpy as np
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.building.dates import QuoteDates
+from skinns_cli.market.building.next_day import NextDays, known_splits
+from skinns_cli.market.building.periods import Period, gathered, merged
+from skinns_cli.market.building.resuming import Checkpoint, Inputs, Start
+from skinns_cli.market.building.tally import KEPT, READ, Tally
+from skinns_cli.market.building.usable import UsableQuotes
+from skinns_cli.market.building.writing import PanelWriter
+from skinns_cli.market.carry.rates_and_yields import Carry
 from skinns_cli.market.cleaning import filters, misread
 from skinns_cli.market.cleaning.bad_days import BAD_DAY
 from skinns_cli.market.cleaning.screening import Screening, believed_mids
 from skinns_cli.market.cleaning.set_aside import NAMED_IN_SUMMARY, SetAside, write_entries
 from skinns_cli.market.cleaning.spikes import sound_closes, sound_vix
-from skinns_cli.market.dates import QuoteDates
-from skinns_cli.market.next_day import NextDays, known_splits
 from skinns_cli.market.panel import Panel
-from skinns_cli.market.periods import Period, gathered, merged
-from skinns_cli.market.rates_and_yields import Carry
 from skinns_cli.market.reading.chains import Chains
 from skinns_cli.market.reading.series import SeriesReader
 from skinns_cli.market.reading.stock_tables import adjustments
-from skinns_cli.market.resuming import Checkpoint, Inputs, Start
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side, Sides
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.storage import COLUMNS
 from skinns_cli.market.summary import DOUBTED
-from skinns_cli.market.tally import KEPT, READ, Tally
-from skinns_cli.market.usable import UsableQuotes
-from skinns_cli.market.writing import PanelWriter
 
 
 def build_panel(

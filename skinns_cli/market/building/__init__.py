@@ -1,0 +1,1 @@
+"""The steps of an ingest, from the rows as read to the panel, and what lets it resume."""
