@@ -21,7 +21,7 @@ from skinns_cli.models.base import Context, Fit, History, Model, contracts_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_vega
-from skinns_cli.study.schedule import BLOCK_SIZE
+from skinns_cli.study.windows.schedule import BLOCK_SIZE
 
 TRUTHS = {
     "BSM": {"sigma": 0.25},

@@ -4,7 +4,7 @@ from itertools import product
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import full_market, scratch, skinns, usual_market
-from skinns_cli.study.results import collect
+from skinns_cli.study.results.collect import collect
 
 _RIVAL = "SKINN+HSV"
 _MODELS = {

@@ -4,8 +4,8 @@ import pandas as pd
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import full_market, mean_errors, run_skinns, scratch, skinns
-from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import BLOCK_SIZE
+from skinns_cli.study.results.collect import collect
+from skinns_cli.study.windows.schedule import BLOCK_SIZE
 
 
 def measure(*blocks: str) -> list[Ratio]:

@@ -2,7 +2,7 @@
 
 from benchmarks.ratio import Ratio
 from benchmarks.studies import full_market, mean_errors, scratch, skinns, usual_market
-from skinns_cli.study.results import collect
+from skinns_cli.study.results.collect import collect
 
 
 def measure() -> list[Ratio]:

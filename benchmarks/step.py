@@ -11,7 +11,7 @@ from skinns_cli.estimation.objective import data_term
 from skinns_cli.estimation.sampling import RowSampler
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.estimation.training import train
-from skinns_cli.study.schedule import BLOCK_SIZE
+from skinns_cli.study.windows.schedule import BLOCK_SIZE
 
 _SIZES, _STEPS, _REPEATS = [3, 32, 32, 32, 1], 200, 3
 

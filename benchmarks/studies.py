@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from skinns_cli.study.results import collect
+from skinns_cli.study.results.collect import collect
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="skinns-bench-")
 

@@ -11,10 +11,10 @@ from benchmarks.studies import full_market, scratch, skinns
 from benchmarks.window import tensors_of
 from skinns_cli.execution.local import available_cores
 from skinns_cli.market.panel import Panel
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import splits_of
+from skinns_cli.study.results.collect import collect
 from skinns_cli.study.settings import ScheduleSettings
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.schedule import splits_of
 
 # Fewer than the mean window has. A row costs the plain loop more in larger batches, not less.
 _TIMED_ROWS = 30_000

@@ -16,9 +16,9 @@ from skinns_cli.market.simulation import simulate
 from skinns_cli.models.base import Context, Fit, History, Model, Needs, contracts_of, prices_of
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import BLOCK_SIZE, HORIZONS, splits_of
 from skinns_cli.study.settings import ScheduleSettings
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.schedule import BLOCK_SIZE, HORIZONS, splits_of
 
 # The fastest of XLA's settings that were tried. It reads them once, when it starts.
 _XLA_FLAGS = (

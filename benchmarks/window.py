@@ -14,11 +14,11 @@ from skinns_cli.knowledge.heston import Heston
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import contracts_of, prices_of
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.results import collect
-from skinns_cli.study.schedule import splits_of
+from skinns_cli.study.results.collect import collect
 from skinns_cli.study.settings import ScheduleSettings
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.schedule import splits_of
+from skinns_cli.study.windows.split import Split
 
 _WINDOWS = (8, 24, 40, 56, 72, 88)  # the middle of each block
 

@@ -12,7 +12,7 @@ from skinns_cli.common.config import parse_assignments
 from skinns_cli.execution.tasks import Shard
 from skinns_cli.pipeline.configuration import STUDIES, changes_from, open_study
 from skinns_cli.pipeline.study import Request
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 from tests.test_docs import PAGES, ROOT
 
 SKINNS = get_command(app)

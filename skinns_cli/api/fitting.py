@@ -18,11 +18,11 @@ from skinns_cli.market.sources import Source
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pipeline.progress import ConsoleProgress
 from skinns_cli.regression.results import Skinn
-from skinns_cli.study.catalogue import Catalogue
 from skinns_cli.study.fitting import fit_model
-from skinns_cli.study.pretrain import pretrain
+from skinns_cli.study.planning.catalogue import Catalogue
+from skinns_cli.study.planning.pretrain import pretrain
 from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.split import Split
 from skinns_cli.valuation.fitted import FittedModel
 
 _KINDS: dict[str, Callable[[SavedFit], Any]] = {k.KIND: k.restored for k in (OptionFit, Skinn)}

@@ -14,7 +14,7 @@ from skinns_cli.market.excerpt import excerpt
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Context, Convergence, Fit
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.catalogue import ModelSpec
+from skinns_cli.study.planning.catalogue import ModelSpec
 from skinns_cli.valuation.fitted import FittedModel
 from skinns_cli.valuation.judgement import Losses
 

@@ -102,10 +102,10 @@ def fit(
         from skinns_cli.api.option_fit import OptionFit
         from skinns_cli.pipeline import runner
         from skinns_cli.pipeline.study import Request
-        from skinns_cli.study.catalogue import models_for_today
         from skinns_cli.study.folder import StudyFolder
-        from skinns_cli.study.span import Span
+        from skinns_cli.study.planning.catalogue import models_for_today
         from skinns_cli.study.stored import stored_fit
+        from skinns_cli.study.windows.span import Span
 
     span = Span.parse(first, last)
     study = _open("run", config, data, output, assignments, device=device)

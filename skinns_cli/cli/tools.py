@@ -21,7 +21,7 @@ def models(config: options.Config = None) -> None:
     """List the models, with those of a config's own files."""
     from skinns_cli.pipeline.configuration import open_study
     from skinns_cli.pipeline.options import OptionStudy
-    from skinns_cli.study.catalogue import Catalogue
+    from skinns_cli.study.planning.catalogue import Catalogue
 
     catalogue = Catalogue(())
     if config:

@@ -13,7 +13,7 @@ from skinns_cli.evaluation.scorecard import Scorecard, scorecard
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.sweep import sweep_summary
 from skinns_cli.evaluation.underlyings import by_underlying
-from skinns_cli.study.collected import StudyResults
+from skinns_cli.study.results.tables import StudyResults
 
 
 def evaluate(study: StudyResults, folder: Path, settings: EvaluationSettings) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from skinns_cli.common.errors import UserError
 from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.settings import EvaluationSettings
-from skinns_cli.study.collected import StudyResults
+from skinns_cli.study.results.tables import StudyResults
 
 
 def in_period(dates: pd.Series, settings: EvaluationSettings) -> pd.Series:

@@ -19,9 +19,9 @@ from skinns_cli.extensions.user_files import helper_files
 from skinns_cli.market.sources import locate
 from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import EXPERIMENT, StudyFolder
-from skinns_cli.study.prepare import prepare_span, prepare_study
+from skinns_cli.study.planning.prepare import prepare_span, prepare_study
 from skinns_cli.study.settings import ScheduleSettings, StudySettings, parse_windows, sweep_points
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 
 _WORKER_COST = 30  # a few fits of a span are done before a worker would have imported torch
 
@@ -57,7 +57,7 @@ class OptionStudy(Study):
         if isinstance(request.windows, str):
             parse_windows(request.windows)
         if request.models != () or self.settings.knowledge or self.settings.external:
-            from skinns_cli.study.catalogue import requested_specs
+            from skinns_cli.study.planning.catalogue import requested_specs
 
             requested_specs(self._for(request), request.models)
 
@@ -72,7 +72,7 @@ class OptionStudy(Study):
             content, planned = prepare_study(settings, before, models, days, overwrite, progress)
         if not planned:
             return content, []
-        from skinns_cli.study.batches import option_batches
+        from skinns_cli.study.planning.batches import option_batches
 
         return content, option_batches(settings, before.anew(), planned)
 
@@ -87,8 +87,8 @@ class OptionStudy(Study):
     def pretrain(self, request: Request, progress: Progress) -> list[tuple[str, dict[str, float]]]:
         if request.models == ():
             return []
-        from skinns_cli.study.catalogue import requested_specs
-        from skinns_cli.study.pretrain import pretrain
+        from skinns_cli.study.planning.catalogue import requested_specs
+        from skinns_cli.study.planning.pretrain import pretrain
 
         return pretrain(requested_specs(self._for(request), request.models), request.jobs, progress)
 
@@ -99,7 +99,7 @@ class OptionStudy(Study):
     def evaluate(self, manifest: Manifest, into: Path) -> None:
         from skinns_cli.evaluation.daily import evaluate_days
         from skinns_cli.evaluation.evaluate import evaluate
-        from skinns_cli.study.results import collect, collect_days, write_predictions
+        from skinns_cli.study.results.collect import collect, collect_days, write_predictions
 
         folder = StudyFolder(self.root, manifest)
         if not any(StudyStatus([folder.fits(model)]).done for model in folder.models):

@@ -17,7 +17,7 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import StudyStatus
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.execution.tasks import Shard, Task
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from skinns_cli.pipeline.options import OptionConfig, OptionStudy
 from skinns_cli.pipeline.study import Request
 from skinns_cli.study.folder import SURFACES, StudyFolder
 from skinns_cli.study.settings import ScheduleSettings, Variant
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 from skinns_cli.surface_study.folder import LINES_SHOWN, refused, unfitted
 
 _EVERY_DAY = ScheduleSettings(design="daily", holdout="none", days_ahead=())
@@ -41,7 +41,7 @@ class SurfaceStudy(OptionStudy):
         return cls(root, settings.model_copy(update=changes).for_one_day())
 
     def check(self, request: Request) -> None:
-        from skinns_cli.study.catalogue import requested_specs
+        from skinns_cli.study.planning.catalogue import requested_specs
 
         _span(request)
         specs = requested_specs(self.settings, None)
@@ -54,7 +54,7 @@ class SurfaceStudy(OptionStudy):
     def plan(
         self, request: Request, earlier: Manifest | None, progress: Progress
     ) -> tuple[Manifest, list[FitBatch]]:
-        from skinns_cli.study.batches import option_batches
+        from skinns_cli.study.planning.batches import option_batches
         from skinns_cli.surface_study.prepare import prepare_surfaces
         from skinns_cli.surface_study.tables import day_tables
 

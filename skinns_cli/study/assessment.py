@@ -31,10 +31,10 @@ from skinns_cli.models.base import (
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.table import Places, Table, tabulated
 from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.market_view import MarketView
 from skinns_cli.study.scoring import GRID, ScoredDay, ScoredQuotes
 from skinns_cli.study.smiles import day_smiles, is_drawn
-from skinns_cli.study.split import Selector, Split
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.split import Selector, Split
 
 _LARGEST_RMSE = 1.0  # the whole of spot; beyond it a fit has diverged, though it may be finite
 _IN_SAMPLE_QUOTES = 25_000  # evenly spaced, and the same for every model

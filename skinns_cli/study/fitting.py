@@ -7,11 +7,11 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Context, Fit, History, Model
 from skinns_cli.models.extent import training_extent
-from skinns_cli.study.catalogue import ModelSpec, chosen_specs
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import block_places
+from skinns_cli.study.planning.catalogue import ModelSpec, chosen_specs
 from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.schedule import block_places
+from skinns_cli.study.windows.split import Split
 
 
 def fit_histories(model: Model, context: Context, histories: Sequence[History]) -> list[Fit]:

@@ -16,10 +16,10 @@ from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings, DateOrder
 from skinns_cli.market.underlying import canonical
 from skinns_cli.study.reads import Reads
-from skinns_cli.study.schedule import BLOCK_SIZE, splits_of
 from skinns_cli.study.settings import ScheduleSettings, StudySettings, parse_windows
-from skinns_cli.study.span import Span
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.schedule import BLOCK_SIZE, splits_of
+from skinns_cli.study.windows.span import Span
+from skinns_cli.study.windows.split import Split
 
 EXPERIMENT, SURFACES = "run", "surface"  # the commands that write such folders
 MAIN_PANEL, OTHER_PANELS = "panel", "sweep-panels"

@@ -30,7 +30,7 @@ from skinns_cli.market.storage import DAYS
 from skinns_cli.study.folder import EXPERIMENT, MAIN_PANEL, StudyFolder, StudyModel, panel_name
 from skinns_cli.study.reads import Reads
 from skinns_cli.study.settings import StudySettings, Variant, sweep_points
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.split import Split
 
 _FORMAT_1_PREDICTIONS = "model window horizon date expiry strike maturity price delta"
 
@@ -124,7 +124,7 @@ class _Options:
 
     def _as_planned(self, found: StudyModel, settings: StudySettings) -> StudyModel | None:
         """None if its file or its panel is gone, or if its name is now one of ours."""
-        from skinns_cli.study.plan import Planner  # imports torch
+        from skinns_cli.study.planning.plan import Planner  # imports torch
 
         alone = {
             "models": tuple(v for v in settings.models if v.name in (found.model, v.base)),
@@ -204,7 +204,7 @@ class _Options:
         """Format 1 kept only the least and greatest moneyness, maturity and rate of a fit."""
         from skinns_cli.models.base import Needs
         from skinns_cli.models.extent import training_extent
-        from skinns_cli.study.market_view import MarketView
+        from skinns_cli.study.windows.market_view import MarketView
 
         if lacking := [w for w in splits if w in arrays and "training_days" not in arrays[w]]:
             market = MarketView(self.folder.panel(model.reads.training_panel))

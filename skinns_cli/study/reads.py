@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.market.panel import Panel
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.split import Split
 
 
 class Reads(BaseModel):

@@ -15,11 +15,11 @@ from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Fit, History
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.catalogue import EXTERNAL, ModelSpec
 from skinns_cli.study.folder import SURFACES, StudyFolder, StudyModel
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.span import Span, last_quoted
-from skinns_cli.study.split import Split
+from skinns_cli.study.planning.catalogue import EXTERNAL, ModelSpec
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.span import Span, last_quoted
+from skinns_cli.study.windows.split import Split
 
 LATEST = "latest"
 

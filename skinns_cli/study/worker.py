@@ -14,10 +14,10 @@ from skinns_cli.execution.batch import captured
 from skinns_cli.execution.store import Columns, Record, RollingFits
 from skinns_cli.market.panel import Panel
 from skinns_cli.models.base import Context, Fit, History, Model
-from skinns_cli.study.catalogue import ModelSpec
 from skinns_cli.study.fitting import fit_histories
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.split import Split
+from skinns_cli.study.planning.catalogue import ModelSpec
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.split import Split
 
 Assessment = Callable[[Model, Context, Fit, History, Split, MarketView], dict[str, Columns]]
 """Gives the tables to store beside a fit. One called `predictions` is stored apart."""

@@ -9,7 +9,7 @@ from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.quotes import Days
 from skinns_cli.study.folder import StudyFolder, StudyModel
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 
 FITTED = "ok"
 LINES_SHOWN = 10

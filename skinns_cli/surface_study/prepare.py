@@ -23,13 +23,13 @@ from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import locate
 from skinns_cli.market.summary import SUMMARY
 from skinns_cli.study.folder import OTHER_PANELS, StudyFolder
-from skinns_cli.study.panels import Panels
+from skinns_cli.study.planning.panels import Panels
 from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 from skinns_cli.surface_study.folder import LINES_SHOWN, LeftOut, asked_spans, is_asked
 
 if TYPE_CHECKING:
-    from skinns_cli.study.plan import PlannedModel
+    from skinns_cli.study.planning.plan import PlannedModel
 
 COPIES = "_underlyings"  # a folder of data skips names that begin so
 _INGESTS_HERE = 16  # fewer are done before workers would have started
@@ -93,7 +93,7 @@ def prepare_surfaces(
                 task.run()
                 advance(1)
 
-    from skinns_cli.study.plan import Planner  # imports torch
+    from skinns_cli.study.planning.plan import Planner  # imports torch
 
     spans, planned, ends = [*asked_spans(before.manifest), span], [], []
     left_out = [LeftOut(name, "", reason) for name, reason in found.refusals]

@@ -9,9 +9,9 @@ from skinns_cli.models.base import Context, Fit, History, Model, contracts_of, p
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.study.arbitrage import count_violations
 from skinns_cli.study.assessment import estimate_tables, training_row
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.split import Split
 from skinns_cli.study.stored import StoredFit
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.split import Split
 from skinns_cli.valuation.accuracy import Accuracy
 from skinns_cli.valuation.delta_grid import delta_grid
 from skinns_cli.valuation.last_day import LastDay

@@ -12,8 +12,8 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import trading_days
 from skinns_cli.models.base import Model, Snapshot, contracts_of
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.split import Selector
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.split import Selector
 from skinns_cli.valuation.greeks import Valuation
 
 

@@ -16,8 +16,8 @@ from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on
 from skinns_cli.models.extent import training_days
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.split import Selector
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.split import Selector
 from skinns_cli.valuation.smiles import Smiles
 
 

@@ -26,7 +26,7 @@ from skinns_cli.pricing.black_scholes import (
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import theta_with_carry
-from skinns_cli.study.market_view import MarketView
+from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.valuation.american import AmericanBook
 from skinns_cli.valuation.contract_list import read_contracts
 from skinns_cli.valuation.day_by_day import day_by_day, starts_from_mid

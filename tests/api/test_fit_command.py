@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from skinns_cli.api import UserError, load_study, price_contracts
 from skinns_cli.cli.app import app
 from skinns_cli.market.panel import Panel
-from skinns_cli.study.span import Span, span_split
+from skinns_cli.study.windows.span import Span, span_split
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skinns_cli.evaluation import paper
 from skinns_cli.market.panel import PanelSummary
-from skinns_cli.study.collected import StudyResults
+from skinns_cli.study.results.tables import StudyResults
 
 HESTON = ["v0", "theta", "kappa", "sigma", "rho"]
 PARAMETERS = {

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from skinns_cli.study.collected import DailyStudy
+from skinns_cli.study.results.tables import DailyStudy
 from tests.evaluation.synthetic import product, synthetic_study
 
 # By run: its sweep, and the errors of NN, HSV and SKINN+HSV in points.

@@ -16,8 +16,8 @@ from skinns_cli.market.simulation import simulate
 from skinns_cli.models.base import Prediction
 from skinns_cli.pricing.american.options import AmericanOptions, CashDividends
 from skinns_cli.pricing.black_scholes import black_scholes_call, black_scholes_delta
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.split import Selector
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.split import Selector
 from tests.pricing.quantlib_american import option
 
 DATE, RATE, VOLATILITY = pd.Timestamp("2024-01-02"), 0.05, 0.25

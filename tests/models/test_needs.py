@@ -5,7 +5,7 @@ import pytest
 from skinns_cli.common.config import overridden
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
-from skinns_cli.study.catalogue import ModelSpec
+from skinns_cli.study.planning.catalogue import ModelSpec
 
 
 def key(name, changes=None):

@@ -13,7 +13,7 @@ from skinns_cli.models.settings import ModelSettings, OptionTraining
 from skinns_cli.pricing.black_scholes import black_scholes_call
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.heston import heston_call
-from skinns_cli.study.catalogue import ModelSpec
+from skinns_cli.study.planning.catalogue import ModelSpec
 from skinns_cli.surrogates.cache import train_surrogate
 from skinns_cli.surrogates.settings import SurrogateSettings
 from skinns_cli.surrogates.surfaces import mesh

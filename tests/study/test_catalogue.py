@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from skinns_cli.api import UserError, price_contracts
-from skinns_cli.study.catalogue import Catalogue
+from skinns_cli.study.planning.catalogue import Catalogue
 from tests.command import skinns
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -14,10 +14,10 @@ from skinns_cli.models.base import Needs, as_calls
 from skinns_cli.pricing.black_scholes import black_scholes_delta
 from skinns_cli.study.fitting import fit_model
 from skinns_cli.study.folder import StudyFolder
-from skinns_cli.study.market_view import MarketView
-from skinns_cli.study.schedule import splits_of
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.stored import stored_fit
+from skinns_cli.study.windows.market_view import MarketView
+from skinns_cli.study.windows.schedule import splits_of
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")

@@ -5,7 +5,7 @@ import pytest
 
 from skinns_cli.api import UserError
 from skinns_cli.report import variants
-from skinns_cli.study.results import collect
+from skinns_cli.study.results.collect import collect
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")

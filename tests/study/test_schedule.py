@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skinns_cli.execution.status import as_ranges
-from skinns_cli.study.schedule import splits_of
 from skinns_cli.study.settings import ScheduleSettings, parse_windows
+from skinns_cli.study.windows.schedule import splits_of
 
 
 def windows(without=(), **settings):

@@ -14,7 +14,7 @@ from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.simulation import simulate
 from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.registry import REGISTRY
-from skinns_cli.study.market_view import MarketView
+from skinns_cli.study.windows.market_view import MarketView
 from tests.command import skinns
 
 pytestmark = pytest.mark.usefixtures("without_workers")

@@ -9,7 +9,7 @@ import pytest
 from skinns_cli.api import fit_options, price_contracts
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.simulation import simulate
-from skinns_cli.study.results import collect
+from skinns_cli.study.results.collect import collect
 from tests.command import skinns
 
 NARROW = {"preset": "liquid", "min_moneyness": 0.95, "max_days": 100}

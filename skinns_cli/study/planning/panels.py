@@ -11,7 +11,7 @@ from skinns_cli.market.ingest import has_earlier_cleaning, ingest
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.study.folder import MAIN_PANEL, StudyFolder, StudyModel, panel_name
-from skinns_cli.study.schedule import splits_of
+from skinns_cli.study.windows.schedule import splits_of
 
 
 @dataclass(frozen=True)

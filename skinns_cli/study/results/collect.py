@@ -16,11 +16,11 @@ from skinns_cli.execution.store import labelled, of_windows
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.storage import side_column
 from skinns_cli.study import buckets
-from skinns_cli.study.collected import DailyStudy, StudyResults
-from skinns_cli.study.fit_tables import FitTables, frame_of
 from skinns_cli.study.folder import StudyFolder, gradient_fits
-from skinns_cli.study.schedule import quotes_in
-from skinns_cli.study.split import Split
+from skinns_cli.study.results.fit_tables import FitTables, frame_of
+from skinns_cli.study.results.tables import DailyStudy, StudyResults
+from skinns_cli.study.windows.schedule import quotes_in
+from skinns_cli.study.windows.split import Split
 
 _COLUMNS = {
     "losses": "horizon quotes rmse hedge_error mshe hedged rmse_points rmse_volatility "

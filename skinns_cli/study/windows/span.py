@@ -9,8 +9,8 @@ from dateutil.relativedelta import relativedelta
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.panel import Panel
-from skinns_cli.study.schedule import quotes_in
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.schedule import quotes_in
+from skinns_cli.study.windows.split import Split
 
 
 class Span(NamedTuple):

@@ -8,12 +8,12 @@ from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.market.panel import Panel
 from skinns_cli.study.folder import MAIN_PANEL, StudyFolder, StudyModel
-from skinns_cli.study.panels import Panels
+from skinns_cli.study.planning.panels import Panels
 from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.span import Span
+from skinns_cli.study.windows.span import Span
 
 if TYPE_CHECKING:
-    from skinns_cli.study.plan import PlannedModel
+    from skinns_cli.study.planning.plan import PlannedModel
 
 Prepared = tuple[Manifest, "list[PlannedModel]"]  # the manifest's content, and what to fit
 
@@ -31,7 +31,7 @@ def prepare_study(
     panel = folder.panel(panels(settings.panel_data))
     if models == () and _needs_no_plan(settings, before):
         return content(panel, before.listed), []
-    from skinns_cli.study.plan import Planner  # imports torch
+    from skinns_cli.study.planning.plan import Planner  # imports torch
 
     planner = Planner(folder, panels)
     planned = [] if models == () else planner.study(settings, models, windows)
@@ -49,7 +49,7 @@ def prepare_span(
     progress: Progress,
 ) -> Prepared:
     """A study in the same folder is left as it is: its settings, its panels and its fits."""
-    from skinns_cli.study.plan import Planner
+    from skinns_cli.study.planning.plan import Planner
 
     panels = Panels(before, None if before.models else settings.data, overwrite, progress)
     folder = before.anew()

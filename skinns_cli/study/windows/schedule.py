@@ -6,7 +6,7 @@ import numpy as np
 
 from skinns_cli.market.panel import Panel
 from skinns_cli.study.settings import ScheduleSettings
-from skinns_cli.study.split import Holdout, Selector, Split
+from skinns_cli.study.windows.split import Holdout, Selector, Split
 
 BLOCK_SIZE = 16
 HORIZONS = (1, 2)  # of the monthly design

@@ -7,9 +7,9 @@ from skinns_cli.execution.store import RollingFits
 from skinns_cli.study.assessment import assess
 from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.gradients import gradient_experiment
-from skinns_cli.study.plan import PlannedModel
-from skinns_cli.study.schedule import BLOCK_SIZE, quotes_in
+from skinns_cli.study.planning.plan import PlannedModel
 from skinns_cli.study.settings import StudySettings
+from skinns_cli.study.windows.schedule import BLOCK_SIZE, quotes_in
 from skinns_cli.study.worker import Assessment, PanelFile, Work
 
 _QUOTES_AT_ONCE = 14_000_000  # training rows, which keep a worker under 4 GB

@@ -6,7 +6,7 @@ from functools import partial
 from skinns_cli.execution.local import run_tasks
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.tasks import Task
-from skinns_cli.study.catalogue import ModelSpec
+from skinns_cli.study.planning.catalogue import ModelSpec
 from skinns_cli.surrogates.cache import is_trained, surrogate_key, train_surrogate
 
 

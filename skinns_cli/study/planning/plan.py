@@ -9,12 +9,12 @@ from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.extensions.external import PredictionFile
 from skinns_cli.market.settings import DataSettings
-from skinns_cli.study.catalogue import ModelSpec, chosen_specs
 from skinns_cli.study.folder import StudyFolder, StudyModel
+from skinns_cli.study.planning.catalogue import ModelSpec, chosen_specs
 from skinns_cli.study.reads import Reads
 from skinns_cli.study.settings import StudySettings, Sweep, parse_windows, sweep_points
-from skinns_cli.study.span import Span, last_day_split, span_split
-from skinns_cli.study.split import Split
+from skinns_cli.study.windows.span import Span, last_day_split, span_split
+from skinns_cli.study.windows.split import Split
 
 _SCORING_VERSION = 1  # raise it when the same fit would get other scores
 

@@ -10,7 +10,7 @@ from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import as_calls
 from skinns_cli.pricing.black_scholes import implied_volatility
-from skinns_cli.study.split import Holdout
+from skinns_cli.study.windows.split import Holdout
 
 _LONG_DAYS, _SHORT_DAYS = 91, 60
 _WING_DELTAS = (0.25, 0.75)

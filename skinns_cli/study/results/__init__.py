@@ -1,0 +1,1 @@
+"""The stored fits' tables, gathered for evaluation."""

@@ -1,0 +1,1 @@
+"""What each window is fitted and scored on, under every design."""
