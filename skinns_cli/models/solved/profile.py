@@ -26,7 +26,9 @@ from skinns_cli.models.solved.candidates import LONGEST_BUMPED_PHI, candidate_pr
 from skinns_cli.models.solved.sample import Sample
 from skinns_cli.models.solved.theory_shares import theory_shares
 
-_TOLERANCE_SHARE = 0.1  # prices hardly feel a parameter like kappa, so it needs more digits
+# Prices hardly feel a parameter like kappa, so phi first gets a tighter tolerance. One that the
+# prices cannot determine would creep on for ever, so after this many steps it gets a looser one.
+_TOLERANCE_FACTOR, _TIGHT_STEPS = 10, 30
 
 
 def has_profile(problem: Problem) -> bool:
@@ -61,9 +63,15 @@ class Profile:
         self._space = ParameterSpace(self._theory.parameters, level.device, torch.float64)
         self._box, self._pricer = Box(self._space), cache(self._pricer_of)
         settings, fixed = problem.settings, problem.calibrated_phi()
-        self._limits = CalibrationSettings(
-            max_iterations=settings.max_iterations, tolerance=settings.tolerance * _TOLERANCE_SHARE
-        )
+        steps, tolerance = settings.max_iterations, settings.tolerance
+        self._limits = [
+            CalibrationSettings(
+                max_iterations=min(steps, _TIGHT_STEPS), tolerance=tolerance / _TOLERANCE_FACTOR
+            ),
+            CalibrationSettings(
+                max_iterations=steps, tolerance=min(tolerance * _TOLERANCE_FACTOR, 0.5)
+            ),
+        ]
         weight = torch.as_tensor(problem.knowledge_weight).to(level).view(-1, 1, 1)
         self._quoted, self._shares = (
             sample.pool.shares,
@@ -78,11 +86,14 @@ class Profile:
         """Learn the wanted windows' phi from the cells' `targets`, under its `ridge`."""
         of_quotes, of_theory = self._quoted * scales.square(), self._shares * scales.square()
         share = (of_theory / (of_quotes + of_theory)).nan_to_num()
-        if self._is_learned:
-            found = self._minimum(targets, of_quotes * share, ridge)
+        for limits in self._limits if self._is_learned else ():
+            if not is_wanted.any():
+                break
+            found = self._minimum(targets, of_quotes * share, ridge, limits)
             self.phi = found.phi.where(is_wanted[:, None].to(ridge.device), self.phi)
             self.iterations += found.iterations.cpu() * is_wanted
             self.converged = found.converged.cpu().where(is_wanted, self.converged)
+            is_wanted = is_wanted & ~self.converged
         gap = self._prices() - targets
         rest = (of_quotes * share * gap.square()).sum((1, 2))
         return Blend(targets + share * gap, of_quotes + of_theory, rest)
@@ -100,7 +111,9 @@ class Profile:
         candidates = self._space.split(self.phi.expand(size + 1, -1, -1))
         return self._pricer(tuple(range(windows)))(candidates)[0].flatten(1)[:, None]
 
-    def _minimum(self, targets: Tensor, weights: Tensor, ridge: Tensor) -> Minima:
+    def _minimum(
+        self, targets: Tensor, weights: Tensor, ridge: Tensor, limits: CalibrationSettings
+    ) -> Minima:
         has_ridge = any(len(p.starts) > 1 or p.prior < math.inf for p in self._theory.parameters)
         box, roots = self._box, weights.sqrt()
         origin, candidates = box.position(self._space.start), self.phi.shape[1] + 1
@@ -117,7 +130,7 @@ class Profile:
                 )
             return errors.flatten(0, 1)
 
-        return local_minima(residuals, self._space, self.phi, self._limits)
+        return local_minima(residuals, self._space, self.phi, limits)
 
     def _pricer_of(self, windows: tuple[int, ...]) -> Callable[[Phi], Tensor]:
         return candidate_pricer(self._theory, self._cells.at(list(windows)))
