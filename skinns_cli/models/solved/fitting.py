@@ -41,6 +41,7 @@ class Fitting:
     """The state of a block's fit. Masks and counts [windows] are on the CPU."""
 
     _solution: Solution
+    _ridge: Tensor
 
     def __init__(self, problem: Problem) -> None:
         self._problem, settings = problem, problem.settings
