@@ -86,7 +86,7 @@ def _smile(axes: Axes, quoted: _Quoted, day: LastDay) -> None:
     axes.plot(quoted.strike, _POINTS * quoted.mid, ".", c=BLACK, ms=1.5, label="midpoint")
     limits = axes.get_ylim()
     _bars(axes, quoted.strike, quoted.bid, quoted.ask)
-    axes.set(title=f"{maturity * DAYS_A_YEAR:.4g} days", ylim=limits)
+    axes.set(title=f"{maturity * DAYS_A_YEAR:.4g}-day expiry", ylim=limits)
     axes.xaxis.set_major_locator(MaxNLocator(4))
 
 

@@ -16,7 +16,7 @@ from skinns_cli.surface.basis import CENTRES, SIZE, stencil
 from skinns_cli.surface.ssvi import level_covariance
 
 # The usual size of each process in log volatility, which grows in the wings, and its length.
-_OWN_SIZE, _OWN_LENGTH = 0.018 * (1 + 6 * CENTRES**2), 0.3
+_OWN_SIZE, _OWN_LENGTH = 0.018 * (1 + 6 * CENTRES**2), 0.36
 _SHARED_SIZE, _SHARED_LENGTH = 0.025 * (1 + 4 * CENTRES**4), 0.6
 _REACH = 0.85  # the position beyond which the tails are the theory's
 _MEMORY = 8.0  # of a smile's own process, in log variance
