@@ -12,8 +12,9 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.saved import SavedFit
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.execution.device import workers_for
+from skinns_cli.market.filter_settings import TrainingFilters
 from skinns_cli.market.ingest import panel_of
-from skinns_cli.market.settings import DataSettings, TrainingFilters
+from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Source
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pipeline.progress import ConsoleProgress

@@ -10,15 +10,14 @@ from statsmodels.stats.sandwich_covariance import S_hac_simple
 
 from skinns_cli.evaluation.settings import FEWEST_DAYS
 from skinns_cli.evaluation.significance import bartlett_lags
-
-TRADING_DAYS = 252
+from skinns_cli.market.curves import SESSIONS_A_YEAR
 
 
 def annualised(returns: np.ndarray) -> dict[str, float]:
     if returns.shape[1] < 2:
         return dict.fromkeys(("mean", "sd", "sharpe"), np.nan)
-    mean = TRADING_DAYS * returns.mean()
-    sd = TRADING_DAYS**0.5 * returns.std(axis=1, ddof=1).mean()
+    mean = SESSIONS_A_YEAR * returns.mean()
+    sd = SESSIONS_A_YEAR**0.5 * returns.std(axis=1, ddof=1).mean()
     return {"mean": mean, "sd": sd, "sharpe": mean / sd if sd > 0 else np.nan}
 
 
@@ -34,7 +33,7 @@ def sharpe_difference(returns: np.ndarray, rival: np.ndarray | None) -> dict[str
         influence -= _influence(rival)
     days = len(influence)
     lags = bartlett_lags(days, None)
-    error = (TRADING_DAYS * S_hac_simple(influence, lags).item()) ** 0.5 / days
+    error = (SESSIONS_A_YEAR * S_hac_simple(influence, lags).item()) ** 0.5 / days
     statistic = difference / error if error > 0 and days >= FEWEST_DAYS else np.nan
     return {
         "difference": difference,

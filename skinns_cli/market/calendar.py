@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-SATURDAY = 2  # days since 1970, modulo 7
+SATURDAY, WEDNESDAY = 2, 6  # days since 1970, modulo 7
 
 
 def trading_days(first: str | np.datetime64, last: str | np.datetime64) -> NDArray[np.datetime64]:
@@ -15,6 +15,11 @@ def trading_days(first: str | np.datetime64, last: str | np.datetime64) -> NDArr
         return np.array([], dtype="M8[D]")
     days = _sessions(str(start.astype("M8[Y]")), str(end.astype("M8[Y]")))
     return days[np.searchsorted(days, start) : np.searchsorted(days, end, side="right")].copy()
+
+
+def months_between(first: np.datetime64, last: np.datetime64) -> np.ndarray:
+    """The months of both days, and those between."""
+    return np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1)
 
 
 def sessions_around(dates: np.ndarray) -> np.ndarray:

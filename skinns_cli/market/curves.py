@@ -8,7 +8,7 @@ import numpy as np
 
 from skinns_cli.market.quotes import Days, Floats
 
-DAYS_A_YEAR = 365
+DAYS_A_YEAR, SESSIONS_A_YEAR = 365, 252
 FOREVER = 10**6
 
 

@@ -44,6 +44,11 @@ def distinct_days(dates: Days) -> tuple[Days, np.ndarray]:
     return first + np.flatnonzero(counts), counts[counts > 0].astype(int)
 
 
+def dated(dates: Days, first: np.datetime64, last: np.datetime64) -> slice:
+    """The rows of sorted `dates` from one day through another."""
+    return slice(*np.searchsorted(dates, [first, last + 1]))
+
+
 def by_date(dates: Days, values: np.ndarray, wanted: Days) -> np.ndarray:
     """The value of each wanted date, all of which are among the sorted `dates`."""
     if not len(wanted):
@@ -56,6 +61,12 @@ def by_date(dates: Days, values: np.ndarray, wanted: Days) -> np.ndarray:
 def places(group: np.ndarray) -> np.ndarray:
     """Each element's position, from 0, among those of its group. `group` is sorted."""
     return np.arange(len(group)) - np.searchsorted(group, group)
+
+
+def ranges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The numbers from each start up to its end, one range after another."""
+    counts = ends - starts
+    return np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
 
 
 def medians_of_best(

@@ -33,7 +33,9 @@ def combined(days: Rows, side: str, end: np.datetime64 | None = None, spreads: b
     closed = days["next_date"] > days["date"]
     if end is not None:
         closed &= days["next_date"] < end
-    parts = [days["date"], days["prices"], days["hedges"] * closed, *[days["spreads"]] * spreads]
+    parts = [days["date"], days["prices"], days["hedges"] * closed]
+    if spreads:
+        parts.append(days["spreads"])
     content = side.encode() + b"".join(part.tobytes() for part in parts)
     return hashlib.sha256(content).hexdigest()[:16]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +14,14 @@ from numpy.typing import ArrayLike
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market import day_hashes, storage
 from skinns_cli.market.american.exercise import EarlyExercise
+from skinns_cli.market.calendar import months_between
 from skinns_cli.market.curves import Curves
+from skinns_cli.market.daily import dated
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.rows import Rows, joined, take
 from skinns_cli.market.splits import adjusted
 from skinns_cli.market.storage import DAYS, MARKET
 from skinns_cli.market.summary import DOUBTED, SUMMARY, PanelSummary
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 VIX_WEEKS = 3
 _MONTHS_CACHED = 2
@@ -78,12 +77,12 @@ class Panel:
 
     def between(self, first: Day, last: Day) -> Quotes:
         """As `month`, for the days from `first` to `last`."""
-        start, end = _day(first), _day(last) + 1
+        days = _day(first), _day(last)
         parts = []
-        for month in map(str, np.arange(start.astype("M8[M]"), (end - 1).astype("M8[M]") + 1)):
+        for month in map(str, months_between(*days)):
             if month in self.summary.month_quotes:
                 rows = self._months[month] = self.rows(month)
-                parts.append(take(rows, slice(*np.searchsorted(rows["date"], [start, end]))))
+                parts.append(take(rows, dated(rows["date"], *days)))
                 if self.folder and len(self._months) > _MONTHS_CACHED:
                     del self._months[next(iter(self._months))]
         return Quotes.join([*map(_european, parts)]) if parts else Quotes.empty()
@@ -93,11 +92,6 @@ class Panel:
         if month in self._months or self.folder is None:
             return self._months[month]
         return storage.read_month(self.folder / f"{month}.parquet", self.summary.side)
-
-    def frame(self) -> "pd.DataFrame":
-        """Every quote, with the columns of the stored files."""
-        tables = [storage.month_table(self.rows(month)) for month in self.summary.month_quotes]
-        return pa.concat_tables(tables, promote_options="default").to_pandas(date_as_object=False)
 
     @property
     def dates(self) -> Days:
@@ -128,8 +122,7 @@ class Panel:
         return int(days.get("read", days["quotes"]).sum())
 
     def _days_between(self, first: Day, last: Day) -> Rows:
-        ends = [_day(first), _day(last) + 1]
-        return take(self.days, slice(*np.searchsorted(self.dates, ends)))
+        return take(self.days, dated(self.dates, _day(first), _day(last)))
 
     def hash_of(self, first: Day, last: Day, *, hedges: bool = False, spreads: bool = True) -> str:
         """Changes only if the quotes from `first` to `last` do.

@@ -1,6 +1,6 @@
 """Rows of the panel, as the models and the scoring see them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import wraps
 from typing import Any, TypeVar
@@ -50,7 +50,7 @@ class Quotes:
 
     @property
     def forward(self) -> Floats:
-        return self.spot * np.exp((self.rate - self.dividend_yield) * self.maturity)
+        return forward_of(vars(self))
 
     def __len__(self) -> int:
         return len(self.date)
@@ -85,6 +85,10 @@ class Quotes:
 
 
 _FIELDS = fields(Quotes)
+
+
+def forward_of(rows: Mapping[str, Floats]) -> Floats:
+    return rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
 
 
 def once_for_quotes(function: Callable[[Quotes], _T]) -> Callable[[Quotes], _T]:

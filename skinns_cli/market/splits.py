@@ -3,6 +3,7 @@
 import numpy as np
 
 from skinns_cli.market.curves import Curves
+from skinns_cli.market.daily import dated
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.rows import Rows, joined, take
 
@@ -58,7 +59,5 @@ def adjusted(closes: Curves, splits: Curves) -> Curves:
 
 def _day(sides: list[Rows], date: np.datetime64) -> Rows:
     names = set.intersection({"key", "strike", "cfadj"}, *map(set, sides))
-    days = [slice(*np.searchsorted(rows["date"], [date, date + 1])) for rows in sides]
-    return joined(
-        [take({n: rows[n] for n in names}, day) for rows, day in zip(sides, days, strict=True)]
-    )
+    days = [take({n: rows[n] for n in names}, dated(rows["date"], date, date)) for rows in sides]
+    return joined(days)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from skinns_cli.market.curves import Curves
-from skinns_cli.market.quotes import Quotes
+from skinns_cli.market.quotes import Quotes, forward_of
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import STUDIED, Sides
 
@@ -23,10 +23,9 @@ COLUMNS = [field.name for field in fields(Quotes) if field.name != "is_put"]
 
 def month_table(rows: Rows) -> pa.Table:
     """`rows` have `put`, `am` and the `COLUMNS`, with the prices as quoted."""
-    forward = rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
     flags = {"am_settlement": rows["am"], "side": side_column(rows["put"])}
     given = {name: rows[name] for name in COLUMNS if name in rows}
-    return pa.table(given | {"forward": forward} | flags)
+    return pa.table(given | {"forward": forward_of(rows)} | flags)
 
 
 def write_month(rows: Rows, target: Path | IO[bytes], compression: str = "lz4") -> None:

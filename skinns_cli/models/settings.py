@@ -10,7 +10,7 @@ from skinns_cli.estimation.calibration_settings import CalibrationSettings
 from skinns_cli.estimation.inference.settings import InferenceSettings
 from skinns_cli.estimation.recipes import RecipeName, RecipeSettings
 from skinns_cli.estimation.settings import TrainingSettings
-from skinns_cli.market.settings import TrainingFilters
+from skinns_cli.market.filter_settings import TrainingFilters
 from skinns_cli.models.frontier_settings import FrontierSettings
 from skinns_cli.surrogates.settings import SurrogateSettings
 

@@ -9,7 +9,7 @@ from skinns_cli.common.manifest import Manifest
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.store import RollingFits
-from skinns_cli.market.settings import TrainingFilters
+from skinns_cli.market.filter_settings import TrainingFilters
 from skinns_cli.pipeline.options import OptionConfig, OptionStudy
 from skinns_cli.pipeline.study import Request
 from skinns_cli.study.folder import SURFACES, StudyFolder

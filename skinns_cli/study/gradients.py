@@ -10,6 +10,7 @@ from skinns_cli.estimation.objective import backpropagate
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.estimation.training import train
 from skinns_cli.execution.store import Record
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.rows import joined
 from skinns_cli.models import penalties
@@ -59,7 +60,7 @@ def _noisy_cross_section() -> History:
     days = np.sort(random.integers(8, 365, _QUOTES))
     strike = random.uniform(0.7, 1.3, _QUOTES)
     quotes = Quotes(
-        date, date + days, strike, ones, days / 365, ones * 0.03, ones * 0, ones * np.nan
+        date, date + days, strike, ones, days / DAYS_A_YEAR, ones * 0.03, ones * 0, ones * np.nan
     )
     exact = black_scholes_call(contracts_of(quotes), torch.tensor(_VOLATILITY)).numpy()
     quotes = replace(quotes, mid=exact + random.normal(0, _NOISE, _QUOTES))

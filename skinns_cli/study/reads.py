@@ -25,10 +25,8 @@ class Reads(BaseModel):
 
     def first_day(self, split: Split, panel: Panel) -> np.datetime64:
         """The earliest whose quotes reach the fit or a prediction."""
-        first = split.train.first
-        if self.history_months:
-            month = split.train.last.astype("M8[M]") - (self.history_months - 1)
-            first = month.astype("M8[D]")
+        months = self.history_months
+        first = split.history_start(months) if months else split.train.first
         if self.lookback_days and split.tests:
             tested = int(np.searchsorted(panel.dates, split.tests[min(split.tests)].first))
             first = min(first, panel.dates[max(tested - self.lookback_days, 0)])

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from skinns_cli.market.contracts import MORNING, contract_keys, equal_keys, listing_keys
+from skinns_cli.market.contracts import contract_keys, equal_keys, listing_keys
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.daily import places
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.reading.books import MARKET, OptionBook, read_book
+from skinns_cli.market.reading.clock import MORNING
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DateOrder, Side
 from skinns_cli.market.sources import Source

@@ -18,6 +18,7 @@ from skinns_cli.pricing.american.options import AmericanOptions, CashDividends
 from skinns_cli.pricing.black_scholes import black_scholes_call, black_scholes_delta
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.split import Selector
+from tests.market.vendor_files import frame_of
 from tests.pricing.quantlib_american import option
 
 DATE, RATE, VOLATILITY = pd.Timestamp("2024-01-02"), 0.05, 0.25
@@ -82,14 +83,14 @@ def test_a_style_that_cannot_be_told_and_would_matter_is_asked_for():
 
 @pytest.mark.parametrize("dividend_yield", [0.0, 0.03, 0.3])  # the last is hard to borrow
 def test_forwards_and_rates_allow_for_early_exercise(dividend_yield):
-    found = panel(chain(dividend_yield=dividend_yield)).frame()
+    found = frame_of(panel(chain(dividend_yield=dividend_yield)))
     true = 100 * np.exp((RATE - dividend_yield) * found.maturity)
     np.testing.assert_allclose(found.forward, true, rtol=1e-3 if dividend_yield > 0.1 else 1e-4)
     np.testing.assert_allclose(found.rate[found.maturity > 0.4], RATE, atol=0.004)
 
 
 def test_a_close_taken_early_is_not_mistaken_for_a_yield():
-    on_time, early = (panel(chain().assign(spot=spot)).frame() for spot in (100.0, 100.4))
+    on_time, early = (frame_of(panel(chain().assign(spot=spot))) for spot in (100.0, 100.4))
     np.testing.assert_allclose(early.premium, on_time.premium, atol=1e-6)
 
 
@@ -161,7 +162,7 @@ def test_an_undeclared_dividend_is_projected_and_never_looked_up():
 
 def test_options_on_vix_take_their_parity_forwards_or_are_refused():
     quotes = chain(False, dividend_yield=-0.6, days=(15, 43, 78)).assign(ticker="VIX")
-    found = panel(quotes).frame()
+    found = frame_of(panel(quotes))
     np.testing.assert_allclose(found.forward, 100 * np.exp(0.65 * found.maturity), rtol=1e-4)
     with pytest.raises(UserError, match=r"Set data\.forward to parity"):
         panel_of(quotes, DataSettings(rates=RATE, dividends=0))

@@ -13,7 +13,7 @@ from skinns_cli.market.excerpt import excerpt
 from skinns_cli.market.ingest import panel_of
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
-from tests.market.vendor_files import counts
+from tests.market.vendor_files import counts, frame_of
 
 DAY = pd.Timestamp("2024-03-12")
 
@@ -64,7 +64,7 @@ def test_one_side_keeps_every_quote_and_its_own_market():
     table = calls(chain()).drop(columns="side")
     table = pd.concat([table, calls(chain(days=[60], spot=100.5)).drop(columns="side")])
     panel = one_day(table)
-    found, table = panel.frame(), table.sort_values(["maturity", "strike"])
+    found, table = frame_of(panel), table.sort_values(["maturity", "strike"])
     assert panel.summary.side == "call"
     for name in ("maturity", "strike", "spot", "rate", "dividend_yield", "bid"):
         np.testing.assert_allclose(found[name], table[name], atol=1e-8)
@@ -73,9 +73,9 @@ def test_one_side_keeps_every_quote_and_its_own_market():
 @pytest.mark.parametrize("side", ["both", "otm", "call"])
 def test_a_panel_reads_back_as_itself(side):
     table = listed(chain(days=(2, 30, 365))).assign(spot=100.5)
-    first = one_day(table, side=side).frame()
+    first = frame_of(one_day(table, side=side))
     assert first.dividend_yield.max() > 0.9
-    again = one_day(first, side=side).frame()
+    again = frame_of(one_day(first, side=side))
     pd.testing.assert_frame_equal(again, first, rtol=1e-4)
 
 
@@ -143,7 +143,7 @@ def test_contracts_from_before_a_split_are_set_aside(ratio):
     strikes = strikes[(strikes < 50) | (strikes > 180)]
     old = chain(days[1:], 100.0 * ratio, strikes, 0.5).assign(spot=100.0)
     panel = one_day(listed(pd.concat([fresh, old[old.bid > 0.05]])))
-    quotes, clean = panel.frame(), one_day(listed(fresh)).frame()
+    quotes, clean = frame_of(panel), frame_of(one_day(listed(fresh)))
     pd.testing.assert_frame_equal(quotes, clean, rtol=1e-6)
     assert panel.lost(DAY, DAY)["stale"] > 10
 

@@ -7,9 +7,10 @@ from pydantic import ValidationError
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import trading_days
+from skinns_cli.market.filter_settings import Filters, TrainingFilters
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.parity import puts_as_calls
-from skinns_cli.market.settings import DataSettings, Filters, TrainingFilters
+from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.hedging import scaled_gains
 from tests.market.vendor_files import YIELD, counts, market, run
 

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.special import ndtr
 
 from skinns_cli.market.ingest import ingest
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.settings import DataSettings
+from skinns_cli.market.storage import month_table
 
 # Good Friday, 21 March 2008, and a month's end fall among the dates.
 DATES = pd.to_datetime(
@@ -80,3 +82,9 @@ def yfinance_csv(table, path: Path, by_ticker=False):
     """Saves a long table of Date, Ticker and prices as `yfinance.download(...).to_csv` does."""
     wide = table.pivot(index="Date", columns="Ticker").rename_axis(columns=["Price", "Ticker"])
     (wide.swaplevel(axis=1).sort_index(axis=1) if by_ticker else wide).to_csv(path)
+
+
+def frame_of(panel):
+    """Every quote of a panel, with the columns of its stored files."""
+    tables = [month_table(panel.rows(month)) for month in panel.summary.month_quotes]
+    return pa.concat_tables(tables, promote_options="default").to_pandas(date_as_object=False)

@@ -32,6 +32,8 @@ from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.storage import COLUMNS
 from skinns_cli.market.summary import DOUBTED
 
+_COUNTS_SHOWN = 12
+
 
 def build_panel(
     settings: DataSettings,
@@ -182,9 +184,8 @@ class _Builder:
         counts = {side: self.writer.count(side) for side in self.settings.studied}
         lacking = [side for side in counts if not counts[side]]
         if lacking and (self.settings.side != "auto" or len(lacking) == len(counts)):
-            fates = ", ".join(
-                "{rows:,} {reason} in {year}".format(**count) for count in self.tally.by_year()[:12]
-            )
+            shown = self.tally.by_year()[:_COUNTS_SHOWN]
+            fates = ", ".join("{rows:,} {reason} in {year}".format(**count) for count in shown)
             hint = " An implied yield needs calls and puts on an earlier day."
             raise UserError(
                 f"No {' or '.join(lacking)} in {named(self.sources.quotes)} is left ({fates}). "

@@ -11,6 +11,7 @@ from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.building.periods import Period
 from skinns_cli.market.cleaning import checks, misread
 from skinns_cli.market.cleaning.bad_days import BadDay
+from skinns_cli.market.cleaning.duplicates import check_assumed_side, duplicates
 from skinns_cli.market.reading.chains import Chains, is_other_side
 from skinns_cli.market.rows import Rows, take
 from skinns_cli.market.settings import DataSettings, Side
@@ -63,10 +64,10 @@ class UsableQuotes:
     def _without_repeats(self, sides: dict[Side, Rows]) -> dict[Side, Rows]:
         origins = self.chains.origins
         for side in self.settings.studied:
-            contracts.check_assumed_side(sides[side], side == "put", origins)
+            check_assumed_side(sides[side], side == "put", origins)
             while True:
                 try:
-                    repeated, twins = contracts.duplicates(sides[side], origins)
+                    repeated, twins = duplicates(sides[side], origins)
                     break
                 except BadDay as fault:
                     self.dates.bad.refuse_or_note(fault)

@@ -22,9 +22,7 @@ from skinns_cli.market.contracts import expiry_ids
 from skinns_cli.market.curves import DAYS_A_YEAR, FOREVER, Curves
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.reading.series import RATE_AGE, YIELD_AGE, SeriesReader
-from skinns_cli.market.reading.stock_tables import (
-    exercise_style,
-)
+from skinns_cli.market.reading.stock_tables import exercise_style
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.sources import Sources, named
 from skinns_cli.market.underlying import Underlying

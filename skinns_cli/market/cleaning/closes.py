@@ -9,13 +9,8 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.cleaning.bad_days import excluding
 from skinns_cli.market.cleaning.checks import paired
-from skinns_cli.market.cleaning.implied import (
-    SESSIONS_A_YEAR,
-    StrikePairs,
-    present_values,
-    years_of,
-)
-from skinns_cli.market.curves import runs
+from skinns_cli.market.cleaning.implied import StrikePairs, present_values, years_of
+from skinns_cli.market.curves import SESSIONS_A_YEAR, runs
 from skinns_cli.market.daily import DayIndex, medians_of_best
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.market.rows import Rows, take

@@ -6,9 +6,11 @@ import numpy as np
 
 from skinns_cli.market.cleaning.outliers import REASONS
 from skinns_cli.market.daily import DayIndex
+from skinns_cli.market.filter_settings import Filters
+from skinns_cli.market.quotes import forward_of
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.rows import Rows
-from skinns_cli.market.settings import DataSettings, Filters, Side
+from skinns_cli.market.settings import OTHER_SIDE, DataSettings, Side
 
 _OTHER_SIDE_SHARE = 0.25
 NEEDS = {
@@ -33,9 +35,8 @@ def rejections(
     yield "maturity", (rows["days"] <= filters.min_days) | (rows["days"] >= filters.max_days)
     yield "no implied yield", np.isnan(rows["dividend_yield"])
     if settings.side in ("otm", "auto"):
-        forward = rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
         is_replaced = settings.side == "otm" or _has_other_side(sides, side)
-        yield "in the money", ((rows["strike"] < forward) != is_put) & is_replaced
+        yield "in the money", ((rows["strike"] < forward_of(rows)) != is_put) & is_replaced
     if "exercised" in rows:
         yield "exercise value", rows["exercised"]
     tests: dict[str, tuple[str, Callable[[float], np.ndarray]]] = {
@@ -59,7 +60,7 @@ def rejections(
 
 def _has_other_side(sides: dict[Side, Rows], side: Side) -> np.ndarray:
     """[rows]: whether the day quotes the other side in numbers comparable to this one's."""
-    index, other = DayIndex.of(sides[side]["date"]), sides["call" if side == "put" else "put"]
+    index, other = DayIndex.of(sides[side]["date"]), sides[OTHER_SIDE[side]]
     starts, ends = np.searchsorted(other["date"], [index.dates, index.dates + 1])
     return np.repeat(ends - starts >= _OTHER_SIDE_SHARE * index.counts, index.counts)
 

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skinns_cli.market.contracts import expiry_ids
-from skinns_cli.market.curves import DAYS_A_YEAR
+from skinns_cli.market.curves import DAYS_A_YEAR, SESSIONS_A_YEAR
 from skinns_cli.market.daily import DayIndex, medians_of_best
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 
-SESSIONS_A_YEAR = 252
 DEVIATIONS_A_SCALE = np.log(2) * np.sqrt(2 * np.pi)  # equates the two formulas at the money
 UNKNOWN_VOLATILITY = 0.6  # as in a crash, so that a day too thin to tell is judged leniently
 

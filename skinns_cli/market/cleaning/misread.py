@@ -13,7 +13,7 @@ from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.reading.layouts import Origin
 from skinns_cli.market.rows import Rows
-from skinns_cli.market.settings import Side
+from skinns_cli.market.settings import SIGN, Side
 
 LARGE_SHARE, FEWEST = 0.3, 5  # of a day's quotes near the spot
 _NEAR, _FAR = 1.5, 2.0  # ratios of strike and spot, either way
@@ -32,7 +32,7 @@ _UNITS = "Give prices, strikes and spot in index points, for one underlying."
 
 def impossible_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[Fault]:
     """The days whose ordered prices cannot be this side's at this spot, whatever the carry."""
-    index, sign = DayIndex.of(rows["date"]), _sign(side)
+    index, sign = DayIndex.of(rows["date"]), SIGN[side]
     at, day = index.sample
     at, day = at[near := _is_near(rows, at)], day[near]
     slope, impossible = _slopes(rows, at, sign), _are_impossible(rows, at, sign)
@@ -53,7 +53,7 @@ def depleted_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[Fau
     found = found[~is_vague(rows, found)]
     # Screening allows for a rate that is somewhat off, but a high one must be borne out.
     if len(high := np.flatnonzero(rows["rate"] > _HIGH_RATE)):
-        shortfall = _floor(rows, high, _sign(side)) - rows["mid"][high]
+        shortfall = _floor(rows, high, SIGN[side]) - rows["mid"][high]
         found = np.union1d(found, high[shortfall > _TIMING * rows["spot"][high]])
     if len(found) < FEWEST:
         return
@@ -63,13 +63,13 @@ def depleted_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[Fau
     total = np.add.reduceat(_is_near(rows, slice(None)), index.starts, dtype=int)
     for faulty in np.flatnonzero(_is_large(lost, total)):
         own = found[day == faulty]
-        cause = _likely_cause(rows, own, _sign(side))
+        cause = _likely_cause(rows, own, SIGN[side])
         yield _fault(rows, side, origins, own, lost[faulty] / total[faulty], cause)
 
 
 def without_impossible(rows: Rows, side: Side) -> Rows:
     """With NaN for each mid that is of another spot, whatever the carry."""
-    strike, spot, sign = rows["strike"], rows["spot"], _sign(side)
+    strike, spot, sign = rows["strike"], rows["spot"], SIGN[side]
     is_far = (strike > _FAR * spot) | (spot > _FAR * strike)
     is_other = is_far & (rows["mid"] < _FAR_SHARE * sign * (spot - strike))
     is_other |= _are_impossible(rows, slice(None), sign)
@@ -139,7 +139,3 @@ def _slopes(rows: Rows, at: np.ndarray, sign: int) -> np.ndarray:
     beside = expiry_ids(rows["key"][at]) == expiry_ids(rows["key"][after])
     beside &= rows["strike"][after] > rows["strike"][at]
     return sign * (rows["mid"][after] - rows["mid"][at]) * beside
-
-
-def _sign(side: Side) -> int:
-    return 1 if side == "call" else -1

@@ -17,6 +17,7 @@ NEAREST, FEWEST_NEAREST = 7, 5
 FORWARD_DEVIATIONS, FORWARD_CARRY = 0.5, 0.03  # by which the forward may be misplaced
 VOLATILITY_RATIO = 1.15  # either way, beyond the range of the nearest quotes
 RATIO_WITH_DISTANCE = 0.15  # more for each unit of log maturity or of standardised moneyness
+_ROOT_SESSIONS = 16  # roughly, from a day's deviation to a year's
 
 
 def prices_of_nearest(side: OneSide, suspects: np.ndarray, sound: NDArray[np.bool_]) -> Floats:
@@ -68,5 +69,5 @@ def _placed(side: OneSide, at: np.ndarray, day: np.ndarray) -> tuple[Floats, Flo
     asset, cash = present_values(side.rows, at)
     value = side.sign * (side.spot[day] * asset - side.rows["strike"][at] * cash)
     root = np.sqrt(years_of(side.rows["days"][at]))
-    deviations = value / (side.spot[day] * side.deviation[day] * 16 * root)
+    deviations = value / (side.spot[day] * side.deviation[day] * _ROOT_SESSIONS * root)
     return value, root, np.array([np.arcsinh(deviations), 2 * np.log(root)], np.float32)

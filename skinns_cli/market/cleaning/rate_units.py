@@ -6,12 +6,12 @@ import numpy as np
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.building.ledger import Ledger
+from skinns_cli.market.calendar import WEDNESDAY
 from skinns_cli.market.carry.forwards import Forwards
 from skinns_cli.market.carry.implied_rates import expiry_rates
 from skinns_cli.market.carry.pairs import PairedSides
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.quotes import Days
-from skinns_cli.market.reading.chains import WEDNESDAY
 from skinns_cli.market.reading.series import RATE_AGE
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.sources import named
@@ -19,6 +19,7 @@ from skinns_cli.market.sources import named
 RATE_MISMATCH = 0.08  # between the curve and put-call parity, far above any funding spread
 DOUBTFUL_RATE_MISMATCH = 0.01
 _SHORTEST_DAYS = 20
+_HIGHEST_MONEYNESS = 1.05  # beyond it, an American put's premium would bend the slope
 _LARGEST_ERROR = 0.02  # of an expiry's rate that counts as evidence
 _PAIRS = 16  # of an expiry
 _TABLE = "parity rates"
@@ -35,8 +36,8 @@ def note_parity_rates(
     """Wednesdays are enough, if there is one. `american` allows for early exercise, at a cost."""
     chosen = puts["date"].view(np.int64) % 7 == WEDNESDAY
     chosen |= every_day or not chosen.any()
-    # Above the spot, an American put's premium would bend the slope.
-    chosen &= (puts["days"] >= _SHORTEST_DAYS) & ~(puts["strike"] > 1.05 * puts["spot"])
+    chosen &= puts["days"] >= _SHORTEST_DAYS
+    chosen &= ~(puts["strike"] > _HIGHEST_MONEYNESS * puts["spot"])
     if len(sides := PairedSides(calls, puts, chosen)):
         dates, days = sides.expiries["date"], sides.expiries["days"]
         rates, errors = expiry_rates(sides.across(_PAIRS), days / DAYS_A_YEAR)

@@ -15,7 +15,7 @@ from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Days, Floats, Quotes
 from skinns_cli.market.rows import Rows, take
-from skinns_cli.market.settings import STUDIED, DataSettings, Side
+from skinns_cli.market.settings import OTHER_SIDE, SIGN, STUDIED, DataSettings, Side
 
 _VOLATILITY = "volatility"
 
@@ -49,7 +49,7 @@ class Screening:
             rows["outlier"][found.rows] = np.where(needed, REASONS.index(found.reason) + 1, -1)
         if side == next((s for s in self._settings.studied if len(sides[s]["key"])), None):
             self._ledger.add(_VOLATILITY, date=screen.index.dates, value=volatility)
-            other = sides["put" if side == "call" else "call"]
+            other = sides[OTHER_SIDE[side]]
             self.closes.add(rows, other, screen.index, screen.sign, pairs, screen.deviation)
         return outliers
 
@@ -74,7 +74,7 @@ def _described(rows: Rows, side: Side, reason: str) -> list[str]:
 
 def _screen_of(rows: Rows, side: Side) -> tuple[OneSide, StrikePairs, Floats]:
     """The rows as the rules take them, with the pairs and the daily volatility behind that."""
-    index, sign = DayIndex.of(rows["date"]), 1 if side == "call" else -1
+    index, sign = DayIndex.of(rows["date"]), SIGN[side]
     pairs = StrikePairs.of(rows, index, sign)
     volatility = pairs.daily_volatility(len(index.dates))
     return OneSide(rows, index, sign, daily_deviation(volatility)), pairs, volatility

@@ -7,6 +7,7 @@ them. But an option out of the money cannot cost more than one that is nearer to
 import numpy as np
 
 from skinns_cli.market.cleaning.one_side import OneSide
+from skinns_cli.market.daily import ranges
 from skinns_cli.market.quotes import Floats
 
 _BLOCK = 3  # quotes of an expiry; fewer are left to the rules for single quotes
@@ -44,9 +45,7 @@ def _in_doubtful_expiries(side: OneSide, off: np.ndarray, sound: np.ndarray) -> 
     mid, nearer = side.rows["mid"], (off - side.sign).clip(0, len(sound) - 1)
     rises = (mid[off] > mid[nearer] + side.noise[off]) & (side.expiry[off] == side.expiry[nearer])
     doubtful = np.union1d(side.expiry[off[rises]], side.expiry[~sound])
-    starts, ends = (np.searchsorted(side.expiry, doubtful, end) for end in ("left", "right"))
-    counts = ends - starts
-    return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+    return ranges(*(np.searchsorted(side.expiry, doubtful, end) for end in ("left", "right")))
 
 
 def _running_minimum(values: Floats, group: np.ndarray) -> Floats:

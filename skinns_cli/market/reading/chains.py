@@ -10,6 +10,7 @@ import numpy as np
 
 from skinns_cli.market.building.ledger import Ledger
 from skinns_cli.market.building.tally import READ, Tally
+from skinns_cli.market.calendar import WEDNESDAY
 from skinns_cli.market.curves import DAYS_A_YEAR, runs
 from skinns_cli.market.reading import implied_spot
 from skinns_cli.market.reading.choice import Choice
@@ -22,7 +23,6 @@ from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import Source
 from skinns_cli.market.underlying import Underlying
 
-WEDNESDAY = 6  # days since 1970, modulo 7
 _OTHER_SIDE_A_DAY = 200  # rows, enough to check the close by put-call parity
 # Each column's value in a table that lacks it, which also gives its type.
 _ALWAYS = {

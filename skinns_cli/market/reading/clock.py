@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 NEW_YORK = "America/New_York"
 OPENING, CLOSE = 9.5, 16.0  # hours
+MORNING = (CLOSE - OPENING) / 24  # days from an AM settlement to that day's close
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
 _IN_UTC = re.compile(r"(.*\d:\d\d[\d.]*)\s*(?:Z|UTC|GMT|\+00:?(?:00)?)", re.IGNORECASE)
 _CLOCK = re.compile(r"(\d?\d):(\d\d)(?::[\d.]+)?\s*([AP]M)?", re.IGNORECASE)

@@ -22,17 +22,14 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import sessions_around, settlement_dates
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.reading import symbols
-from skinns_cli.market.reading.clock import CLOSE, OPENING
+from skinns_cli.market.reading.clock import MORNING
 from skinns_cli.market.reading.identity import add_identity, add_underlying
 from skinns_cli.market.reading.layouts import EARLIER, EARLIER_HOURS, LEVEL, Origin
 from skinns_cli.market.reading.settlement import am_flags, settles_am
 from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.reading.vocabulary import FUTURES, SIDE_SPELLINGS, STYLES, side_of
 from skinns_cli.market.settings import Unit
-from skinns_cli.market.underlying import (
-    canonical,
-    is_index_root,
-)
+from skinns_cli.market.underlying import canonical, is_index_root
 
 BLANK, FUTURE = -1, -2
 LONGEST = 10  # years
@@ -155,9 +152,8 @@ def _check_days(origin: Origin, batch: Batch) -> None:
         return
     is_first = batch["date"] == batch["date"][0] if "date" in batch else True
     gaps = np.diff(np.unique(days[is_first & ~np.isnan(days)]))
-    morning = (CLOSE - OPENING) / 24
-    misses = np.abs(gaps[:, None] % 1 - [0, morning, 1 - morning, 1]).min(axis=1)
-    if not len(gaps) or misses.max() > _DAY_ROUNDING or gaps.min() < morning - _DAY_ROUNDING:
+    misses = np.abs(gaps[:, None] % 1 - [0, MORNING, 1 - MORNING, 1]).min(axis=1)
+    if not len(gaps) or misses.max() > _DAY_ROUNDING or gaps.min() < MORNING - _DAY_ROUNDING:
         remedy = "That looks like years, not days. Give years, in a column named 'maturity'."
         require(origin, batch, is_whole, "days_to_expiry", remedy)
 

@@ -8,7 +8,7 @@ import numpy as np
 from skinns_cli.common.errors import UserError, suggestion
 from skinns_cli.market.contracts import equal_keys, listing_keys
 from skinns_cli.market.curves import DAYS_A_YEAR
-from skinns_cli.market.daily import places
+from skinns_cli.market.daily import dated, places
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.reading.choice import listed
 from skinns_cli.market.reading.contract_rows import contracts_in, named_batches, require
@@ -36,8 +36,7 @@ class PredictionTable:
     def look_up(self, quotes: Quotes, window: int, horizon: int) -> Rows:
         """The `price` and `delta` of each quote of one test period, in the quotes' order."""
         name, number = ("horizon", horizon) if "horizon" in self.rows else ("window", window)
-        edges = np.searchsorted(self.rows["date"], [quotes.date[0], quotes.date[-1] + 1])
-        given = take(self.rows, slice(*edges))
+        given = take(self.rows, dated(self.rows["date"], quotes.date[0], quotes.date[-1]))
         given = take(given, given[name] == number)
         wanted = {**vars(quotes), "put": quotes.is_put}
         first = self._first_twins(wanted, quotes)

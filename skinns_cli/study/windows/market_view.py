@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from skinns_cli.market.calendar import months_between
+from skinns_cli.market.daily import dated
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
@@ -46,7 +48,7 @@ class MarketView:
 
     def keep_only(self, first: np.datetime64, last: np.datetime64) -> None:
         """Hold the months of these days in one block, of which each window is a view."""
-        months = _months_of(first, last)
+        months = months_between(first, last)
         if np.isin(months, self._block_months).all():
             return
         for cache in (self._training, self._scored_day, self._scored_days):
@@ -73,9 +75,8 @@ class MarketView:
         if needs.history_months is None:
             quotes = self._training(split.train)
         else:
-            first = last.astype("M8[M]") - (needs.history_months - 1)
-            months_back = _between(self._thinned_month, first.astype("M8[D]"), last)
-            quotes = _known_before(months_back, last + 1)
+            first = split.history_start(needs.history_months)
+            quotes = _known_before(_between(self._thinned_month, first, last), last + 1)
         series = {name: self._series(name, last + 1) for name in needs.series}
         return History(split.number, quotes, series)
 
@@ -122,13 +123,12 @@ class MarketView:
         return _known_before(self.selected(selector), selector.last + 1)
 
     def _days_of(self, selector: Selector) -> Quotes:
-        if np.isin(_months_of(selector.first, selector.last), self._block_months).all():
+        if np.isin(months_between(selector.first, selector.last), self._block_months).all():
             return self._in_block(selector)
         return _between(self.month, selector.first, selector.last)
 
     def _in_block(self, selector: Selector) -> Quotes:
-        ends = np.searchsorted(self._block.date, [selector.first, selector.last + 1])
-        return self._block[slice(*ends)]
+        return self._block[dated(self._block.date, selector.first, selector.last)]
 
     def _rows(self, selector: Selector) -> np.ndarray:
         """Those of the day's rows that lie on the selector's side of its hold-out."""
@@ -166,15 +166,11 @@ class MarketView:
         return DailySeries(*self.panel.series(name, end - 1))
 
 
-def _months_of(first: np.datetime64, last: np.datetime64) -> np.ndarray:
-    return np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1)
-
-
 def _between(
     read: Callable[[np.datetime64], Quotes], first: np.datetime64, last: np.datetime64
 ) -> Quotes:
-    months = map(read, _months_of(first, last))
-    parts = [quotes[slice(*np.searchsorted(quotes.date, [first, last + 1]))] for quotes in months]
+    months = map(read, months_between(first, last))
+    parts = [quotes[dated(quotes.date, first, last)] for quotes in months]
     return parts[0] if len(parts) == 1 else Quotes.join(parts)
 
 

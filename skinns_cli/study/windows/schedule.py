@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from skinns_cli.market.calendar import months_between, trading_days
+from skinns_cli.market.daily import dated
 from skinns_cli.market.panel import Panel
 from skinns_cli.study.settings import ScheduleSettings
 from skinns_cli.study.windows.split import Holdout, Selector, Split
@@ -22,8 +24,8 @@ def splits_of(panel: Panel, settings: ScheduleSettings) -> dict[int, Split]:
 def _monthly_splits(panel: Panel, settings: ScheduleSettings) -> Iterable[Split]:
     """Numbered by month from the sample's start. A gap in the data leaves a gap in the numbers."""
     summary = panel.summary
-    first, last = (np.datetime64(day, "M") for day in (summary.first_date, summary.last_date))
-    for number, start in enumerate(np.arange(first, last + 1), start=1):
+    months = months_between(np.datetime64(summary.first_date), np.datetime64(summary.last_date))
+    for number, start in enumerate(months, start=1):
         end = start + settings.train_months - 1
         needed = np.arange(start, end + HORIZONS[-1] + 1)
         if all(str(month) in summary.month_quotes for month in needed):
@@ -48,8 +50,6 @@ def _daily_splits(panel: Panel, settings: ScheduleSettings) -> Iterable[Split]:
 
 def _days_later(dates: np.ndarray, ahead: int) -> np.ndarray:
     """The date `ahead` trading days after each, or NaT if that day has no quotes."""
-    from skinns_cli.market.calendar import trading_days  # imports pandas
-
     sessions = np.union1d(dates, trading_days(dates[0], dates[-1]))
     padded = np.append(sessions, np.full(ahead, np.datetime64("NaT")))
     later = padded[np.searchsorted(sessions, dates) + ahead]
@@ -58,8 +58,7 @@ def _days_later(dates: np.ndarray, ahead: int) -> np.ndarray:
 
 def quotes_in(panel: Panel, selector: Selector) -> int:
     """How many quotes the selector's days have, hidden or not."""
-    start, end = np.searchsorted(panel.dates, [selector.first, selector.last + 1])
-    return int(panel.day_counts[start:end].sum())
+    return int(panel.day_counts[dated(panel.dates, selector.first, selector.last)].sum())
 
 
 def block_places(windows: Iterable[int]) -> list[int]:

@@ -42,6 +42,10 @@ class Split:
             number, Selector(np.datetime64(str(first), "D"), np.datetime64(str(last), "D"))
         )
 
+    def history_start(self, months: int) -> np.datetime64:
+        """The first day of so many calendar months, of which the last ends the training."""
+        return (self.train.last.astype("M8[M]") - (months - 1)).astype("M8[D]")
+
     @property
     def last_day(self) -> np.datetime64:
         """Of testing, or else of training."""
