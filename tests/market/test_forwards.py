@@ -6,6 +6,7 @@ from scipy.special import ndtr
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.carry.forwards import implied_forwards
+from skinns_cli.market.carry.implied_rates import smooth_rates
 from skinns_cli.market.contracts import CHAIN_SHIFT
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.panel import Panel
@@ -110,3 +111,10 @@ def test_calls_alone_take_their_forwards_from_a_given_yield_or_ask_for_one(tmp_p
 def test_one_day_shows_a_rate_in_the_wrong_unit(tmp_path):
     with pytest.raises(UserError, match=r"parity in the quotes implies 0\.[12]"):
         run(tmp_path, market(DATES[:1], rate=0.002), rates=0.2)
+
+
+def test_vague_slopes_that_agree_on_a_wild_rate_are_not_believed():
+    years = np.array([0.3, 0.5, 0.7, 1.0, 1.5, 1.7])
+    dates, rates = np.full(6, "2020-01-02", "M8[D]"), np.full(6, 0.2)
+    assert smooth_rates(dates, years, rates, errors=0.04 / years**0.5).max() < 0.06
+    assert smooth_rates(dates, years, rates, errors=0.004 / years**0.5).min() > 0.19

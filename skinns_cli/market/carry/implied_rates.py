@@ -10,6 +10,7 @@ from skinns_cli.market.quotes import Days, Floats
 USUAL_RATE = 0.03  # where the quotes cannot tell, as in a chain of weeklies, and it hardly matters
 _CURVE_DEVIATIONS = np.array([0.02, 0.01, 0.01])  # of a curve's level, slope and hump
 _MISFIT = 0.001  # of a smooth curve at any one expiry
+_VAGUE = 0.01  # a standard error beyond which an expiry's faults no longer cancel
 _ROUNDS = 4
 
 
@@ -51,6 +52,8 @@ def smooth_rates(dates: Days, years: Floats, rates: Floats, errors: Floats) -> F
     index = DayIndex.of(dates)
     decay = np.exp(-years)
     basis = np.column_stack([np.ones(len(years)), decay, np.e * years * decay]) * _CURVE_DEVIATIONS
+    # Wide quotes are often stale too, and then every expiry's slope errs in the same direction.
+    errors = errors * np.hypot(1, errors / _VAGUE)
     # Cash changes hands a day or two after expiry, which at short maturities is a large share.
     variance = errors**2 + _MISFIT**2 + (USUAL_RATE / DAYS_A_YEAR / years) ** 2
     excess, weights = rates - USUAL_RATE, 1 / variance
