@@ -15,6 +15,7 @@ from skinns_cli.valuation.last_day import LastDay
 _TENORS = {"to a week": 7, "to a month": 31, "to 3 months": 92, "to a year": 366, "beyond": np.inf}
 _ROUNDING = 1e-12  # of spot, so that a price on the bid or the ask is inside
 _FEWEST_TRIPLES = 5
+_TIMING = 0.003  # of spot, by which a close and the quotes may differ
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Accuracy:
     typical_error: float  # the median size of the errors in volatility
     noise: float  # the same for the quotes: half their spread, or their scatter if that is more
     volatility: float  # the median
+    rate: float  # the median
+    below_bound: float  # the share of quotes that are clearly cheaper than any model's price
     by_tenor: dict[str, tuple[int, float, float]]  # quotes, inside and rmse_volatility
 
     @staticmethod
@@ -61,6 +64,8 @@ class Accuracy:
             typical_error=_median(abs(errors)),
             noise=np.fmax(half_spread, _scatter(errors, quoted.quotes.maturity)),
             volatility=_median(quoted.volatility),
+            rate=_median(quotes.rate),
+            below_bound=_mean(intrinsic.numpy() - np.fmax(ask, quotes.mid / quotes.spot) > _TIMING),
             by_tenor=by_tenor,
         )
 

@@ -14,6 +14,8 @@ from skinns_cli.valuation.accuracy import Accuracy
 _PARAMETERS_NAMED = 8
 # An error is far too large if it is both this many times the noise and this share of volatility.
 _NOISES, _VOLATILITY_SHARE = 3, 0.03
+_BELOW_SHARE = 0.05
+_USUAL_RATES = (-0.02, 0.1)
 _LOST_SHARE = 0.2  # free sources' stale quotes often come to a tenth
 # A frozen fit is good for as many days as it was fitted on, within these limits.
 _SHORTEST_LIFE, _LONGEST_LIFE = 7, 92
@@ -43,6 +45,16 @@ def faults(model: Model, fit: Fit, accuracy: Accuracy | None, lost: Losses) -> I
         yield (
             f"The fit misses the quotes of {last} by typically {100 * accuracy.typical_error:.2f} "
             f"volatility points, and their own noise is {100 * accuracy.noise:.2f}. {remedy}."
+        )
+    if accuracy and accuracy.below_bound > _BELOW_SHARE:
+        yield (
+            f"{accuracy.below_bound:.0%} of the last day's quotes cost less than their lower "
+            "bound, so no model can fit them. Check the spot, the rate and the dividends."
+        )
+    if accuracy and not _USUAL_RATES[0] <= accuracy.rate <= _USUAL_RATES[1]:
+        yield (
+            f"The last day's rate, as given or as the quotes imply it, is {accuracy.rate:.1%} a "
+            "year. If that is not this market's, set data.rates to its rate, as a decimal."
         )
     if (total := sum(lost.by_reason.values())) > _LOST_SHARE * lost.read:
         count, reason = max((count, reason) for reason, count in lost.by_reason.items())

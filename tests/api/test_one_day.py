@@ -182,3 +182,11 @@ def test_a_span_states_the_error_of_its_last_day():
     assert f"{miss} points" in repr(fit) and "For that day, fit it alone" in fit.warnings[0]
     notes = " ".join(fit.price(BOOK).attrs["notes"])
     assert f"On the last day it errs by {miss} volatility points" in notes
+
+
+def test_puts_alone_say_when_their_spot_or_rate_is_likely_wrong():
+    puts = raw_chain(strikes=range(90, 111)).query("side == 'put'")
+    puts = puts.assign(rate=RATE, dividend_yield=YIELD)
+    assert not fit_options(puts).warnings
+    assert "lower bound" in " ".join(fit_options(puts.assign(spot=0.97 * SPOT)).warnings)
+    assert "is 20.0% a year" in " ".join(fit_options(puts.assign(rate=0.2)).warnings)
