@@ -150,3 +150,10 @@ def test_a_book_holds_only_the_fits_underlying(tmp_path):
     read(tmp_path, named_by(chain("AAA")))
     with pytest.raises(UserError, match=r"underlying is 'BBB'\. Others are on AAA"):
         book(ticker=["AAA", "BBB"])
+
+
+def test_a_list_may_name_more_underlyings_than_the_files_hold(tmp_path):
+    data = save({"opprcd": named_by(chain("AAA"), "ticker")}, tmp_path / "data")
+    found = divide(DataSettings(source=data, secid=["AAA", "BBB"]), tmp_path / "copies")
+    assert list(found.settings) == ["AAA"] and [name for name, _ in found.refusals] == ["BBB"]
+    assert found.settings["AAA"].quotes

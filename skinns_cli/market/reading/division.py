@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_stamps, write_text
 from skinns_cli.common.settings import fingerprint
-from skinns_cli.market.reading.choice import listed
+from skinns_cli.market.reading.choice import listed, unmatched
 from skinns_cli.market.reading.layouts import Origin, open_quotes
 from skinns_cli.market.reading.partition import file_name, held_in, partition
 from skinns_cli.market.reading.tables import open_tables
@@ -53,7 +53,10 @@ def divide(settings: DataSettings, folder: Path) -> Underlyings:
     quotes = [_division(path, "quotes", settings, folder) for path in sources.quotes]
     refusals = [("", division.refusal) for division in quotes if division.refusal]
     readable = [division.source for division in quotes if not division.refusal]
-    if len(aliases := _aliases(quotes)) <= 1:
+    aliases = _aliases(quotes)
+    if not aliases and len(settings.underlyings) > 1:
+        raise unmatched(listed(settings.underlyings), "the quotes have no")
+    if len(aliases) <= 1 and len(settings.underlyings) <= 1:
         name = next(iter(aliases), None) or "".join(settings.underlyings[:1]) or UNNAMED
         whole = settings.model_copy(update={"quotes": readable}) if refusals else settings
         return Underlyings({name: whole} if readable else {}, refusals)
