@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from skinns_cli.market.underlying import UNNAMED
 from skinns_cli.report.publish import Publisher
 from skinns_cli.report.surface import figures, tables
 from skinns_cli.report.surface.days import Days, Quoted
@@ -61,7 +62,7 @@ def _sample(days: Days) -> str:
     names, dates = list(days.quality["underlying"].unique()), days.quality["date"]
     who = joined(names) if len(names) <= MOST_NAMED else counted(len(names), "underlying")
     ends = dict.fromkeys(f"{day:%Y-%m-%d}" for day in dates.agg(["min", "max"]).dropna())
-    return f"{who}, {' to '.join(ends)}"
+    return f"{who}, " * (names != [UNNAMED]) + " to ".join(ends)
 
 
 def _headline(days: Days) -> str:
@@ -88,4 +89,5 @@ def _against_vix(days: Days, vix: pd.Series, publisher: Publisher) -> str:
     if both.empty:
         return ""
     distance = (both["index"] - both["vix"]).abs().median()
-    return f"The index of {name} lies a median of {distance:.2f} points from VIX."
+    subject = "Our index" if name == UNNAMED else f"The index of {name}"
+    return f"{subject} lies a median of {distance:.2f} points from VIX."
