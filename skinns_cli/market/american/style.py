@@ -110,7 +110,7 @@ class ExerciseStyle:
             return _Verdict("european", "the quotes keep a parity that American ones would not")
         if below > _OFTEN and not is_stock:
             return _LIE_BELOW
-        if "dividend_yield" in calls and not self._presumed:
+        if "dividend_yield" in calls and not self._presumed and not _rest_on_value(puts):
             return _Verdict("european", "the quotes come with a yield, as an index's do")
         is_tie = european > 1 and american < _TIE_RATIO * european
         if is_tie and not self._presumed and calls["spot"][0] < _STOCK_PRICE:
@@ -154,12 +154,20 @@ def _by_column(calls: Rows, puts: Rows) -> _Verdict | None:
 
 def _below(calls: Rows, puts: Rows) -> float:
     """The share of long options without time value that cost clearly less than exercise yields."""
-    below = at_value = 0
-    for rows, sign in ((calls, 1), (puts, -1)):
-        value = sign * (rows["spot"] - rows["strike"])
-        deep = np.flatnonzero((rows["days"] > _LONG_DAYS) & (value > 0.05 * rows["spot"]))
-        short = (value[deep] - np.fmax(rows["ask"][deep], rows["mid"][deep])) / rows["spot"][deep]
-        below += int(np.count_nonzero(short > 2 * _MATERIAL))
-        gaps = np.abs(value[deep] - rows["mid"][deep]) / rows["spot"][deep]
-        at_value += int(np.count_nonzero(gaps < _MATERIAL))
+    below, at_value = np.add(_below_and_at_value(calls, 1), _below_and_at_value(puts, -1))
     return below / (below + at_value) if below >= _FEWEST_BELOW else 0.0
+
+
+def _rest_on_value(puts: Rows) -> bool:
+    """Whether deep puts fall to their exercise value and no further, as American ones do."""
+    below, at_value = _below_and_at_value(puts, -1)
+    return not below and at_value >= _FEWEST_BELOW
+
+
+def _below_and_at_value(rows: Rows, sign: int) -> tuple[int, int]:
+    """How many long options deep in the money cost less than exercise yields, and just that."""
+    value = sign * (rows["spot"] - rows["strike"])
+    deep = np.flatnonzero((rows["days"] > _LONG_DAYS) & (value > 0.05 * rows["spot"]))
+    short = (value[deep] - np.fmax(rows["ask"][deep], rows["mid"][deep])) / rows["spot"][deep]
+    gaps = np.abs(value[deep] - rows["mid"][deep]) / rows["spot"][deep]
+    return int(np.count_nonzero(short > 2 * _MATERIAL)), int(np.count_nonzero(gaps < _MATERIAL))
