@@ -18,7 +18,8 @@ from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.settings import ScheduleSettings
 from skinns_cli.study.windows.market_view import MarketView
-from skinns_cli.study.windows.schedule import BLOCK_SIZE, HORIZONS, splits_of
+from skinns_cli.study.windows.schedule import BLOCK_SIZE, splits_of
+from skinns_cli.study.windows.split import HORIZONS
 
 # The fastest of XLA's settings that were tried. It reads them once, when it starts.
 _XLA_FLAGS = (

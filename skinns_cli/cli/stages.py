@@ -10,6 +10,7 @@ from typer import Option
 from skinns_cli.cli import options
 from skinns_cli.cli.imports import uncollected
 from skinns_cli.common.errors import UserError
+from skinns_cli.common.manifest import MANIFEST
 from skinns_cli.pipeline.progress import ConsoleProgress
 
 if TYPE_CHECKING:
@@ -143,7 +144,7 @@ def surface(
 ) -> None:
     """Fit each day of each underlying, and write its surface, moments and forwards."""
     output = output or (None if config else Path("outputs", "surfaces"))
-    if output and not (config or data or assignments or (output / "manifest.json").exists()):
+    if output and not (config or data or assignments or (output / MANIFEST).exists()):
         raise UserError("Name the quotes with --data, as a file or a folder.")
     study = _open("surface", config, data, output, assignments, device=device)
     days = windows or f"{first or ''}..{last or ''}"
@@ -202,7 +203,7 @@ def status(config: options.Config = None, output: options.Output = None) -> None
 
     root = configuration.output_folder(config, output)
     logs = root / "slurm"
-    if logs.is_dir() and not (root / "manifest.json").exists():
+    if logs.is_dir() and not (root / MANIFEST).exists():
         print(f"Preparation has not finished. Its log is in {logs}.")
     elif (found := runner.status(_open(None, None, None, root, None))).windows:
         print("\n".join(found.lines()))
@@ -229,7 +230,7 @@ def prepare(
 
 
 def _unless_remembered(config: str, output: Path | None) -> str | None:
-    return None if output and (output / "manifest.json").exists() else config
+    return None if output and (output / MANIFEST).exists() else config
 
 
 def _open(

@@ -10,6 +10,8 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import write_text
 
 FORMAT_VERSION = 3
+MANIFEST = "manifest.json"
+PREPARE_LOCK = ".prepare.lock"  # held by whoever writes the manifest or a panel
 _PACKAGES = ("skinns", "torch", "numpy", "scipy", "pandas", "pyarrow")
 
 
@@ -20,7 +22,7 @@ def read_manifest(output: Path, experiment: str | None = None) -> Manifest | Non
     """None for a new folder. `experiment` is the command that the folder must belong to."""
     if output.is_file():
         raise UserError(f"--output is {output}, which is a file. Name a folder.")
-    path = output / "manifest.json"
+    path = output / MANIFEST
     if not path.exists():
         return None
     try:
@@ -59,5 +61,5 @@ def write_manifest(output: Path, experiment: str, content: Manifest) -> Manifest
         "packages": _versions(),
     }
     manifest |= {key: value for key, value in content.items() if key not in manifest}
-    write_text(output / "manifest.json", json.dumps(manifest, indent=1) + "\n")
+    write_text(output / MANIFEST, json.dumps(manifest, indent=1) + "\n")
     return manifest

@@ -1,10 +1,12 @@
 """The cases of a daily study: each is one hold-out at one horizon, under one set of settings."""
 
+from typing import get_args
+
 import pandas as pd
 
-from skinns_cli.evaluation.underlyings import UNDERLYING
+from skinns_cli.study.settings import UNDERLYING
+from skinns_cli.study.windows.split import HoldoutName
 
-HOLDOUTS = ("strikes", "wings", "long", "short", "few", "none")
 # A sweep of these makes other cases. A sweep of anything else makes variations of one.
 _SCHEDULE = ("", "schedule", "schedule.holdout", "schedule.quotes", "schedule.days_ahead")
 
@@ -19,7 +21,7 @@ def cases_of(runs: pd.DataFrame, losses: pd.DataFrame) -> pd.DataFrame:
         choice=cases["value"].where(is_variation, ""),
         few_quotes=cases["few_quotes"].where(cases["holdout"] == "few", 0),
         variation=cases["run"].where(is_variation, -1),
-        place=cases["holdout"].map(HOLDOUTS.index),
+        place=cases["holdout"].map(get_args(HoldoutName).index),
     ).sort_values(["variation", "place", "few_quotes", "horizon", "run"])
     names = [
         " ".join(filter(None, [case.holdout, str(case.few_quotes or case.horizon or "")]))

@@ -7,10 +7,10 @@ import pandas as pd
 
 from skinns_cli.evaluation import sample
 from skinns_cli.evaluation.comparisons import SUMMARY_COLUMNS, against_baseline
-from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.significance import confidence_p_values
+from skinns_cli.study.windows.split import HORIZONS
 
 # metric: (sum of squares, count)
 BUCKET_SUMS = {

@@ -1,6 +1,5 @@
 """The paper's models, in the order and the groups of its tables, and the losses that it tests."""
 
-HORIZONS = (1, 2)  # the first and the second month after training
 METRICS = ("rmse", "hedge_error")
 STRUCTURAL = ("BSM", "ABSM", "HSV", "HSVJ")
 LEADING_NETWORKS = ("NN", "NN+Bnd")

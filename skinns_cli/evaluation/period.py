@@ -6,9 +6,9 @@ from functools import partial
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.study.results.tables import StudyResults
+from skinns_cli.study.windows.split import HORIZONS
 
 
 def in_period(dates: pd.Series, settings: EvaluationSettings) -> pd.Series:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from skinns_cli.evaluation.paper import HORIZONS
+from skinns_cli.study.windows.split import HORIZONS
 
 TESTED_METRICS = ("rmse", "rmse_volatility", "hedge_error", "mshe")
 PRICING_METRICS = ("rmse", "rmse_points", "rmse_volatility")

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.evaluation.comparisons import SUMMARY_COLUMNS, against_baseline
-from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.sample import TESTED_METRICS, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
-from skinns_cli.evaluation.underlyings import UNDERLYING
+from skinns_cli.study.settings import UNDERLYING
+from skinns_cli.study.windows.split import HORIZONS
 
 COLUMNS = f"setting choice {SUMMARY_COLUMNS} shared_months first_month last_month"
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from skinns_cli.evaluation.comparisons import SUMMARY_COLUMNS
 from skinns_cli.evaluation.sample import LossMatrix, shared, stack
+from skinns_cli.study.settings import UNDERLYING
 
-UNDERLYING = "data.secid"
 POOLED = ""  # in place of an underlying's name
 METRICS = ("rmse", "rmse_volatility")
 

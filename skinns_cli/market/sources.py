@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Union
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.common.manifest import MANIFEST
 from skinns_cli.common.settings import paths_in
 from skinns_cli.market.settings import DataSettings
+from skinns_cli.market.summary import SUMMARY
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,9 +86,9 @@ def _other_tables(folder: Path | None, settings: DataSettings) -> list[Path]:
         return []
     taken = {path.resolve() for path in paths_in(settings.model_dump(exclude={"source"}))}
     # An output folder may lie inside the data folder, or be that folder.
-    outputs = {path.parent for path in folder.rglob("manifest.json")}
+    outputs = {path.parent for path in folder.rglob(MANIFEST)}
     taken |= {path.resolve() for output in outputs for path in output.iterdir() if path.is_dir()}
-    taken |= {path.parent.resolve() for path in folder.rglob("_summary.json")}
+    taken |= {path.parent.resolve() for path in folder.rglob(SUMMARY)}
     return [
         file
         for entry in sorted(folder.iterdir())

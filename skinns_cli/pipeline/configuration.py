@@ -17,7 +17,7 @@ from skinns_cli.common.config import (
     with_absolute_paths,
 )
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.manifest import existing_manifest, read_manifest
+from skinns_cli.common.manifest import MANIFEST, existing_manifest, read_manifest
 from skinns_cli.common.settings import paths_in
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pipeline.options import OptionStudy
@@ -85,7 +85,7 @@ def open_study(kind: type[S], config: str | None, output: Path | None, changes: 
     if config is None:
         migrate(root)
         tree = changed(kind.settings_class, _remembered(kind, root), changes)
-        return kind.of(root, settings_from(tree, root / "manifest.json"))
+        return kind.of(root, settings_from(tree, root / MANIFEST))
     read_manifest(root, kind.command)
     path = find_config(config)
     tree = overridden(overridden({}, read_config(path)), changes)
@@ -100,7 +100,7 @@ def open_study(kind: type[S], config: str | None, output: Path | None, changes: 
 def _remembered(kind: type[Study], root: Path) -> Tree:
     """The folder's settings, but for defaults that the user did not choose."""
     manifest = existing_manifest(root, kind.command)
-    stored = validated(kind.settings_class, manifest["settings"], str(root / "manifest.json"))
+    stored = validated(kind.settings_class, manifest["settings"], str(root / MANIFEST))
     return overridden(stored.model_dump(mode="json", exclude_defaults=True), manifest["chosen"])
 
 

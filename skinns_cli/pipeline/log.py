@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.common.manifest import MANIFEST
 from skinns_cli.execution.progress import Progress, clock
 
 LOG = "skinns.log"
@@ -39,7 +40,7 @@ class _LoggedProgress(Progress):
         """Lines wait until the folder has a manifest, as until then it is not known to be ours."""
         start = f"{datetime.now():%Y-%m-%d %H:%M:%S} [{platform.node()} {os.getpid()}]"
         self._waiting += [f"{start} {line}\n" for line in message.splitlines()]
-        if (self._root / "manifest.json").exists():
+        if (self._root / MANIFEST).exists():
             # A full disk must be reported by the work that it stops, not by the log.
             with suppress(OSError), (self._root / LOG).open("a", encoding="utf-8") as file:
                 file.write("".join(self._waiting))

@@ -20,7 +20,13 @@ from skinns_cli.market.sources import locate
 from skinns_cli.pipeline.study import Request, Study
 from skinns_cli.study.folder import EXPERIMENT, StudyFolder
 from skinns_cli.study.planning.prepare import prepare_span, prepare_study
-from skinns_cli.study.settings import ScheduleSettings, StudySettings, parse_windows, sweep_points
+from skinns_cli.study.settings import (
+    UNDERLYING,
+    ScheduleSettings,
+    StudySettings,
+    parse_windows,
+    sweep_points,
+)
 from skinns_cli.study.windows.span import Span
 
 _WORKER_COST = 30  # a few fits of a span are done before a worker would have imported torch
@@ -39,7 +45,7 @@ class OptionStudy(Study):
 
     @classmethod
     def of(cls, root: Path, settings: OptionConfig) -> Self:
-        if settings.data.secid is None and (underlyings := settings.sweep.get("data.secid")):
+        if settings.data.secid is None and (underlyings := settings.sweep.get(UNDERLYING)):
             data = settings.data.model_copy(update={"secid": underlyings[0]})
             settings = settings.model_copy(update={"data": data})
         is_daily = settings.schedule.design == "daily"

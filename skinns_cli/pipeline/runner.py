@@ -8,7 +8,13 @@ from pathlib import Path
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import file_stamps, lock
 from skinns_cli.common.freshness import Stamp, code_hash
-from skinns_cli.common.manifest import Manifest, existing_manifest, read_manifest, write_manifest
+from skinns_cli.common.manifest import (
+    PREPARE_LOCK,
+    Manifest,
+    existing_manifest,
+    read_manifest,
+    write_manifest,
+)
 from skinns_cli.common.ownership import RECORD, check_unclaimed
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.batch import FitBatch, shard_of
@@ -91,7 +97,7 @@ def report(study: Study, progress: Progress, reevaluate: bool = False) -> None:
 
 def _prepare(study: Study, request: Request, progress: Progress) -> tuple[Manifest, list[FitBatch]]:
     study.check(request)
-    with lock(study.root / ".prepare.lock"):
+    with lock(study.root / PREPARE_LOCK):
         earlier = read_manifest(study.root, study.command)
         content, batches = study.plan(request, earlier, progress)
         content = _remembered(study) | {"defaults": (earlier or {}).get("defaults", {})} | content

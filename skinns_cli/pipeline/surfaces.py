@@ -10,12 +10,13 @@ from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.progress import Progress
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.filter_settings import TrainingFilters
+from skinns_cli.market.summary import LINES_SHOWN
 from skinns_cli.pipeline.options import OptionConfig, OptionStudy
 from skinns_cli.pipeline.study import Request
 from skinns_cli.study.folder import SURFACES, StudyFolder
 from skinns_cli.study.settings import ScheduleSettings, Variant
 from skinns_cli.study.windows.span import Span
-from skinns_cli.surface_study.folder import LINES_SHOWN, refused, unfitted
+from skinns_cli.surface_study.folder import refused, unfitted
 
 _EVERY_DAY = ScheduleSettings(design="daily", holdout="none", days_ahead=())
 _UNUSED = ("schedule", "sweep", "windows", "external", "predictions", "gradient_experiment")

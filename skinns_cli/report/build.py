@@ -1,6 +1,5 @@
 """From the results folder to the report: which tables and figures there are, and the page."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +11,11 @@ from skinns_cli.report.appendix import appendix
 from skinns_cli.report.daily.page import build_daily_report
 from skinns_cli.report.drawing import Drawing
 from skinns_cli.report.figures import design, errors, parameters
-from skinns_cli.report.publish import Publisher
+from skinns_cli.report.publish import Entries, Entry, Publisher
 from skinns_cli.report.table import ReportTable
 from skinns_cli.report.tables import levels, models, pairwise, regressions, sweep
 from skinns_cli.report.tables.optional import OPTIONAL_TABLES
 
-TableEntry = tuple[str, Callable[[Results], ReportTable]]
 SUBJECTS = {
     "rmse": "Pricing",
     "rmse_volatility": "Pricing in implied volatility",
@@ -26,19 +24,19 @@ SUBJECTS = {
 }
 
 
-def _matrix(test: str, metric: str, horizon: int) -> TableEntry:
+def _matrix(test: str, metric: str, horizon: int) -> Entry[Results, ReportTable]:
     tests = {"dm": "Diebold-Mariano", "wilcoxon": "Wilcoxon"}[test]
     build = partial(pairwise.main_matrix, test=test, metric=metric, horizon=horizon)
     return f"{SUBJECTS[metric]} at horizon {horizon}: {tests} tests", build
 
 
-def _gains(horizon: int, group: str = WHOLE_SAMPLE) -> TableEntry:
+def _gains(horizon: int, group: str = WHOLE_SAMPLE) -> Entry[Results, ReportTable]:
     months = "" if group == WHOLE_SAMPLE else f", {group} volatility"
     build = partial(regressions.gains, horizon=horizon, group=group)
     return f"Pricing gains and VIX at horizon {horizon}{months}", build
 
 
-PAPER_TABLES: dict[str, TableEntry] = {
+PAPER_TABLES: Entries[Results, ReportTable] = {
     "table_01": ("The neural-network models", models.model_list),
     "table_02": _matrix("dm", "rmse", 1),
     "table_03": _matrix("dm", "rmse", 2),
@@ -68,14 +66,14 @@ PAPER_TABLES: dict[str, TableEntry] = {
     "table_22": ("High-dimensional SKINNs: Diebold-Mariano tests", pairwise.appendix_matrix),
     "table_23": ("High-dimensional SKINNs: pricing gains and VIX", regressions.appendix_gains),
 }
-LEADING_TABLES: dict[str, TableEntry] = {
+LEADING_TABLES: Entries[Results, ReportTable] = {
     "scorecard": ("The paper's claims in this study", models.scorecard),
     "error_levels": ("Mean out-of-sample errors", levels.error_levels),
     "level_and_shape": ("Level against shape", levels.level_and_shape),
     "robustness": ("Robustness of the pricing gain", sweep.robustness),
     "sensitivity": ("Sensitivity to the settings", sweep.sensitivity),
 }
-REFEREE_TABLES: dict[str, TableEntry] = {
+REFEREE_TABLES: Entries[Results, ReportTable] = {
     "frontier_tests": ("Frontier models against their rivals, by era", pairwise.frontier_tests),
     "confidence_sets": ("Model confidence sets", levels.confidence_sets),
     "errors_by_era": ("Errors by era", levels.by_era),
@@ -96,7 +94,7 @@ REFEREE_TABLES: dict[str, TableEntry] = {
     "parameter_movement": ("Parameters: bounds and distance moved", models.parameter_movement),
     "current_vix": ("Parameters and next month's VIX, given VIX", regressions.with_current_vix),
 }
-FIGURES: dict[str, tuple[str, Callable[[Results], Drawing]]] = {
+FIGURES: Entries[Results, Drawing] = {
     "errors_through_time": ("Pricing errors through time", errors.errors_through_time),
     "smiles": ("Fitted smiles against quotes", errors.smiles),
     "figure_06": ("Loss gradients of a PINN", partial(design.gradients, model="PINN")),
@@ -123,12 +121,9 @@ def build_report(results: Path, folder: Path) -> Path:
     if isinstance(study, DailyResults):
         return build_daily_report(study, folder)
     publisher = Publisher(folder, study.simulated, wording.caption(study))
-    for name, (title, table) in (PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES).items():
-        publisher.table(name, title, partial(table, study))
-    for name, (title, table) in OPTIONAL_TABLES.items():
-        publisher.table(name, title, partial(table, study), is_expected=False)
-    for name, (title, figure) in FIGURES.items():
-        publisher.figure(name, title, partial(figure, study))
+    publisher.tables(PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES, study)
+    publisher.tables(OPTIONAL_TABLES, study, is_expected=False)
+    publisher.figures(FIGURES, study)
     return publisher.page(
         "study.html",
         definitions=wording.definitions(study, "rmse", "rmse_volatility", "mshe"),

@@ -22,7 +22,7 @@ FEW_POINTS = 12
 COLOURS = ("#222222", "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
 DASHES = ("-", (0, (4, 1.5)), "-", (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2.5)), (0, (8, 2)))
 MARKERS = "osD^vPX"
-BLACK, BLUE, ORANGE, GREEN, *_ = COLOURS
+BLACK, BLUE, ORANGE = COLOURS[:3]
 GREY = "#8a8f98"
 STYLE: dict[Any, Any] = {
     "font.size": 7.5,
@@ -103,6 +103,11 @@ def date_axis(axis: Axes, dates: pd.Series | pd.Index) -> None:
     axis.xaxis.set_major_formatter(labels)
     margin = pd.Timedelta(days=0.02 * days)
     axis.set_xlim(dates.min() - margin, dates.max() + margin)
+
+
+def limit_height(axis: Axes, lowest: float, highest: float) -> None:
+    """Narrows the vertical range to within these, so that one wild value cannot flatten it."""
+    axis.set_ylim(*np.clip(axis.get_ylim(), lowest, highest))
 
 
 def shades(count: int) -> np.ndarray:

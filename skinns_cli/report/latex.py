@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from skinns_cli.report.table import Cell, Header, ReportTable, Subtable
+from skinns_cli.report.table import DAGGER, Cell, Header, ReportTable, Subtable
 
 MOST_COLUMNS = 10
 LINES_A_PAGE = 50
@@ -32,7 +32,7 @@ _SYMBOLS = {
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "\N{LESS-THAN OR EQUAL TO}": r"$\le$",
     "\N{GREATER-THAN OR EQUAL TO}": r"$\ge$",
-    "\N{DAGGER}": r"\dag{}",
+    DAGGER: r"\dag{}",
     "\N{SUPERSCRIPT TWO}": "$^2$",
     "\N{LATIN SMALL LETTER SHARP S}": r"\ss{}",
     "\N{LATIN SMALL LETTER O WITH STROKE}": r"\o{}",
@@ -221,5 +221,5 @@ def _cell(column: Header, cell: Cell) -> str:
         )
     if not cell.mark:
         return text
-    mark = "$^{" + cell.mark.replace("\N{DAGGER}", r"\dagger") + "}$"
+    mark = "$^{" + cell.mark.replace(DAGGER, r"\dagger") + "}$"
     return f"{mark}{text}" if cell.mark_on_left else rf"{text}\rlap{{{mark}}}"

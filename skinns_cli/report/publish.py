@@ -5,8 +5,9 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,6 +19,10 @@ from skinns_cli.report.table import ReportTable, Unavailable, to_csv
 from skinns_cli.report.wording import counted
 
 PAGE = "index.html"
+
+_T, _Made = TypeVar("_T"), TypeVar("_Made")
+Entry = tuple[str, Callable[[_T], _Made]]  # a title, and what builds its exhibit from the results
+Entries = dict[str, Entry[_T, _Made]]  # by file name
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,14 @@ class Publisher:
         (self.folder / f"figures/{name}.png").write_bytes(png.getvalue())
         encoded = base64.b64encode(png.getvalue()).decode()
         self.exhibits[name] = Exhibit(name, title, note=drawing.note, png=encoded)
+
+    def tables(self, entries: Entries[_T, ReportTable], of: _T, is_expected: bool = True) -> None:
+        for name, (title, build) in entries.items():
+            self.table(name, title, partial(build, of), is_expected)
+
+    def figures(self, entries: Entries[_T, Drawing], of: _T) -> None:
+        for name, (title, build) in entries.items():
+            self.figure(name, title, partial(build, of))
 
     def page(self, template: str, **context: Any) -> Path:
         """Writes the page from a template that extends base.html, and tables/all_tables.tex."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from skinns_cli.evaluation.spreadsheet import as_spreadsheet_text
 
-DASH = "\N{EN DASH}"
+DASH, DAGGER = "\N{EN DASH}", "\N{DAGGER}"
 STAR_LEVELS = (0.1, 0.05, 0.01)
 STAR_RULE = "*, ** and *** mark p-values below 10%, 5% and 1%"
 

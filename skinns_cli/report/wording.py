@@ -41,8 +41,8 @@ def caption(results: Results, months: pd.Series | None = None) -> str:
     if months is None:
         scored = results.losses[["window", "horizon"]].merge(results.windows)
         months = scored["test1_start"].where(scored["horizon"] == 1, scored["test2_start"])
-    ends = [f"{month:%B %Y}" for month in months.agg(["min", "max"])] if len(months) else []
-    return sample(results, f"test months {' to '.join(dict.fromkeys(ends)) or 'none'}")
+    ends = months.agg(["min", "max"]) if len(months) else []
+    return sample(results, f"test months {period(ends, '%B %Y') or 'none'}")
 
 
 def sample(results: BaseResults, dates: str) -> str:
@@ -132,6 +132,11 @@ def span(values: Iterable[float]) -> str:
     """The range of some counts as text: '317', or '315 to 317'."""
     numbers = sorted({int(value) for value in values}) or [0]
     return f"{numbers[0]}" if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]}"
+
+
+def period(ends: Iterable[pd.Timestamp], pattern: str = "%Y-%m-%d") -> str:
+    """'2019-04-25 to 2019-07-15', or one date if both ends read the same."""
+    return " to ".join(dict.fromkeys(end.strftime(pattern) for end in ends))
 
 
 def joined(words: Sequence[str]) -> str:

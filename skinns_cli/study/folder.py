@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from skinns_cli.common.config import validated
 from skinns_cli.common.errors import UserError
-from skinns_cli.common.manifest import Manifest, existing_manifest
+from skinns_cli.common.manifest import MANIFEST, Manifest, existing_manifest
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.store import RollingFits
 from skinns_cli.market.panel import Panel
@@ -133,7 +133,7 @@ class StudyFolder:
         own = {
             k: v for k, v in self.manifest["settings"].items() if k in StudySettings.model_fields
         }
-        return validated(StudySettings, own, str(self.root / "manifest.json"))
+        return validated(StudySettings, own, str(self.root / MANIFEST))
 
     def only_model(self) -> str:
         """The model's name, for a user who gave none."""

@@ -19,7 +19,13 @@ import pyarrow.parquet as pq
 from skinns_cli.common.config import Tree
 from skinns_cli.common.errors import UserError
 from skinns_cli.common.files import atomic, file_hash, lock
-from skinns_cli.common.manifest import FORMAT_VERSION, Manifest, read_manifest, write_manifest
+from skinns_cli.common.manifest import (
+    FORMAT_VERSION,
+    PREPARE_LOCK,
+    Manifest,
+    read_manifest,
+    write_manifest,
+)
 from skinns_cli.common.ownership import adopt, recorded
 from skinns_cli.common.settings import fingerprint
 from skinns_cli.execution.store import Arrays, StoredBlock
@@ -39,7 +45,7 @@ def migrate(root: Path, knowledge: Sequence[Path] = ()) -> None:
     """`knowledge` are the user's files, in case they have moved since the folder was made."""
     if not _is_earlier(read_manifest(root)):
         return
-    with lock(root / ".prepare.lock"):
+    with lock(root / PREPARE_LOCK):
         if (old := read_manifest(root)) and _is_earlier(old):
             content = old | {"chosen": {}, "defaults": _defaults(old)}
             content.pop("first_format", None)

@@ -13,10 +13,12 @@ from skinns_cli.common.settings import Settings, choice, comma_separated, paper
 from skinns_cli.extensions.settings import ExternalSettings
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.settings import ModelSettings
+from skinns_cli.study.windows.split import HoldoutName
 
 _MAX_WINDOW = 50_000
 
 Sweep = tuple[str, str] | None  # the setting that is changed, and its value
+UNDERLYING = "data.secid"  # a sweep of this setting is one of underlyings
 
 
 def parse_windows(text: str) -> set[int]:
@@ -48,7 +50,7 @@ class ScheduleSettings(Settings):
         "monthly", "A window is some months and the two after them, or it is one day."
     )
     train_months: int = paper(3, "Calendar months that a window trains on.", ge=1, le=120)
-    holdout: Literal["strikes", "wings", "long", "short", "few", "none"] = choice(
+    holdout: HoldoutName = choice(
         "strikes",
         "What a daily window hides and then scores: every second strike, call deltas outside "
         "0.25-0.75, over 91 days, under 60 days, all but a few, or nothing.",

@@ -17,6 +17,7 @@ from skinns_cli.models.base import Fit, History
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.study.folder import SURFACES, StudyFolder, StudyModel
 from skinns_cli.study.planning.catalogue import EXTERNAL, ModelSpec
+from skinns_cli.study.settings import UNDERLYING
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.span import Span, last_quoted
 from skinns_cli.study.windows.split import Split
@@ -79,7 +80,7 @@ def stored_fit(
 
 def _listed(folder: StudyFolder, model: str, underlying: str | None) -> list[StudyModel]:
     """The model's spans and its run under the study's own settings, for one underlying."""
-    main = [m for m in folder.listed if m.sweep is None or m.sweep[0] == "data.secid"]
+    main = [m for m in folder.listed if m.sweep is None or m.sweep[0] == UNDERLYING]
     if not (own := [listed for listed in main if listed.model == model]):
         names = [listed.model for listed in main]
         hint = suggestion(model, names) if names else "Run `skinns fit` or `skinns roll` first."

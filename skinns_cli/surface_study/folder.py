@@ -12,7 +12,6 @@ from skinns_cli.study.folder import StudyFolder, StudyModel
 from skinns_cli.study.windows.span import Span
 
 FITTED = "ok"
-LINES_SHOWN = 10
 
 
 class LeftOut(NamedTuple):

@@ -21,12 +21,12 @@ from skinns_cli.market.reading.division import Underlyings, divide
 from skinns_cli.market.reading.partition import file_name
 from skinns_cli.market.settings import DataSettings
 from skinns_cli.market.sources import locate
-from skinns_cli.market.summary import SUMMARY
+from skinns_cli.market.summary import LINES_SHOWN, SUMMARY
 from skinns_cli.study.folder import OTHER_PANELS, StudyFolder
 from skinns_cli.study.planning.panels import Panels
-from skinns_cli.study.settings import StudySettings
-from skinns_cli.study.windows.span import Span
-from skinns_cli.surface_study.folder import LINES_SHOWN, LeftOut, asked_spans, is_asked
+from skinns_cli.study.settings import UNDERLYING, StudySettings
+from skinns_cli.study.windows.span import Span, no_quotes
+from skinns_cli.surface_study.folder import LeftOut, asked_spans, is_asked
 
 if TYPE_CHECKING:
     from skinns_cli.study.planning.plan import PlannedModel
@@ -110,7 +110,7 @@ def prepare_surfaces(
         ends += [panel.summary.first_date, panel.summary.last_date, *bad]
         if len(numbers := np.flatnonzero(is_asked(spans, panel.dates)) + 1):
             planner = Planner(folder, ingest.panel_of)
-            planned += planner.run(settings, None, as_ranges(numbers), ("data.secid", name))
+            planned += planner.run(settings, None, as_ranges(numbers), (UNDERLYING, name))
     _refuse_if_empty(bool(planned), left_out, span, ends)
     closed = Span(span.first or min(ends), min(span.last or max(ends), max(ends)))
     return {
@@ -145,10 +145,7 @@ def _refuse_if_empty(has_fits: bool, left_out: list[LeftOut], span: Span, ends: 
         raise UserError(left_out[0].reason)
     if left_out:
         raise UserError("\n  ".join(["Nothing can be fitted.", *map(str, left_out[:LINES_SHOWN])]))
-    raise UserError(
-        f"There are no quotes from {span.first or 'the start'} through {span.last or 'the end'}. "
-        f"The data runs from {min(ends)} to {max(ends)}: choose --from and --through within it."
-    )
+    raise no_quotes(Span(span.first, span.last or "the end"), min(ends), max(ends))
 
 
 def _outermost(spans: list[Span]) -> list[Span]:

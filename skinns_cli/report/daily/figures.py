@@ -8,7 +8,15 @@ from matplotlib.axes import Axes
 
 from skinns_cli.report.daily.findings import Case, Findings
 from skinns_cli.report.daily.tables import DEFINITIONS, intervals
-from skinns_cli.report.drawing import GREY, Drawing, grid, legend, line_style, log_axis
+from skinns_cli.report.drawing import (
+    GREY,
+    Drawing,
+    grid,
+    legend,
+    limit_height,
+    line_style,
+    log_axis,
+)
 from skinns_cli.report.table import Unavailable
 from skinns_cli.study.buckets import DELTA_LABELS, TENOR_LABELS
 
@@ -165,5 +173,5 @@ def _draw_smile(axis: Axes, quotes: Any, styles: dict[str, dict[str, Any]]) -> d
         fitted = quotes[(quotes["model"] == model) & (quotes["model_volatility"] > 0)]
         line = fitted["moneyness"], 100 * fitted["model_volatility"]
         (entries[model],) = axis.plot(*line, color=style["color"], linestyle=style["linestyle"])
-    axis.set_ylim(*np.clip(axis.get_ylim(), 0, 160 * market["market_volatility"].max()))
+    limit_height(axis, 0, 160 * market["market_volatility"].max())
     return entries

@@ -1,6 +1,5 @@
 """Which tables and figures a daily report has, and its page."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +10,13 @@ from skinns_cli.report.appendix import appendix
 from skinns_cli.report.daily import figures, tables
 from skinns_cli.report.daily.argument import argument
 from skinns_cli.report.daily.findings import Findings
-from skinns_cli.report.publish import Publisher
+from skinns_cli.report.drawing import Drawing
+from skinns_cli.report.publish import Entries, Publisher
 from skinns_cli.report.table import ReportTable
 from skinns_cli.report.tables.optional import OPTIONAL_TABLES
 
-TableEntry = tuple[str, Callable[[Findings], ReportTable]]
 _EVERY_MODEL = partial(tables.every_model, metric=MAIN_METRIC)
-TABLES: dict[str, TableEntry] = {
+TABLES: Entries[Findings, ReportTable] = {
     "theory": ("The network, the theory and their combination", tables.theory),
     "errors": ("Every model's error", _EVERY_MODEL),
     "errors_by_delta": ("Errors by delta", partial(tables.by_bucket, dimension="delta")),
@@ -27,11 +26,11 @@ TABLES: dict[str, TableEntry] = {
     "errors_by_half": ("Every model's error in each half", partial(_EVERY_MODEL, by_half=True)),
     "price_errors": ("Errors in price", partial(tables.every_model, metric="rmse")),
 }
-_IF_ANY: dict[str, TableEntry] = {
+_IF_ANY: Entries[Findings, ReportTable] = {
     "other_theories": ("The other theories", tables.other_theories),
     "hedging_errors": ("Hedging errors", partial(tables.every_model, metric="mshe")),
 }
-FIGURES = {
+FIGURES: Entries[Findings, Drawing] = {
     "holdouts": ("Errors in each hold-out", figures.errors),
     "learning_curves": ("Learning curves", figures.learning_curves),
     "error_profiles": ("Errors by delta and maturity", figures.error_profiles),
@@ -41,15 +40,13 @@ FIGURES = {
 
 def build_daily_report(results: DailyResults, folder: Path) -> Path:
     findings, days = Findings(results), results.eras.iloc[0]
-    ends = dict.fromkeys(f"{days[end]:%Y-%m-%d}" for end in ("first_day", "last_day"))
-    dates = f"{wording.counted(days['days'], 'day')} ({' to '.join(ends)})"
+    period = wording.period([days["first_day"], days["last_day"]])
+    dates = f"{wording.counted(days['days'], 'day')} ({period})"
     publisher = Publisher(folder, results.simulated, wording.sample(results, dates))
-    for name, (title, table) in (TABLES | _IF_ANY).items():
-        publisher.table(name, title, partial(table, findings), is_expected=name in TABLES)
-    for name, (title, optional) in OPTIONAL_TABLES.items():
-        publisher.table(name, title, partial(optional, results), is_expected=False)
-    for name, (title, figure) in FIGURES.items():
-        publisher.figure(name, title, partial(figure, findings))
+    publisher.tables(TABLES, findings)
+    publisher.tables(_IF_ANY, findings, is_expected=False)
+    publisher.tables(OPTIONAL_TABLES, results, is_expected=False)
+    publisher.figures(FIGURES, findings)
     return publisher.page(
         "daily.html",
         argument=argument(findings),

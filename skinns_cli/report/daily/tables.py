@@ -12,8 +12,7 @@ from skinns_cli.report import variants, wording
 from skinns_cli.report.daily.findings import HELPS, HURTS, Case, Findings, Trio
 from skinns_cli.report.lineup import UNITS, MetricFormat
 from skinns_cli.report.lookup import Row, keyed, shown
-from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
-from skinns_cli.report.tables.levels import DAGGER
+from skinns_cli.report.table import DAGGER, Cell, Header, ReportTable, Subtable, table_of
 
 FORMATS = UNITS | {"inside": MetricFormat("Inside the spread, %", 100, "{:.1f}")}
 DEFINITIONS = {

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE
 from skinns_cli.models.information import INFORMATION
@@ -18,12 +17,14 @@ from skinns_cli.report.drawing import (
     Drawing,
     grid,
     legend,
+    limit_height,
     line_style,
     log_axis,
     time_axis,
     years,
 )
 from skinns_cli.report.table import Unavailable
+from skinns_cli.study.windows.split import HORIZONS
 
 MOST_LINES = 5
 FEATURED = "the baseline and the best of each kind of model"
@@ -160,7 +161,7 @@ def smiles(results: Results) -> Drawing:
             fitted = day[day["model"] == name]
             line = fitted["moneyness"], 100 * fitted["model_volatility"]
             entries[label], *_ = axis.plot(*line, **line_style(number))
-        axis.set_ylim(*np.clip(axis.get_ylim(), 0, 2 * volatility.max()))
+        limit_height(axis, 0, 2 * volatility.max())
         first = market.iloc[0]
         title = f"{first['date']:%Y-%m-%d}, {first['days']:.0f} days, horizon {horizon}"
         axis.set(xlabel="Strike / spot", ylabel="Implied volatility, %", title=title)

@@ -9,7 +9,16 @@ import pandas as pd
 from skinns_cli.evaluation.parameters import calibrated_counterparts
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup, wording
-from skinns_cli.report.drawing import Drawing, grid, legend, line_style, shades, time_axis, years
+from skinns_cli.report.drawing import (
+    Drawing,
+    grid,
+    legend,
+    limit_height,
+    line_style,
+    shades,
+    time_axis,
+    years,
+)
 from skinns_cli.report.figures.errors import draw_vix, every_window
 from skinns_cli.report.table import Unavailable
 
@@ -114,8 +123,7 @@ def paths(results: Results, through_network: bool) -> Drawing:
         low, high = axis.get_ylim()
         for label, colour, lower, upper in bands:
             entries[label] = axis.fill_between(times, lower, upper, color=colour, alpha=0.25, lw=0)
-        # One wild interval must not flatten the estimates.
-        axis.set_ylim(*np.clip(axis.get_ylim(), 2 * low - high, 2 * high - low))
+        limit_height(axis, 2 * low - high, 2 * high - low)
         axis.set_title(f"{model}: {lineup.symbol(parameter)}")
         time_axis(axis, 4)
     legend(figure, entries)

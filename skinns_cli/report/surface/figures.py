@@ -16,6 +16,7 @@ from skinns_cli.report.drawing import (
     date_axis,
     grid,
     legend,
+    limit_height,
     line_style,
     log_axis,
     shades,
@@ -174,6 +175,5 @@ def _draw_quotes(axis: Axes, quotes: pd.DataFrame) -> dict[str, Any]:
         axis.vlines(bars["place"], 100 * bars["bid"], 100 * bars["ask"], colour, lw=0.8)
         ends = np.append(bars["place"], own["place"]), 100 * np.append(bars["bid"], own["ask"])
         (entries[label],) = axis.plot(*ends, "_", color=colour, ms=2.5, mew=0.7)
-    # One wild quote must not flatten the smile.
-    axis.set_ylim(*np.clip(axis.get_ylim(), 0.6 * low, 1.4 * high))
+    limit_height(axis, 0.6 * low, 1.4 * high)
     return entries

@@ -7,14 +7,25 @@ from pathlib import Path
 import pandas as pd
 
 from skinns_cli.market.underlying import UNNAMED
-from skinns_cli.report.publish import Publisher
+from skinns_cli.report.drawing import Drawing
+from skinns_cli.report.publish import Entries, Publisher
 from skinns_cli.report.surface import figures, tables
 from skinns_cli.report.surface.days import Days, Quoted
-from skinns_cli.report.wording import MOST_NAMED, counted, joined
+from skinns_cli.report.table import ReportTable
+from skinns_cli.report.wording import MOST_NAMED, counted, joined, period
 
 # The S&P 500 and its fund, by ticker and by OptionMetrics' id.
 _BEHIND_VIX = ("SPX", "108105", "SPY", "109820")
 _MOST_LISTED = 100
+TABLES: Entries[Days, ReportTable] = {
+    "underlyings": ("Each underlying", tables.underlyings),
+    "worst_days": ("The worst fits", tables.worst_days),
+}
+FIGURES: Entries[Days, Drawing] = {
+    "through_time": ("The surface through time", figures.through_time),
+    "across_underlyings": ("The underlyings", figures.across_underlyings),
+    "latest": ("The latest surface", figures.latest),
+}
 
 
 def build_surface_report(
@@ -33,15 +44,8 @@ def build_surface_report(
     publisher = Publisher(folder, simulated, _sample(days))
     gap = ""
     if not days.fitted.empty:
-        publisher.table("underlyings", "Each underlying", partial(tables.underlyings, days))
-        publisher.table("worst_days", "The worst fits", partial(tables.worst_days, days))
-        drawn = {
-            "through_time": ("The surface through time", figures.through_time),
-            "across_underlyings": ("The underlyings", figures.across_underlyings),
-            "latest": ("The latest surface", figures.latest),
-        }
-        for name, (title, figure) in drawn.items():
-            publisher.figure(name, title, partial(figure, days))
+        publisher.tables(TABLES, days)
+        publisher.figures(FIGURES, days)
         if quoted:
             publisher.figure("smiles", "Their smiles", partial(figures.worst_smiles, days, quoted))
         if vix is not None:
@@ -61,8 +65,7 @@ def build_surface_report(
 def _sample(days: Days) -> str:
     names, dates = list(days.quality["underlying"].unique()), days.quality["date"]
     who = joined(names) if len(names) <= MOST_NAMED else counted(len(names), "underlying")
-    ends = dict.fromkeys(f"{day:%Y-%m-%d}" for day in dates.agg(["min", "max"]).dropna())
-    return f"{who}, " * (names != [UNNAMED]) + " to ".join(ends)
+    return f"{who}, {period(dates.agg(['min', 'max']).dropna())}"
 
 
 def _headline(days: Days) -> str:

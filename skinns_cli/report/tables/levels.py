@@ -7,27 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from skinns_cli.evaluation.paper import HORIZONS
-from skinns_cli.evaluation.results import BaseResults, Results
+from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import LEVEL_AND_SHAPE, TESTED_METRICS, WHOLE_SAMPLE
 from skinns_cli.report import lineup, variants, wording
 from skinns_cli.report.lineup import UNITS
-from skinns_cli.report.lookup import Row, keyed
-from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
+from skinns_cli.report.lookup import keyed
+from skinns_cli.report.table import DAGGER, Cell, Header, ReportTable, Subtable, table_of
+from skinns_cli.report.tables.cells import change_cell, level_cell
+from skinns_cli.study.windows.split import HORIZONS
 
-DAGGER = "\N{DAGGER}"
 NEEDS = "a finished fit"
-
-
-def level_cell(metric: str, value: float, mark: str = "") -> Cell:
-    return Cell(value * UNITS[metric].scale, UNITS[metric].pattern, mark)
-
-
-def change_cell(results: BaseResults, summary: Row) -> Cell:
-    """A model's change in mean loss from the baseline's, in percent."""
-    if not summary or summary["model"] == results.evaluation.baseline:
-        return Cell()
-    return Cell(100 * summary["change"], "{:+.1f}", wording.stars_of(results, summary))
 
 
 def _by_information(

@@ -2,15 +2,15 @@
 
 import json
 import math
-from collections.abc import Callable
 
 from skinns_cli.evaluation.results import BaseResults
 from skinns_cli.evaluation.underlyings import POOLED
 from skinns_cli.report import lineup, variants, wording
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.lookup import keyed
+from skinns_cli.report.publish import Entries
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
-from skinns_cli.report.tables.levels import change_cell, level_cell
+from skinns_cli.report.tables.cells import change_cell, level_cell
 
 
 def variant_list(results: BaseResults) -> ReportTable:
@@ -56,7 +56,7 @@ def underlyings(results: BaseResults) -> ReportTable:
     return table_of(panels, note, "a sweep of data.secid", sample)
 
 
-OPTIONAL_TABLES: dict[str, tuple[str, Callable[[BaseResults], ReportTable]]] = {
+OPTIONAL_TABLES: Entries[BaseResults, ReportTable] = {
     "underlyings": ("Errors on each underlying, and on all", underlyings),
     "variants": ("The variants", variant_list),
 }

@@ -6,13 +6,13 @@ from itertools import product
 import pandas as pd
 
 from skinns_cli.evaluation import paper
-from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.evaluation.sample import FEWEST_WINDOWS, TESTED_METRICS
 from skinns_cli.models.information import INFORMATION
 from skinns_cli.report import lineup, variants, wording
 from skinns_cli.report.lookup import Row, keyed, shown
 from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
+from skinns_cli.study.windows.split import HORIZONS
 
 LOSSES = {
     "rmse": "squared RMSE",

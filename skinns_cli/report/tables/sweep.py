@@ -5,13 +5,13 @@ from itertools import product
 
 import pandas as pd
 
-from skinns_cli.evaluation.paper import HORIZONS
 from skinns_cli.evaluation.results import Results
 from skinns_cli.report import lineup, wording
 from skinns_cli.report.lineup import UNITS
 from skinns_cli.report.lookup import Row, keyed
-from skinns_cli.report.table import Cell, Header, ReportTable, Subtable, table_of
-from skinns_cli.report.tables.levels import DAGGER, change_cell, level_cell
+from skinns_cli.report.table import DAGGER, Cell, Header, ReportTable, Subtable, table_of
+from skinns_cli.report.tables.cells import change_cell, level_cell
+from skinns_cli.study.windows.split import HORIZONS
 
 NEEDS = "a config with a sweep, such as robustness.yaml"
 KEYS = ("setting", "choice", "model", "metric", "horizon")

@@ -16,8 +16,8 @@ from skinns_cli.market.thinning import day_rows, thinned
 from skinns_cli.models.base import DailySeries, History, Needs, Snapshot, prices_of
 from skinns_cli.study.scoring import ScoredDay, ScoredMonth, ScoredQuotes
 from skinns_cli.study.windows.holdouts import held_out
-from skinns_cli.study.windows.schedule import BLOCK_SIZE, HORIZONS, quotes_in
-from skinns_cli.study.windows.split import Selector, Split
+from skinns_cli.study.windows.schedule import BLOCK_SIZE, quotes_in
+from skinns_cli.study.windows.split import HORIZONS, Selector, Split
 
 _DAYS_CACHED = 4 * BLOCK_SIZE  # a block's days, and those that they are scored on
 _NO_MONTHS = np.empty(0, "M8[M]")

@@ -8,10 +8,9 @@ from skinns_cli.market.calendar import months_between, trading_days
 from skinns_cli.market.daily import dated
 from skinns_cli.market.panel import Panel
 from skinns_cli.study.settings import ScheduleSettings
-from skinns_cli.study.windows.split import Holdout, Selector, Split
+from skinns_cli.study.windows.split import HORIZONS, Holdout, Selector, Split
 
 BLOCK_SIZE = 16
-HORIZONS = (1, 2)  # of the monthly design
 
 
 def splits_of(panel: Panel, settings: ScheduleSettings) -> dict[int, Split]:

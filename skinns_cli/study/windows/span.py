@@ -49,7 +49,7 @@ def span_split(span: Span, panel: Panel, months: int) -> Split:
     first = max(np.datetime64(span.first or usual), start.astype("M8[M]").astype("M8[D]"))
     split = _numbered(first, last, panel)
     if not quotes_in(panel, split.train):
-        raise _no_quotes(Span(span.first or str(usual), span.last or str(last)), panel)
+        raise no_quotes(Span(span.first or str(usual), span.last or str(last)), start, end)
     return split
 
 
@@ -57,7 +57,7 @@ def last_day_split(span: Span, panel: Panel) -> Split:
     """The span's last day with quotes, alone."""
     day = last_quoted(panel, span.last)
     if day is None or day < np.datetime64(span.first or day):
-        raise _no_quotes(span, panel)
+        raise no_quotes(span, panel.dates[0], panel.dates[-1])
     return _numbered(day, day, panel)
 
 
@@ -66,8 +66,8 @@ def _numbered(first: np.datetime64, last: np.datetime64, panel: Panel) -> Split:
     return Split.span(first, last, int(months.astype(int)) + 1)
 
 
-def _no_quotes(span: Span, panel: Panel) -> UserError:
-    start, end = panel.dates[0], panel.dates[-1]
+def no_quotes(span: Span, start: object, end: object) -> UserError:
+    """`start` and `end` are the data's first and last day."""
     return UserError(
         f"There are no quotes from {span.first or 'the start'} through {span.last or end}. The "
         f"data runs from {start} to {end}: choose --from and --through within it."

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+
+HORIZONS = (1, 2)  # of the monthly design: the first and the second month after training
+HoldoutName = Literal["strikes", "wings", "long", "short", "few", "none"]
 
 
 class Holdout(NamedTuple):
     """A rule that hides some of a day's quotes from the fit."""
 
-    name: str
+    name: HoldoutName
     quotes: int  # that `few` leaves
 
 
