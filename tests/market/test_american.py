@@ -77,6 +77,9 @@ def test_a_style_that_cannot_be_told_and_would_matter_is_asked_for():
     puts = chain().query("side == 'put' and strike < 115")
     with pytest.raises(UserError, match=r"Set data\.exercise"):
         panel(puts, **GIVEN)
+    deep = chain().query("side == 'put'").assign(rate=RATE, dividend_yield=0.01)
+    with pytest.raises(UserError, match=r"Set data\.exercise"):
+        panel(deep)
     with pytest.raises(UserError, match="both American and European"):
         panel(puts.assign(exercise_style=np.resize(["A", "E"], len(puts))), **GIVEN)
 
@@ -166,6 +169,8 @@ def test_options_on_vix_take_their_parity_forwards_or_are_refused():
     np.testing.assert_allclose(found.forward, 100 * np.exp(0.65 * found.maturity), rtol=1e-4)
     with pytest.raises(UserError, match=r"Set data\.forward to parity"):
         panel_of(quotes, DataSettings(rates=RATE, dividends=0))
+    with pytest.raises(UserError, match="Give calls and puts"):
+        panel(calls_only(quotes), **GIVEN)
 
 
 def test_the_true_model_prices_and_hedges_the_quoted_options_across_an_ex_date(tmp_path):

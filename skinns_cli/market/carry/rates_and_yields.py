@@ -48,10 +48,13 @@ class Carry:
         self.style.consider(underlying, tabled, self._given.dividend_table)
         self._is_on_futures = underlying.is_called("VIX")
         if self._is_on_futures and not self.by_parity:
-            raise UserError(
-                f"{named(self._sources.quotes)} holds VIX options, which are priced on each "
-                "expiry's future and not on the spot. Set data.forward to parity."
-            )
+            raise self._needs_futures("Set data.forward to parity.")
+
+    def _needs_futures(self, remedy: str) -> UserError:
+        return UserError(
+            f"{named(self._sources.quotes)} holds VIX options, which are priced on each "
+            f"expiry's future and not on the spot. {remedy}"
+        )
 
     @property
     def needs_every_pair(self) -> bool:
@@ -124,6 +127,8 @@ class Carry:
             self._ledger.add("cash yields", date=dates, days=days, value=yields)
 
     def _note_forwards(self, found: Forwards, with_rates: bool) -> None:
+        if self._is_on_futures and not len(found.id):
+            raise self._needs_futures("Give calls and puts of the same strikes, which imply it.")
         self._forwards = found
         if with_rates:
             self._ledger.add("rate", date=found.date, days=found.days, value=found.rate)
