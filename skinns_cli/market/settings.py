@@ -115,7 +115,8 @@ class DataSettings(ShorthandSettings):
     side: Sides | None = paper(
         None,
         "`call`, `put`, `both`, or `otm` for puts below the forward and calls from it up. `auto` "
-        "is `otm` on days that quote both sides, and else the quoted one. Unset means calls.",
+        "is `otm` on days that quote both sides amply, and else uses each strike's quoted side. "
+        "Unset means calls.",
     )
     forward: Forward = paper(
         "carry",

@@ -197,3 +197,16 @@ def test_quotes_that_may_be_hidden_cannot_get_their_day_refused():
         one_day(table, exercise="european")
     kept = one_day(table, side="both", keep_outliers=True, exercise="european")
     assert kept.summary.quotes == len(table)
+
+
+def test_a_thin_day_keeps_a_quote_in_the_money_unless_the_other_side_has_its_strike():
+    table = chain(days=(91,), strikes=[90.0, 95, 105, 110]).assign(ticker="SPX")
+    quotes = one_day(table.iloc[[0, 2, 3, 5, 6]]).between(DAY, DAY)
+    assert quotes.strike.tolist() == [90, 95, 105, 110]
+    assert quotes.is_put.tolist() == [False, True, True, False]
+
+
+def test_prices_in_cents_are_named_although_they_imply_no_rate():
+    table = listed(chain())
+    with pytest.raises(UserError, match="in index points"):
+        one_day(table.assign(bid=100 * table.bid, ask=100 * table.ask))

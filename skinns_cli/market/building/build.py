@@ -131,7 +131,7 @@ class _Builder:
             self.carry.imply(*sides.values())
         found = {}
         for side in sides if self.carry.implies_dividends else studied:
-            self.carry.add_given(sides[side])
+            self._add_carry(sides[side])
             found[side] = self.screening.screen(sides, side)
         self._note_bad_days(period)
         bad = self.dates.bad.dates
@@ -140,6 +140,16 @@ class _Builder:
             self.carry.add_implied(sides[side])
             self.screening.name(sides[side], side, found[side], bad)
         return Period(self.dates.without_bad({side: sides[side] for side in studied}))
+
+    def _add_carry(self, rows: Rows) -> None:
+        try:
+            self.carry.add_given(rows)
+        except UserError:
+            # Impossible prices imply no rate, and then they are the fault to name.
+            bad = self.dates.bad
+            if len(misread_days := bad.dates[np.isin(bad.dates, rows["date"])]):
+                raise bad.refusal(misread_days[0], self.dates.observed) from None
+            raise
 
     def _note_bad_days(self, period: Period) -> None:
         bad = self.dates.bad

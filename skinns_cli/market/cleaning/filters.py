@@ -13,6 +13,7 @@ from skinns_cli.market.rows import Rows
 from skinns_cli.market.settings import OTHER_SIDE, DataSettings, Side
 
 _OTHER_SIDE_SHARE = 0.25
+_THIN_DAY = 50  # quotes, of which none can be spared
 NEEDS = {
     "min_bid": "bid",
     "max_relative_spread": "bid",
@@ -35,7 +36,7 @@ def rejections(
     yield "maturity", (rows["days"] <= filters.min_days) | (rows["days"] >= filters.max_days)
     yield "no implied yield", np.isnan(rows["dividend_yield"])
     if settings.side in ("otm", "auto"):
-        is_replaced = settings.side == "otm" or _has_other_side(sides, side)
+        is_replaced = settings.side == "otm" or _is_replaced(sides, side)
         yield "in the money", ((rows["strike"] < forward_of(rows)) != is_put) & is_replaced
     if "exercised" in rows:
         yield "exercise value", rows["exercised"]
@@ -58,11 +59,19 @@ def rejections(
             yield reason, test(limits[name])
 
 
-def _has_other_side(sides: dict[Side, Rows], side: Side) -> np.ndarray:
-    """[rows]: whether the day quotes the other side in numbers comparable to this one's."""
-    index, other = DayIndex.of(sides[side]["date"]), sides[OTHER_SIDE[side]]
+def _is_replaced(sides: dict[Side, Rows], side: Side) -> np.ndarray:
+    """[rows]: whether the day quotes the other side in numbers comparable to this one's.
+
+    On a thin day, only the other side's quote of the same strike replaces one.
+    """
+    rows, other = sides[side], sides[OTHER_SIDE[side]]
+    index = DayIndex.of(rows["date"])
     starts, ends = np.searchsorted(other["date"], [index.dates, index.dates + 1])
-    return np.repeat(ends - starts >= _OTHER_SIDE_SHARE * index.counts, index.counts)
+    is_replaced = np.repeat(ends - starts >= _OTHER_SIDE_SHARE * index.counts, index.counts)
+    if (is_thin := ends - starts + index.counts < _THIN_DAY).any():
+        at = np.repeat(is_thin, index.counts)
+        is_replaced[at] = np.isin(rows["key"][at], other["key"])
+    return is_replaced
 
 
 def _outside_bounds(rows: Rows, is_put: bool) -> np.ndarray:
