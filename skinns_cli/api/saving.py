@@ -62,7 +62,7 @@ def from_saved(saved: SavedFit) -> tuple[Origin, FittedModel]:
     settings = validated(ModelSettings, details["settings"], "The saved fit")
     spec = ModelSpec(details["base"], settings, details["side"], source)
     model = spec.model()
-    if not model.first_readable_version <= details["version"] <= model.version:
+    if not model.can_read(details["version"]):
         raise UserError(f"This skinns has another version of {spec.base}. Fit it again.")
     panel = Panel.from_files({name: file.tobytes() for name, file in saved.group("panel").items()})
     weights = {name: as_state(saved.group(f"weights/{name}")) for name in model.needs.surrogates}

@@ -14,9 +14,10 @@ from torch.nn.functional import silu
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.parameters import Parameter, Phi
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.pricing.contracts import Contracts
 
-MATURITIES = tuple(days / 365 for days in (10, 21, 35, 55, 80, 120, 170, 230, 295, 365))
+MATURITIES = tuple(days / DAYS_A_YEAR for days in (10, 21, 35, 55, 80, 120, 170, 230, 295, 365))
 MONEYNESS = (
     *(0.5, 0.65, 0.75, 0.82, 0.87, 0.91, 0.94, 0.965, 0.985, 1.0),
     *(1.015, 1.03, 1.05, 1.075, 1.1, 1.14, 1.19, 1.26, 1.36, 1.5),

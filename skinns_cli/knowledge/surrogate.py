@@ -14,6 +14,7 @@ from torch import Tensor
 from skinns_cli.estimation.network import Network
 from skinns_cli.estimation.parameters import Parameter, Phi
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.pricing.black_scholes import black_scholes_pricer
 from skinns_cli.pricing.contracts import Contracts
 
@@ -26,7 +27,7 @@ HESTON_BOX = (
     Parameter("rho", -0.6, -0.98, 0.3),
 )
 NON_AFFINE_BOX = (*HESTON_BOX, Parameter("gamma", 0.6, 0.4, 1.1))
-MATURITY_RANGE = (4 / 365, 1.15)
+MATURITY_RANGE = (4 / DAYS_A_YEAR, 1.15)
 FARTHEST = 30.0  # standard deviations from the forward
 _WIDEST = 1.2  # no standard deviation in the box is larger
 

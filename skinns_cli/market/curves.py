@@ -18,6 +18,11 @@ def runs(values: np.ndarray) -> list[slice]:
     return [slice(*ends) for ends in pairwise(edges) if len(values)]
 
 
+def run_numbers(values: np.ndarray) -> np.ndarray:
+    """For each of one or more values, the number from 0 of its stretch among the `runs`."""
+    return np.append(False, values[1:] != values[:-1]).cumsum()
+
+
 @dataclass(frozen=True)
 class Curves:
     """One curve in days to expiry for each date, as rows sorted by date and days."""
@@ -31,6 +36,15 @@ class Curves:
     @staticmethod
     def constant(value: float) -> "Curves":
         return Curves(np.array(["1900-01-01"], "M8[D]"), np.zeros(1), np.array([value]), FOREVER)
+
+    @staticmethod
+    def series(dates: Days, values: Floats, max_age: int = 0) -> "Curves":
+        """With one value a date."""
+        return Curves(dates, np.zeros(len(dates)), values, max_age)
+
+    @staticmethod
+    def empty(max_age: int) -> "Curves":
+        return Curves.series(np.empty(0, "M8[D]"), np.empty(0), max_age)
 
     def at(self, dates: Days, days: np.ndarray | None = None) -> Floats:
         """Interpolated on the latest curve not after each date, flat at its ends; else NaN."""

@@ -28,6 +28,10 @@ class DayIndex:
         """The position in `dates` of each of these row numbers."""
         return np.searchsorted(self.starts, rows, side="right") - 1
 
+    def means(self, values: Floats) -> Floats:
+        """[days], of values [rows]."""
+        return np.add.reduceat(values, self.starts) / self.counts
+
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """Evenly spaced row numbers of each day, and their days. No day affects another's."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,10 +28,6 @@ class DailySeries(NamedTuple):
 
     dates: Days
     values: Floats
-
-    def before(self, end: np.datetime64) -> "DailySeries":
-        earlier = self.dates < end
-        return DailySeries(self.dates[earlier], self.values[earlier])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +152,10 @@ class Model(ABC):
         """The model with those of `settings` that it needs. Reading any other is an error."""
         names = replace(self, settings=settings).needs.settings
         return replace(self, settings=restricted(settings, names))
+
+    def can_read(self, version: int) -> bool:
+        """Whether a fit that was stored by that version of the model can still predict."""
+        return self.first_readable_version <= version <= self.version
 
     @property
     def network(self) -> dict[str, str | float]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import History, Side
 from skinns_cli.models.level import volatility_level
@@ -14,11 +15,11 @@ from skinns_cli.pricing.contracts import Contracts
 # Steps take the sets in turn. A sample of quotes is noisier than a grid, so it needs more.
 _SETS = {"grid": 4, "standard": 4, "data": 20}
 _QUANTILE_ROWS, _STRAY_SHARE = 4096, 0.005
-_SHORTEST, _LOWEST_MONEYNESS = 5 / 365, 0.02
+_SHORTEST, _LOWEST_MONEYNESS = 5 / DAYS_A_YEAR, 0.02
 _STREAM = 1
 # The standard region: from a week to two years, and this many deviations from the forward. Under
 # the usual skews it holds every delta from 0.02 to 0.98.
-STANDARD_MATURITIES, STANDARD_DEVIATIONS = (7 / 365, 2.0), 3.5
+STANDARD_MATURITIES, STANDARD_DEVIATIONS = (7 / DAYS_A_YEAR, 2.0), 3.5
 
 Axis = Sequence[float] | None
 
@@ -85,9 +86,8 @@ def _standard(
     shortest, longest = STANDARD_MATURITIES
     terms = shortest * (longest / shortest) ** down if maturities is None else np.array(maturities)
     distance = np.sinh((2 * across - 1) * np.arcsinh(STANDARD_DEVIATIONS))
-    return np.exp(distance * volatility_level(quotes, side) * np.sqrt(terms[..., None])), terms[
-        ..., None
-    ]
+    terms = terms[..., None]
+    return np.exp(distance * volatility_level(quotes, side) * np.sqrt(terms)), terms
 
 
 def _jittered(shape: tuple[int, int, int], random: np.random.Generator) -> tuple[Floats, Floats]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +12,7 @@ from skinns_cli.estimation.inference.estimate import Inference, Verdict
 from skinns_cli.estimation.inference.sandwich import MOST_PARAMETERS, infer
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.market.curves import run_numbers
 from skinns_cli.models.base import Fit, History, Side, as_calls
 from skinns_cli.models.calibrate import Cells, calibration_sample
 from skinns_cli.models.level import suited
@@ -98,12 +98,11 @@ def _criterion(
         return (calls - knowledge.calls(contracts, space.split(natural[None]))) * relative
 
     weights = weigh(contracts) if weigh else torch.ones_like(calls)
-    new_day = np.concatenate([[False], quotes.date[1:] != quotes.date[:-1]])
     return Criterion(
         space,
         errors=errors,
         values=lambda candidates: cells.prices(candidates).flatten(1),
         cell=cells.cell,
-        cluster=torch.from_numpy(new_day.cumsum() // settings.standard_errors.cluster_days),
+        cluster=torch.from_numpy(run_numbers(quotes.date) // settings.standard_errors.cluster_days),
         weight=(cells.mean(weights) * cells.scale.square()).flatten(),
     )

@@ -9,11 +9,12 @@ from torch import Tensor
 from skinns_cli.estimation.objective import Draw, Squares, in_turn, mean_square
 from skinns_cli.estimation.parameters import Phi
 from skinns_cli.knowledge.base import Knowledge
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.models.guidance import Block, Grid
 from skinns_cli.pricing.contracts import Contracts
 
 # Wide enough for float32, and a sixth of the narrowest smile.
-_MONEYNESS_STEP, _MATURITY_STEP = 0.004, 0.5 / 365
+_MONEYNESS_STEP, _MATURITY_STEP = 0.004, 0.5 / DAYS_A_YEAR
 _STENCIL = ((0, -1, 1, 0), (0, 0, 0, 1))  # in those steps
 # A derivative counts as the price error that it makes over a typical distance.
 _TYPICAL_MONEYNESS, _TYPICAL_MATURITY = 0.1, 0.25

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skinns_cli.market.curves import run_numbers
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.thinning import last_days, thinned
 from skinns_cli.models.base import (
@@ -49,7 +50,7 @@ def with_last_errors(model: Model, fit: Fit, history: History, context: Context)
     volatility = implied_volatility(contracts, fitted)
     exposure = (black_scholes_vega(contracts, volatility) * volatility).nan_to_num(0)
     slopes = _loadings(contracts.maturity) * exposure
-    day = torch.from_numpy(np.unique(recent.date, return_inverse=True)[1])
+    day = torch.from_numpy(run_numbers(recent.date))
     weighted = slopes * _DAILY_DECAY ** (day.max() - day)
     curvature = weighted @ slopes.T
     curvature += torch.diag(curvature.new_tensor([0, _SLOPE_RIDGE]) * curvature[0, 0] + 1e-16)

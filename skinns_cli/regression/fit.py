@@ -21,12 +21,14 @@ from skinns_cli.estimation.objective import expected_loss
 from skinns_cli.estimation.parameters import Parameter
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.regression.observations import Features, RegressionSample
-from skinns_cli.regression.paper import train_by_adam
+from skinns_cli.regression.paper import PAPER
 from skinns_cli.regression.problem import Optimum, RegressionProblem
 from skinns_cli.regression.results import FitStatistics, Predictor, Skinn, labelled
 from skinns_cli.regression.settings import FitSettings
-from skinns_cli.regression.solved import solve
+from skinns_cli.regression.solved import SOLVED
 from skinns_cli.regression.theory import G, Theory
+
+_RECIPES = {"solved": SOLVED, "paper": PAPER}
 
 
 @one_thread()
@@ -61,16 +63,18 @@ def fit(
     if not sample.weight.all():
         sample = sample.where(sample.weight > 0)
     weight = _chosen_weight(knowledge_weight, sample, theory, settings)
-    return _results(RegressionProblem(sample, theory, weight, settings))
+    return _results(_problem(sample, theory, weight, settings))
 
 
-def _optimum(problem: RegressionProblem) -> Optimum:
-    return solve(problem) if problem.settings.recipe == "solved" else train_by_adam(problem)
+def _problem(
+    sample: RegressionSample, theory: Theory, weight: float, settings: FitSettings
+) -> RegressionProblem:
+    return RegressionProblem(sample, theory, weight, settings, _RECIPES[settings.recipe])
 
 
 def _results(problem: RegressionProblem) -> Skinn:
     sample, theory, settings = problem.sample, problem.theory, problem.settings
-    optimum = _optimum(problem)
+    optimum = problem.optimum()
     predictor, phi = _predictor(problem, optimum), problem.phi(optimum.moves)
     statistics = FitStatistics(
         rows=len(sample.y),
@@ -129,8 +133,8 @@ def _chosen_weight(
         return float(asked)
     if asked == "variance-ratio":
         at_data = replace(sample, points=None)
-        problem = RegressionProblem(at_data, theory, weighting.PILOT_WEIGHT, settings)
-        pilot = _optimum(problem)
+        problem = _problem(at_data, theory, weighting.PILOT_WEIGHT, settings)
+        pilot = problem.optimum()
         losses = (expected_loss(t, pilot.network, pilot.moves) for t in problem.minibatch_terms)
         return float(weighting.variance_ratio(*losses))
     if asked != "forward":
@@ -144,8 +148,8 @@ def _chosen_weight(
     earlier, later = sample.where(is_early), sample.where(~is_early)
 
     def validation_error(weight: float) -> Tensor:
-        problem = RegressionProblem(earlier, theory, weight, settings)
-        predicted = _predictor(problem, _optimum(problem))(later.x[:, later.columns.features])
+        problem = _problem(earlier, theory, weight, settings)
+        predicted = _predictor(problem, problem.optimum())(later.x[:, later.columns.features])
         return torch.tensor([_rmse(later, predicted)], dtype=torch.float64)
 
     return float(weighting.best_weight(validation_error))

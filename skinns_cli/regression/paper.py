@@ -1,10 +1,12 @@
 """The paper's recipe: a fixed number of Adam steps on batches of rows."""
 
+import torch
+
 from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.network import Network, quick_start_state
 from skinns_cli.estimation.parameters import ParameterSpace
 from skinns_cli.estimation.training import train
-from skinns_cli.regression.problem import Optimum, RegressionProblem
+from skinns_cli.regression.problem import Optimum, Recipe, RegressionProblem
 
 
 def train_by_adam(problem: RegressionProblem) -> Optimum:
@@ -22,3 +24,6 @@ def train_by_adam(problem: RegressionProblem) -> Optimum:
             )
     moves = ParameterSpace(problem.parameters).split(trained.phi)
     return Optimum(network, moves, settings.steps, converged=False)
+
+
+PAPER = Recipe(train_by_adam, torch.float32, most_calibrated=40)

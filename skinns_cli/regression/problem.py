@@ -16,8 +16,6 @@ from skinns_cli.regression.scaling import Scaling
 from skinns_cli.regression.settings import FitSettings
 from skinns_cli.regression.theory import Theory
 
-_MOST_CALIBRATED = {"solved": 500, "paper": 40}  # a longer phi starts where it is declared
-
 
 @dataclass(frozen=True)
 class Optimum:
@@ -29,6 +27,15 @@ class Optimum:
     converged: bool
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """One way to minimise the objective, and what it needs of the problem."""
+
+    minimise: Callable[["RegressionProblem"], Optimum]
+    dtype: torch.dtype  # of the network's inputs
+    most_calibrated: int  # a longer phi starts where it is declared
+
+
 class RegressionProblem:
     """Optimisers see phi as `moves` from its least-squares value, scaled by their effect on g.
 
@@ -37,11 +44,17 @@ class RegressionProblem:
     """
 
     def __init__(
-        self, sample: RegressionSample, theory: Theory, weight: float, settings: FitSettings
+        self,
+        sample: RegressionSample,
+        theory: Theory,
+        weight: float,
+        settings: FitSettings,
+        recipe: Recipe,
     ) -> None:
         self.sample, self.theory, self.weight, self.settings = sample, theory, weight, settings
+        self.recipe = recipe
         space, size = theory.space, len(theory.space.labels)
-        self.is_calibrated = 0 < size <= _MOST_CALIBRATED[settings.recipe]
+        self.is_calibrated = 0 < size <= recipe.most_calibrated
         self._origin, self._units = space.raw(space.start), torch.ones_like(space.start)
         if self.is_calibrated:
             self._origin, self._units = theory.calibrated(sample, settings.seed)
@@ -55,7 +68,9 @@ class RegressionProblem:
         self.data = self.points = torch.column_stack([sample.x, sample.y, sample.weight.sqrt()])
         if sample.points is not None:
             self.points = torch.nn.functional.pad(sample.points, (0, 2), value=1.0)
-        self._dtype = torch.float64 if settings.recipe == "solved" else torch.float32
+
+    def optimum(self) -> Optimum:
+        return self.recipe.minimise(self)
 
     def phi(self, moves: Phi) -> Tensor:
         """[size] in natural units, or [candidates, size] if `moves` has that leading axis."""
@@ -106,7 +121,7 @@ class RegressionProblem:
         return float(error) * self.weight / (1 + self.weight)
 
     def _inputs(self, rows: Tensor) -> Tensor:
-        return self.scaling.inputs(rows[:, self.sample.columns.features]).to(self._dtype)
+        return self.scaling.inputs(rows[:, self.sample.columns.features]).to(self.recipe.dtype)
 
     def _residuals(self, f: Tensor, target: Tensor, rows: Tensor) -> Tensor:
         return (f - self.scaling.outputs(target).to(f)) * rows[:, -1].to(f)

@@ -12,7 +12,7 @@ from skinns_cli.estimation.objective import Squares, in_turn
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.estimation.solver import Solution
 from skinns_cli.regression.curvature import SampledSolver
-from skinns_cli.regression.problem import Optimum, RegressionProblem
+from skinns_cli.regression.problem import Optimum, Recipe, RegressionProblem
 
 # The ridge is one of these, over the number of rows.
 _RIDGES = [100 / 5**step for step in range(9)]
@@ -55,6 +55,9 @@ def solve(problem: RegressionProblem) -> Optimum:
         )
     moves = _moves(problem, solution)
     return Optimum(network, moves, int(solution.iterations), bool(solution.converged))
+
+
+SOLVED = Recipe(solve, torch.float64, most_calibrated=500)
 
 
 def _held_out(cluster: Tensor, generator: torch.Generator) -> Tensor:

@@ -1,5 +1,6 @@
 """Pricing and hedging errors on a split's test quotes: a month of them, or a day."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from skinns_cli.execution.store import Columns
 from skinns_cli.market.american.exercise import EarlyExercise, Terms
 from skinns_cli.market.american.values import AmericanValues
+from skinns_cli.market.daily import DayIndex
 from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Prediction, Side, contracts_of, for_side, prices_of
 from skinns_cli.models.hedging import printed_gains, scaled_gains
@@ -17,10 +19,10 @@ from skinns_cli.study.smiles import QuotedVolatilities, evenly, month_smile
 
 GRID = Grid(0.2, 0.08, price_tolerance=1e-6, delta_tolerance=1e-4)
 _VOLATILITY_SAMPLE = 4000
-_ROUNDING = 1e-12  # of spot, so that a price on the bid or the ask is inside
+SPREAD_ROUNDING = 1e-12  # of spot, so that a price on the bid or the ask is inside
 
 
-class ScoredQuotes:
+class ScoredQuotes(ABC):
     """Holds what does not depend on the model, so that every model meets the same quotes."""
 
     def __init__(
@@ -38,8 +40,8 @@ class ScoredQuotes:
         self.contracts = contracts_of(quotes)
         self._market = prices_of(quotes).numpy()
         # NaN without a bid and an ask, which no price is then between.
-        self._bid = quotes.bid / quotes.spot - _ROUNDING
-        self._ask = quotes.ask / quotes.spot + _ROUNDING
+        self._bid = quotes.bid / quotes.spot - SPREAD_ROUNDING
+        self._ask = quotes.ask / quotes.spot + SPREAD_ROUNDING
         self._spreads = np.count_nonzero(self._bid < self._ask)
 
         self._hedged = np.flatnonzero(np.isfinite(quotes.next_mid + quotes.next_spot))
@@ -50,11 +52,12 @@ class ScoredQuotes:
             paid = exercise.held_yield(terms.at(self._hedged), hedged.next_days)
             hedged = replace(hedged, dividend_yield=paid)
         self._printed, self._scaled = printed_gains(hedged, holding_days), scaled_gains(hedged)
-        self._hedged_days = _Days(hedged.date)
+        self._hedged_days = DayIndex.of(hedged.date)
         sample = evenly(np.arange(len(quotes)), _VOLATILITY_SAMPLE)
         self._sample = QuotedVolatilities.of(european, self.is_put, sample)
         self.places = Places(self.contracts, GRID, torch.from_numpy(self._sample.rows))
-        self._sample_days = _Days(quotes.date[self._sample.rows])
+        self._sample_days = DayIndex.of(quotes.date[self._sample.rows])
+        self._group(european)
 
     def as_quoted(self, fitted: Prediction) -> Prediction:
         """A prediction of the fitted side, turned into one of the options as they are quoted."""
@@ -130,22 +133,18 @@ class ScoredQuotes:
         row = {name: np.array([value]) for name, value in losses.items()}
         return self._tables(row, squares, price)
 
-    def _tables(self, losses: Columns, squares: Columns, price: Floats) -> dict[str, Columns]:
-        return {"losses": losses}
+    @abstractmethod
+    def _group(self, quotes: Quotes) -> None:
+        """Sorts the quotes, at their European prices, into what `_tables` needs."""
+
+    @abstractmethod
+    def _tables(self, losses: Columns, squares: Columns, price: Floats) -> dict[str, Columns]: ...
 
 
 class ScoredMonth(ScoredQuotes):
     """Adds `buckets` of moneyness and maturity, and one expiry's `smiles`."""
 
-    def __init__(
-        self,
-        quotes: Quotes,
-        side: Side,
-        is_put: np.ndarray | None = None,
-        holding_days: int = 1,
-        exercise: EarlyExercise | None = None,
-    ) -> None:
-        super().__init__(quotes, side, is_put, holding_days, exercise)
+    def _group(self, quotes: Quotes) -> None:
         bucket = buckets.of_month(self.contracts.moneyness.numpy(), quotes.maturity)
         self._buckets = {
             "error": bucket,
@@ -174,15 +173,7 @@ class ScoredMonth(ScoredQuotes):
 class ScoredDay(ScoredQuotes):
     """Adds the date, and `buckets` of the error in volatility: by delta, and then by maturity."""
 
-    def __init__(
-        self,
-        quotes: Quotes,
-        side: Side,
-        is_put: np.ndarray | None = None,
-        holding_days: int = 1,
-        exercise: EarlyExercise | None = None,
-    ) -> None:
-        super().__init__(quotes, side, is_put, holding_days, exercise)
+    def _group(self, quotes: Quotes) -> None:
         self._buckets = buckets.of_day(self._sample.call_delta, quotes.maturity[self._sample.rows])
         self._used, self._counts = np.unique(self._buckets, return_counts=True)
 
@@ -196,16 +187,6 @@ class ScoredDay(ScoredQuotes):
                 "squared_volatility": sums.astype(float),
             },
         }
-
-
-class _Days:
-    """The days of rows that are in order of date."""
-
-    def __init__(self, dates: np.ndarray) -> None:
-        _, self._starts, self.counts = np.unique(dates, return_index=True, return_counts=True)
-
-    def means(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._starts) / self.counts
 
 
 def _mean(values: Floats) -> float:

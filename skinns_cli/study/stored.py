@@ -152,8 +152,7 @@ def _spec(listed: StudyModel, panel: Panel, again: str) -> ModelSpec:
         raise UserError(f"{source.path}, or a module that it imports, {changed}")
     settings = validated(ModelSettings, listed.settings, "The folder's manifest.json")
     spec = ModelSpec(listed.base, settings, panel.summary.fitted_side, source)
-    model = spec.model()
-    if not model.first_readable_version <= listed.version <= model.version:
+    if not spec.model().can_read(listed.version):
         raise UserError(f"skinns {changed}")
     return spec
 

@@ -9,11 +9,11 @@ from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 from skinns_cli.models.base import contracts_of, parity_gap
 from skinns_cli.pricing.black_scholes import black_scholes_vega
+from skinns_cli.study.scoring import SPREAD_ROUNDING
 from skinns_cli.study.smiles import QuotedVolatilities
 from skinns_cli.valuation.last_day import LastDay
 
 _TENORS = {"to a week": 7, "to a month": 31, "to 3 months": 92, "to a year": 366, "beyond": np.inf}
-_ROUNDING = 1e-12  # of spot, so that a price on the bid or the ask is inside
 _FEWEST_TRIPLES = 5
 _TIMING = 0.003  # of spot, by which a close and the quotes may differ
 
@@ -40,7 +40,7 @@ class Accuracy:
         quotes, contracts = day.quotes, contracts_of(day.quotes)
         prices = (day.calls(contracts) + parity_gap(contracts, day.side)).numpy()
         bid, ask = quotes.bid / quotes.spot, quotes.ask / quotes.spot
-        is_inside = (prices >= bid - _ROUNDING) & (prices <= ask + _ROUNDING)
+        is_inside = (prices >= bid - SPREAD_ROUNDING) & (prices <= ask + SPREAD_ROUNDING)
         inside = np.where(bid < ask, is_inside, np.nan)
         is_put = np.full(len(quotes), day.side == "put")
         # Where the spread exceeds the time value, as with no bid, the mid is the market's guess.

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.models.loss import USUAL_VOLATILITY
 from skinns_cli.pricing.black_scholes import implied_volatility
 from skinns_cli.valuation.last_day import LastDay
 
@@ -13,7 +14,6 @@ _POINTS, _LONGEST = 401, 10
 # The ends of the log level: these many deviations, as an index's left tail is far the longer,
 # but no further than these multiples of the forward, unless a lognormal's own tails are.
 _DEVIATIONS, _MULTIPLES, _LOGNORMAL_DEVIATIONS = (60, 20), (200, 20), 5
-_USUAL_VOLATILITY = 0.2
 _ROUNDING = 1e-6  # a probability this small is the pricer's own error
 
 
@@ -26,7 +26,7 @@ def density(day: LastDay, maturity: float) -> pd.Series:
     at_spot = day.contracts(1, maturity)
     forward, discount = float((-at_spot.log_moneyness()).exp()), float(at_spot.discount())
     middle = day.contracts(forward, maturity)
-    volatility = implied_volatility(middle, day.calls(middle)).nan_to_num(_USUAL_VOLATILITY)
+    volatility = implied_volatility(middle, day.calls(middle)).nan_to_num(USUAL_VOLATILITY)
     strike = forward * np.exp(_log_levels(float(volatility) * maturity**0.5))
     calls = day.calls(day.contracts(strike, maturity)).numpy()
     probability = np.diff(np.diff(calls) / np.diff(strike)) / discount

@@ -34,7 +34,9 @@ def test_the_slow_features_have_one_long_half_life_each():
 
 def test_later_closes_change_nothing():
     names = ["trend", "realised", "slow_trend", "slow_realised"]
-    whole, earlier = ({"closes": closes} for closes in (CLOSES, CLOSES.before(DATES[100])))
+    whole, earlier = (
+        {"closes": closes} for closes in (CLOSES, DailySeries(DATES[:100], CLOSES.values[:100]))
+    )
     np.testing.assert_array_equal(
         *(feature_values(names, s, DATES[:100]) for s in (whole, earlier))
     )

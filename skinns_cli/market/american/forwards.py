@@ -75,7 +75,7 @@ def timing_of(found: Forwards, cash: Curves | None) -> Curves:
         paid = yields_of(cash, found.date, found.years, found.spot, found.rate)
         found = replace(found, forward=found.forward * np.exp(paid * found.years))
     dates, first = np.unique(found.date, return_index=True)
-    return Curves(dates, np.zeros(len(dates)), found.timing()[first], 0)
+    return Curves.series(dates, found.timing()[first])
 
 
 def _solve(

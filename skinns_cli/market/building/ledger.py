@@ -43,7 +43,7 @@ class Ledger:
     def curves(self, name: str, max_age: int = 0) -> Curves:
         """A table of `date`, `value` and perhaps `days`, less the unknown values."""
         if name not in self:
-            return Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), max_age)
+            return Curves.empty(max_age)
         rows = take(self[name], ~np.isnan(self[name]["value"]))
         days = rows.get("days", np.zeros(len(rows["date"])))
         return Curves(rows["date"], days.astype(float), rows["value"], max_age)

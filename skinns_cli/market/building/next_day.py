@@ -81,4 +81,4 @@ def known_splits(ledger: Ledger, factors: Curves) -> Curves:
         inferred = np.isnan(factors.at(found["date"]))
         dates = np.append(found["first"][inferred], dates)
         ratios = np.append(found["ratio"][inferred], ratios)
-    return Curves(dates, np.zeros(len(dates)), ratios, 0)
+    return Curves.series(dates, ratios)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.cleaning.set_aside import SetAside
-from skinns_cli.market.curves import Curves
+from skinns_cli.market.curves import Curves, run_numbers
 from skinns_cli.market.quotes import Days, Floats
 
 VIX_RANGE = (2, 200)
@@ -65,7 +65,7 @@ def sound_curves(curves: Curves, name: str, source: str, record: SetAside) -> Cu
     """
     if len(np.unique(curves.dates)) < 3:
         return curves
-    number = np.cumsum(np.append(0, curves.dates[1:] != curves.dates[:-1]))
+    number = run_numbers(curves.dates)
     head = curves.where(number < 4)
     for at in np.flatnonzero(_leaps(head, number[number < 4], (1, 2))).tolist():
         raise UserError(

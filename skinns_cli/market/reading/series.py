@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.cleaning.spikes import VIX_RANGE
 from skinns_cli.market.curves import DAYS_A_YEAR, Curves
 from skinns_cli.market.reading.choice import NAMING, own_rows, unmatched
 from skinns_cli.market.reading.snapshots import refuse_snapshots
@@ -70,7 +71,7 @@ class SeriesReader:
     def vix(self, files: list[Path]) -> Curves:
         frames = []
         for table, frame in self._frames(files, {"value": _VIX}, _VIX_INDEX):
-            if not 2 < (typical := frame["value"].median()) < 200:
+            if not VIX_RANGE[0] < (typical := frame["value"].median()) < VIX_RANGE[1]:
                 problem = f"{typical:g} is not a VIX level. Give it in points, such as 18.5."
                 raise table.refusal("value", problem)
             frames.append(frame)
@@ -191,7 +192,7 @@ def _decimals(table: Table, name: str, given: pd.Series, unit: Unit | None, key:
 
 def _curves(frames: list[pd.DataFrame], max_age: int) -> Curves:
     if not frames:
-        return Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), max_age)
+        return Curves.empty(max_age)
     rows = pd.concat([frame if "days" in frame else frame.assign(days=0) for frame in frames])
     rows = rows.dropna(subset=["days", "value"]).drop_duplicates(["date", "days", "value"])
     rows = rows.sort_values(["date", "days"])

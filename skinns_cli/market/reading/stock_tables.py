@@ -82,10 +82,9 @@ def adjustments(files: list[Path], settings: DataSettings, underlying: Underlyin
     columns = {"date": COLUMNS["date"].also("*date"), **optional("cfadj")}
     frames = [frame for table, frame in _frames(files, columns, settings, underlying, "cfadj")]
     if not frames:
-        return Curves(np.empty(0, "M8[D]"), np.empty(0), np.empty(0), FOREVER)
+        return Curves.empty(FOREVER)
     rows = pd.concat(frames).query("cfadj > 0").drop_duplicates("date").sort_values("date")
-    dates = rows["date"].to_numpy("M8[D]")
-    return Curves(dates, np.zeros(len(dates)), rows["cfadj"].to_numpy(), FOREVER)
+    return Curves.series(rows["date"].to_numpy("M8[D]"), rows["cfadj"].to_numpy(), FOREVER)
 
 
 def _frames(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Days, Floats
 
 CURVE_DAYS = np.array([7, 30, 60, 91, 182, 273, 365, 547, 730])
@@ -99,7 +100,7 @@ def draw_economy(date: Days, random: np.random.Generator, variance: float | None
         returns = np.sqrt(np.roll(fast + slow + 0.05**2, 1) * _DAY) * shock
         state = np.column_stack([fast, slow, fear])
     else:
-        elapsed = np.diff(date, prepend=date[0]).astype(float) / 365
+        elapsed = np.diff(date, prepend=date[0]).astype(float) / DAYS_A_YEAR
         returns = np.sqrt(variance * elapsed) * own
         state = np.zeros((len(date), 3))
     returns[0] = 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.rows import Rows
 
@@ -24,7 +25,7 @@ def activity(
     log_strike: Floats, days: np.ndarray, vix: Floats, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Volume and open interest, which gather near the money and near expiry."""
-    deviations = log_strike / (vix / 100 * np.sqrt((days + 10) / 365))
+    deviations = log_strike / (vix / 100 * np.sqrt((days + 10) / DAYS_A_YEAR))
     interest = 1 / (1 + deviations**2) ** 1.5
     luck = np.exp(random.standard_normal((2, len(days))))
     traded = random.random(len(days)) < 1.3 * np.sqrt(interest)

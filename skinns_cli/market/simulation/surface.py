@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 from skinns_cli.market.simulation.listing import LONGEST_LIFE
 
@@ -45,7 +46,7 @@ class JumpDiffusionSurface:
 
     def vix(self, state: Floats) -> Floats:
         """The 30-day log contract, which Cboe's strip of options replicates."""
-        small, maturity = 1e-4, 30 / 365
+        small, maturity = 1e-4, 30 / DAYS_A_YEAR
         mean = exponents(np.array(small + 0j), np.array(maturity)).imag / small
         return 100 * np.sqrt(-2 / maturity * (mean[0] + state @ mean[1:]))
 
@@ -88,7 +89,7 @@ def _square_root(
 
 
 def _period(days: np.ndarray) -> Floats:
-    return 1.8 + 5 * np.sqrt(days / 365)
+    return 1.8 + 5 * np.sqrt(days / DAYS_A_YEAR)
 
 
 @cache
@@ -96,7 +97,7 @@ def _table() -> Complex:
     """[days, 4, frequencies]: the exponents on Lewis's contour, with his weight in the first."""
     days = np.arange(LONGEST_LIFE + 1)[:, None]
     frequency = 2 * np.pi * np.arange(_FREQUENCIES) / _period(days)
-    table = exponents(frequency - 0.5j, days / 365)
+    table = exponents(frequency - 0.5j, days / DAYS_A_YEAR)
     table[0] -= np.log(frequency**2 + 0.25)
     return np.ascontiguousarray(table.swapaxes(0, 1))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from skinns_cli.market.american.exercise import Terms
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Days
 from skinns_cli.market.rows import Rows
 from skinns_cli.market.simulation import stock
@@ -82,7 +83,7 @@ class Market:
         if not (count := len(chain.strike)):
             return
         row, days = chain.rows[chain.day], chain.days[chain.day]
-        spot, vix, maturity = economy.spot[row], self.vix[row], days / 365
+        spot, vix, maturity = economy.spot[row], self.vix[row], days / DAYS_A_YEAR
         date, rate, yields = (
             economy.date[row],
             economy.rate(row, days),

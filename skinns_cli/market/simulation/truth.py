@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from skinns_cli.common.errors import UserError
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 
 _HESTON = ("v0", "theta", "kappa", "sigma", "rho")
@@ -38,13 +39,15 @@ class KnownSurface:
         from skinns_cli.pricing.heston import heston_call
 
         zero = np.zeros(())
-        contracts = Contracts(*map(torch.tensor, (np.exp(log_strike), days[row] / 365, zero, zero)))
+        contracts = Contracts(
+            *map(torch.tensor, (np.exp(log_strike), days[row] / DAYS_A_YEAR, zero, zero))
+        )
         if "v0" in self.truth:
             return heston_call(*contracts, **self.truth).numpy()
         return black_scholes_call(contracts, self.truth["sigma"]).numpy()
 
     def vix(self, state: Floats) -> Floats:
         theta = self.truth.get("theta", self.variance)
-        pull = self.truth.get("kappa", 1.0) * 30 / 365
+        pull = self.truth.get("kappa", 1.0) * 30 / DAYS_A_YEAR
         average = theta - (self.variance - theta) * math.expm1(-pull) / pull
         return np.full(len(state), 100 * math.sqrt(average))

@@ -63,12 +63,8 @@ class Pool:
 
         A window's weights sum to one. Each group gets a share of the cells.
         """
-        self._encoding, self._points, self._weights, self._region = (
-            encoding,
-            points,
-            weights,
-            region,
-        )
+        self._encoding, self._region = encoding, region
+        self._points, self._weights = points, weights
         maturities, strikes = (
             shape if group is None else (math.ceil(n / GROUPS**0.5) for n in shape)
         )

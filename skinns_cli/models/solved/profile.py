@@ -55,11 +55,8 @@ class Profile:
 
     def __init__(self, problem: Problem, sample: Sample) -> None:
         assert problem.knowledge
-        self._theory, self._cells, level = (
-            problem.knowledge,
-            sample.pool.centres,
-            sample.encoding.level,
-        )
+        self._theory, self._cells = problem.knowledge, sample.pool.centres
+        level = sample.encoding.level
         self._space = ParameterSpace(self._theory.parameters, level.device, torch.float64)
         self._box, self._pricer = Box(self._space), cache(self._pricer_of)
         settings, fixed = problem.settings, problem.calibrated_phi()
@@ -73,10 +70,8 @@ class Profile:
             ),
         ]
         weight = torch.as_tensor(problem.knowledge_weight).to(level).view(-1, 1, 1)
-        self._quoted, self._shares = (
-            sample.pool.shares,
-            weight * theory_shares(sample.pool, sample.counts, settings),
-        )
+        self._quoted = sample.pool.shares
+        self._shares = weight * theory_shares(sample.pool, sample.counts, settings)
         self._is_learned = fixed is None
         self.phi = self._start(level) if fixed is None else fixed.to(level)
         self.iterations = torch.zeros(len(level), dtype=torch.long)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skinns_cli.market.curves import run_numbers
 from skinns_cli.market.quotes import Days, Quotes
 from skinns_cli.market.thinning import spread
 from skinns_cli.models.base import parity_gap
@@ -46,7 +47,7 @@ class Rows(NamedTuple):
             points,
             prices - parity_gap(points, problem.side),
             stacked([(places < count) / count for count in counts])[:, None],
-            stacked([np.cumsum(np.r_[False, on[1:] != on[:-1]]) for on in dates])[:, None],
+            stacked([run_numbers(on) for on in dates])[:, None],
             stacked([scattered_rows(count) for count in counts])[:, None],
             counts,
             dates,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 from skinns_cli.models.base import quoted_volatility
 from skinns_cli.models.frontier.filter import grid
@@ -74,7 +75,7 @@ class Day:
         weights = np.zeros(grid.SIZE)
         weights[grid.NODES] = grid.node_weights(np.array([_VIX_DISTANCE]), np.array([years]))[0]
         weights[grid.VIX_GAP] = 1
-        return weights, np.log(self.vix / 100 * np.sqrt(_VIX_DAYS / 365 / years))
+        return weights, np.log(self.vix / 100 * np.sqrt(_VIX_DAYS / DAYS_A_YEAR / years))
 
     def one_month_weights(self, strike: float) -> Floats:
         """The weights on the nodes that give one-month log volatility at a strike in points."""

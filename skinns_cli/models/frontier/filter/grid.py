@@ -9,13 +9,14 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.linalg import block_diag
 
+from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 
 MONTH = 1 / 12
 ROOT_DAYS_A_YEAR = 16
 
 _DISTANCES = np.linspace(-3, 2.25, 8)
-_LOG_MATURITIES = np.linspace(np.log(8 / 365), 0, 5)
+_LOG_MATURITIES = np.linspace(np.log(8 / DAYS_A_YEAR), 0, 5)
 _BY_DISTANCE = CubicSpline(_DISTANCES, np.eye(len(_DISTANCES)), bc_type="natural")
 _BY_MATURITY = CubicSpline(_LOG_MATURITIES, np.eye(len(_LOG_MATURITIES)), bc_type="natural")
 # An equity index's usual smile: log volatility less its value at the money, by distance.
