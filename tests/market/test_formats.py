@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from skinns_cli.market.panel import Panel
-from skinns_cli.market.reading import formats
+from skinns_cli.market.reading import delimited
 from skinns_cli.market.reading.tables import open_tables
 from skinns_cli.market.reading.vocabulary import required
 from tests.market.vendor_files import market, run, save
@@ -113,7 +113,7 @@ def test_sas(tmp_path, clean):
 
 
 def test_a_late_row_settles_the_date_order_of_earlier_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
     path = tmp_path / "dates.csv"
     path.write_text("Date;Close\n" + "01/02/2020;1,250\n" * 100 + "13/02/2020;2,5\n")
     table = open_tables(path, required("date", "close"))[0].frame()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.reading import formats
+from skinns_cli.market.reading import delimited
 from skinns_cli.market.settings import DataSettings
 from tests.market.vendor_files import counts, market, run, save, yfinance_csv
 
@@ -220,6 +220,6 @@ def test_an_endless_line_is_refused_before_it_is_read(tmp_path, chain, rows):
 
 @pytest.mark.parametrize("ending", ["\r", "\r\n"])
 def test_lines_may_end_anywhere_in_a_block(tmp_path, chain, flagged, monkeypatch, ending):
-    monkeypatch.setattr(formats, "BLOCK_BYTES", 997)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 997)
     (tmp_path / "q.csv").write_bytes(chain.to_csv(lineterminator=ending).strip().encode())
     assert run(tmp_path, source=tmp_path / "q.csv", **CONSTANTS)[0].hash == flagged.hash

@@ -1,54 +1,35 @@
-"""File formats, as headers and batches of raw Arrow columns. Libraries do the parsing."""
+"""The sheets of a file in any format, or of a DataFrame. Libraries do the parsing."""
 
-import csv
-import io
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.reading import yfinance
+from skinns_cli.market.reading.delimited import text_sheet
+from skinns_cli.market.reading.sheet import (
+    FIRST_ROWS,
+    HEAD_ROWS,
+    Batches,
+    Score,
+    Sheet,
+    TextRows,
+    headed,
+)
 from skinns_cli.market.reading.values import TEXT_TYPES
 from skinns_cli.market.sources import TABLE_SUFFIXES, TEXT_SUFFIXES
 
 BATCH_ROWS = 2**17
-BLOCK_BYTES = 2**22
-LONGEST_LINE = 500_000  # bytes
-HEAD_ROWS = 50  # the header must be among them
-FIRST_ROWS = 20  # below the header, by which a column is known whatever its name
-SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SNIFFED = 4000  # characters; the sniffer's time grows with the square of a line's length
 SAS_EPOCH, EXCEL_EPOCH = "1960-01-01", "1899-12-30"
-
-Score = Callable[[Sequence[str]], int]  # how many of a row's cells name a wanted column
-Batches = Iterator[Sequence[pa.Array]]
-TextRows = Sequence[Sequence[str]]  # by row
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """One table in a file: the file itself, a member of an archive or a worksheet."""
-
-    label: str
-    header: Sequence[str]
-    batches: Callable[[list[int]], Batches]  # of the columns at these positions
-    first_rows: Callable[[], TextRows]
-    epoch: str | None = None  # day zero, if the format stores dates as counts
-    title: TextRows = ()  # the rows above the header
-    separator: str | None = None  # of a text file
-    is_loaded: bool = False  # whether all of it is in memory
 
 
 @contextmanager
@@ -116,120 +97,8 @@ def _first_rows(columns: Sequence[pd.Series]) -> TextRows:
     return list(zip_longest(*map(cells, columns), fillvalue=""))
 
 
-def _headed(
-    label: str, rows: TextRows, score: Score, below: Callable[[int, list[int]], Batches]
-) -> Sheet:
-    """The sheet that begins with `rows`. `below(row, positions)` reads the rows after that one."""
-    if places := yfinance.header_rows(rows):
-        wide = partial(below, places[-1])
-        header, batches = yfinance.stacked([rows[at] for at in places], wide)
-        return Sheet(label, header, batches, list, title=rows[: places[0]])
-    at = max(range(len(rows[:HEAD_ROWS])), key=lambda row: (score(rows[row]), any(rows[row])))
-    return Sheet(label, rows[at], partial(below, at), lambda: rows[at + 1 :], title=rows[:at])
-
-
-def _text(label: str, open_bytes: Callable[[], IO[bytes]], score: Score) -> Sheet:
-    with open_bytes() as stream:
-        head = stream.read(LONGEST_LINE + 1)
-    _last_line_start(label, head)
-    decoded = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1).best()
-    encoding = decoded.encoding if decoded else "utf_8"
-    text = io.StringIO(head.decode(encoding, "replace").removeprefix("\ufeff"), newline=None)
-    lines = [line.rstrip("\n") for line in islice(text, HEAD_ROWS + FIRST_ROWS)] or [""]
-    separators = [_separator(line) for line in lines]
-    rows = list(map(_split, lines, separators))
-
-    def below(at: int, positions: list[int]) -> Batches:
-        # Whole lines are handed over a block at a time. Arrow's own streaming reader reads ahead
-        # in threads that abort the interpreter if a refusal ends it first.
-        with open_bytes() as stream:
-            utf8: Any = stream
-            if encoding != "utf_8":
-                utf8 = pa.transcoding_input_stream(pa.input_stream(stream), encoding, "utf-8")
-            skip = at + 1
-            for block in _whole_lines(label, io.BufferedReader(utf8)):
-                yield _cells(label, block, skip, separator, len(rows[at]), positions)
-                skip = 0
-
-    # The header's separator holds below it, where decimal commas could pass for one.
-    start = len(_headed(label, rows, score, below).title)
-    separator = separators[start]
-    rows[start:] = [_split(line, separator) for line in lines[start:]]
-    return replace(_headed(label, rows, score, below), separator=separator)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-
-
-def _whole_lines(label: str, stream: IO[bytes]) -> Iterator[bytes]:
-    rest = b""
-    while block := stream.read(BLOCK_BYTES):
-        is_last, block = len(block) < BLOCK_BYTES, rest + block
-        cut = _last_line_start(label, block)
-        lines, rest = (block + b"\n", b"") if is_last else (block[:cut], block[cut:])
-        if lines:
-            yield lines
-    if rest:
-        yield rest + b"\n"
-
-
-def _last_line_start(label: str, block: bytes) -> int:
-    newline = block.rfind(b"\n") + 1
-    start = max(newline, block.rfind(b"\r", newline) + 1)
-    if len(block) - start > LONGEST_LINE:
-        raise UserError(
-            f"{label} has a line of more than {LONGEST_LINE:,} bytes, which is the limit. "
-            "It is damaged or not a table. Download or save it again."
-        )
-    return start
-
-
-def _cells(
-    label: str, block: bytes, skip: int, separator: str, width: int, positions: list[int]
-) -> list[pa.Array]:
-    ragged = []
-
-    def note(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f'{SEPARATORS} "\x1a'):
-            ragged.append(row)
-        return "error" if ragged else "skip"
-
-    wanted = list(map(str, positions))
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, skip_rows=skip, column_names=list(map(str, range(width)))
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=note),
-            pyarrow.csv.ConvertOptions(
-                include_columns=wanted,
-                column_types=dict.fromkeys(wanted, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        raise UserError(
-            f"{label} is truncated or has a stray row: '{ragged[0].text[:200]}' has "
-            f"{ragged[0].actual_columns} cells and the header has {width}. "
-            "Download the file again, or remove that row."
-        ) from error
-    return [column.combine_chunks() for column in table.columns]
-
-
-def _separator(line: str) -> str:
-    try:
-        return csv.Sniffer().sniff(line[:_SNIFFED], SEPARATORS).delimiter
-    except csv.Error:  # a title, or a single column
-        return ","
-
-
 def _plain_text(path: Path, score: Score) -> list[Sheet]:
-    return [_text(str(path), partial(pa.input_stream, path), score)]
+    return [text_sheet(str(path), partial(pa.input_stream, path), score)]
 
 
 def _archive(path: Path, score: Score) -> list[Sheet]:
@@ -241,7 +110,7 @@ def _archive(path: Path, score: Score) -> list[Sheet]:
         names = sorted(name for name in archive.namelist() if name.lower().endswith(TEXT_SUFFIXES))
     if not names:
         raise UserError(f"{path} holds no {' or '.join(TEXT_SUFFIXES)} file. Unpack it first.")
-    return [_text(f"{path}:{name}", partial(open_member, name), score) for name in names]
+    return [text_sheet(f"{path}:{name}", partial(open_member, name), score) for name in names]
 
 
 def _parquet(path: Path, _: Score) -> list[Sheet]:
@@ -287,7 +156,7 @@ def _workbook(path: Path, score: Score) -> list[Sheet]:
             yield [pa.array(cells.iloc[at + 1 :, p].tolist(), pa.string()) for p in positions]
 
         rows = cells.head(HEAD_ROWS + FIRST_ROWS).to_numpy().tolist() or [[]]
-        return replace(_headed(label, rows, score, below), epoch=EXCEL_EPOCH)
+        return replace(headed(label, rows, score, below), epoch=EXCEL_EPOCH)
 
     book = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     return [

@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading import clock, values
-from skinns_cli.market.reading.formats import Sheet, frame_sheet, refusing_damage, sheets
+from skinns_cli.market.reading.formats import frame_sheet, refusing_damage, sheets
 from skinns_cli.market.reading.headers import recognise
+from skinns_cli.market.reading.sheet import Sheet
 from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.reading.vocabulary import Column, Kind
 from skinns_cli.market.rows import take
