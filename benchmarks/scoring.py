@@ -20,10 +20,10 @@ from skinns_cli.market.settings import DataSettings
 from skinns_cli.models.base import Context, Fit, Model
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_call, black_scholes_delta
-from skinns_cli.study.assessment import assess, predict_test, surface_table
 from skinns_cli.study.fitting import fit_split
 from skinns_cli.study.planning.catalogue import ModelSpec
 from skinns_cli.study.planning.pretrain import pretrain
+from skinns_cli.study.scoring.assessment import assess, predict_test, surface_table
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.split import Selector, Split
 

@@ -8,7 +8,7 @@ import pandas as pd
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.models.base import Fit, History
 from skinns_cli.models.extent import training_days
-from skinns_cli.study.assessment import training_table
+from skinns_cli.study.scoring.assessment import training_table
 from skinns_cli.valuation.fitted import FittedModel
 from skinns_cli.valuation.judgement import has_converged
 

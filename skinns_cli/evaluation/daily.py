@@ -16,8 +16,8 @@ from skinns_cli.evaluation.results import DailyResults, write_results
 from skinns_cli.evaluation.sample import WHOLE_SAMPLE, LossMatrix, shared, stack
 from skinns_cli.evaluation.settings import EvaluationSettings
 from skinns_cli.evaluation.underlyings import by_underlying
-from skinns_cli.study.buckets import DAILY_GROUPS
 from skinns_cli.study.results.tables import DailyStudy
+from skinns_cli.study.scoring.buckets import DAILY_GROUPS
 
 MAIN_METRIC = "rmse_volatility"
 METRICS = (MAIN_METRIC, "rmse", "mshe", "inside")

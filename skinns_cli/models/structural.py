@@ -7,15 +7,7 @@ from torch import Tensor
 
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.models.base import (
-    Context,
-    Family,
-    Fit,
-    History,
-    MarketDays,
-    Model,
-    Needs,
-)
+from skinns_cli.models.base import Context, Family, Fit, History, MarketDays, Model, Needs
 from skinns_cli.models.calibrate import calibrate
 from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.inference import with_inference

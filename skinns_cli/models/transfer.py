@@ -23,16 +23,7 @@ from skinns_cli.knowledge.surrogate import (
     implied_by,
     surrogate_inputs,
 )
-from skinns_cli.models.base import (
-    Context,
-    Family,
-    Fit,
-    History,
-    MarketDays,
-    Model,
-    Needs,
-    as_calls,
-)
+from skinns_cli.models.base import Context, Family, Fit, History, MarketDays, Model, Needs, as_calls
 from skinns_cli.models.level import suited
 from skinns_cli.models.loss import quote_scales
 from skinns_cli.models.paper_recipe import adam_convergence, row_sampler

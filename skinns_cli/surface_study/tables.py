@@ -7,8 +7,8 @@ import torch
 from skinns_cli.execution.store import Columns
 from skinns_cli.models.base import Context, Fit, History, Model, contracts_of, parity_gap
 from skinns_cli.pricing.black_scholes import implied_volatility
-from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.assessment import estimate_tables, training_row
+from skinns_cli.study.scoring.arbitrage import count_violations
+from skinns_cli.study.scoring.assessment import estimate_tables, training_row
 from skinns_cli.study.stored import StoredFit
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.split import Split

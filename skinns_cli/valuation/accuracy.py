@@ -9,8 +9,8 @@ from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
 from skinns_cli.models.base import contracts_of, parity_gap
 from skinns_cli.pricing.black_scholes import black_scholes_vega
-from skinns_cli.study.scoring import SPREAD_ROUNDING
-from skinns_cli.study.smiles import QuotedVolatilities
+from skinns_cli.study.scoring.errors import SPREAD_ROUNDING
+from skinns_cli.study.scoring.smiles import QuotedVolatilities
 from skinns_cli.valuation.last_day import LastDay
 
 _TENORS = {"to a week": 7, "to a month": 31, "to 3 months": 92, "to a year": 366, "beyond": np.inf}

@@ -17,9 +17,9 @@ from skinns_cli.models.neural import Neural
 from skinns_cli.models.registry import REGISTRY
 from skinns_cli.models.settings import ModelSettings
 from skinns_cli.pricing.black_scholes import black_scholes_call, black_scholes_delta
-from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.assessment import predict_test
 from skinns_cli.study.planning.catalogue import ModelSpec
+from skinns_cli.study.scoring.arbitrage import count_violations
+from skinns_cli.study.scoring.assessment import predict_test
 from skinns_cli.study.settings import ScheduleSettings
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.schedule import splits_of

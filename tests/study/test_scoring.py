@@ -15,10 +15,10 @@ from skinns_cli.pricing.black_scholes import (
     black_scholes_delta,
     implied_volatility,
 )
-from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.buckets import DAILY_GROUPS
-from skinns_cli.study.scoring import ScoredDay, ScoredMonth
-from skinns_cli.study.smiles import day_smiles
+from skinns_cli.study.scoring.arbitrage import count_violations
+from skinns_cli.study.scoring.buckets import DAILY_GROUPS
+from skinns_cli.study.scoring.errors import ScoredDay, ScoredMonth
+from skinns_cli.study.scoring.smiles import day_smiles
 
 
 @pytest.fixture(scope="module")

@@ -12,14 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from skinns_cli.common.errors import UserError
-from skinns_cli.market.reading.sheet import (
-    FIRST_ROWS,
-    HEAD_ROWS,
-    Batches,
-    Score,
-    Sheet,
-    headed,
-)
+from skinns_cli.market.reading.sheet import FIRST_ROWS, HEAD_ROWS, Batches, Score, Sheet, headed
 
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 500_000  # bytes

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.csv
 
 from skinns_cli.market.reading import yfinance
 

@@ -20,10 +20,7 @@ from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.models.features import DailyStates, FeatureScaling
 from skinns_cli.models.passes import tangent_outputs
 from skinns_cli.models.solved.clock import clock_time
-from skinns_cli.pricing.black_scholes import (
-    black_scholes_pricer,
-    floored_call,
-)
+from skinns_cli.pricing.black_scholes import black_scholes_pricer, floored_call
 from skinns_cli.pricing.contracts import Contracts
 
 # So large a factor lets the weights stay near their start, where the network is nearly linear.

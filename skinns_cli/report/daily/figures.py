@@ -18,7 +18,7 @@ from skinns_cli.report.drawing import (
     log_axis,
 )
 from skinns_cli.report.table import Unavailable
-from skinns_cli.study.buckets import DELTA_LABELS, TENOR_LABELS
+from skinns_cli.study.scoring.buckets import DELTA_LABELS, TENOR_LABELS
 
 _ERROR = "IV RMSE, volatility points"
 _SMILE_COLUMNS = 3

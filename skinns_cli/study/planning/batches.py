@@ -4,10 +4,10 @@ from functools import partial
 
 from skinns_cli.execution.batch import FitBatch
 from skinns_cli.execution.store import RollingFits
-from skinns_cli.study.assessment import assess
 from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.gradients import gradient_experiment
 from skinns_cli.study.planning.plan import PlannedModel
+from skinns_cli.study.scoring.assessment import assess
 from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.windows.schedule import BLOCK_SIZE, quotes_in
 from skinns_cli.study.worker import Assessment, PanelFile, Work

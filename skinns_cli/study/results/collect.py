@@ -15,10 +15,10 @@ from skinns_cli.common.config import Tree
 from skinns_cli.execution.store import labelled, of_windows
 from skinns_cli.market.panel import Panel
 from skinns_cli.market.storage import side_column
-from skinns_cli.study import buckets
 from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.results.fit_tables import FitTables, frame_of
 from skinns_cli.study.results.tables import DailyStudy, StudyResults
+from skinns_cli.study.scoring import buckets
 from skinns_cli.study.windows.schedule import quotes_in
 from skinns_cli.study.windows.split import Split
 

@@ -14,7 +14,7 @@ from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Quotes
 from skinns_cli.market.thinning import day_rows, thinned
 from skinns_cli.models.base import DailySeries, History, Needs, Snapshot, prices_of
-from skinns_cli.study.scoring import ScoredDay, ScoredMonth, ScoredQuotes
+from skinns_cli.study.scoring.errors import ScoredDay, ScoredMonth, ScoredQuotes
 from skinns_cli.study.windows.holdouts import held_out
 from skinns_cli.study.windows.schedule import BLOCK_SIZE, quotes_in
 from skinns_cli.study.windows.split import HORIZONS, Selector, Split

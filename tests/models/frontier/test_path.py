@@ -13,7 +13,7 @@ from skinns_cli.models.base import Snapshot, all_on, contracts_of, parity_gap
 from skinns_cli.models.features import feature_values
 from skinns_cli.models.solved.arbitrage import ArbitrageConstraints
 from skinns_cli.models.solved.surface import VolatilityEncoding
-from skinns_cli.study.arbitrage import count_violations
+from skinns_cli.study.scoring.arbitrage import count_violations
 from tests.models.frontier.markets import day, fitted, history_of, predicted, series_of
 
 TRUTH = {"level": 1.0, "trend_slope": 0.12, "long_run": 0.2, "pass_through": 0.65}

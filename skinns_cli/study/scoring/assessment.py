@@ -30,9 +30,9 @@ from skinns_cli.models.base import (
 )
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.table import Places, Table, tabulated
-from skinns_cli.study.arbitrage import count_violations
-from skinns_cli.study.scoring import GRID, ScoredDay, ScoredQuotes
-from skinns_cli.study.smiles import day_smiles, is_drawn
+from skinns_cli.study.scoring.arbitrage import count_violations
+from skinns_cli.study.scoring.errors import GRID, ScoredDay, ScoredQuotes
+from skinns_cli.study.scoring.smiles import day_smiles, is_drawn
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.split import Selector, Split
 

@@ -14,8 +14,8 @@ from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Prediction, Side, contracts_of, for_side, prices_of
 from skinns_cli.models.hedging import printed_gains, scaled_gains
 from skinns_cli.pricing.table import Grid, Places
-from skinns_cli.study import buckets
-from skinns_cli.study.smiles import QuotedVolatilities, evenly, month_smile
+from skinns_cli.study.scoring import buckets
+from skinns_cli.study.scoring.smiles import QuotedVolatilities, evenly, month_smile
 
 GRID = Grid(0.2, 0.08, price_tolerance=1e-6, delta_tolerance=1e-4)
 _VOLATILITY_SAMPLE = 4000

@@ -1,0 +1,1 @@
+"""A fit's errors on a window's test quotes, and what else is stored beside it."""
