@@ -52,12 +52,12 @@ def tenors(fitted: FittedModel) -> pd.DataFrame | None:
         return None
     columns = ["quotes", "inside", "rmse_volatility"]
     table = pd.DataFrame.from_dict(fitted.accuracy.by_tenor, "index", columns=columns)
-    columns = {
+    shown = {
         "quotes": table["quotes"].map("{:,}".format),
         "inside the spread": [_formatted("{:.1%}", share) for share in table["inside"]],
         "volatility error": [_formatted("{:.2f}", 100 * e) for e in table["rmse_volatility"]],
     }
-    return pd.DataFrame({name: texts for name, texts in columns.items() if any(texts)})
+    return pd.DataFrame({name: texts for name, texts in shown.items() if any(texts)})
 
 
 def _formatted(form: str, number: float) -> str:

@@ -20,7 +20,8 @@ from skinns_cli.report.wording import counted
 
 PAGE = "index.html"
 
-_T, _Made = TypeVar("_T"), TypeVar("_Made")
+_T = TypeVar("_T")
+_Made = TypeVar("_Made")
 Entry = tuple[str, Callable[[_T], _Made]]  # a title, and what builds its exhibit from the results
 Entries = dict[str, Entry[_T, _Made]]  # by file name
 
