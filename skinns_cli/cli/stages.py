@@ -138,9 +138,8 @@ def surface(
     device: options.Device = None,
     slurm: options.Slurm = False,
     overwrite: options.Overwrite = False,
-    windows: Annotated[
-        str | None, Option(hidden=True)
-    ] = None,  # the days, as Slurm's jobs get them
+    # The days, as Slurm's jobs get them.
+    windows: Annotated[str | None, Option(hidden=True)] = None,
 ) -> None:
     """Fit each day of each underlying, and write its surface, moments and forwards."""
     output = output or (None if config else Path("outputs", "surfaces"))

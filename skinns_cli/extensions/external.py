@@ -86,10 +86,7 @@ class External(Model):
     def predict(
         self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Prediction:
-        raise UserError(
-            f"{self.name} is a file of predictions, so it cannot price other contracts. "
-            "Choose a model that skinns fitted."
-        )
+        raise cannot_price(self.name)
 
     def look_up(self, quotes: Quotes, is_put: np.ndarray, window: int, horizon: int) -> Prediction:
         """The file's prices over spot and deltas of one test month's quotes."""
@@ -108,6 +105,13 @@ class External(Model):
             source = f"{self.file.path}, in window {window},"
             check_deltas(delta, contracts_of(quotes), torch.tensor(is_put), source)
         return Prediction(price, delta)
+
+
+def cannot_price(name: str) -> UserError:
+    return UserError(
+        f"{name} is a file of predictions, so it cannot price other contracts. "
+        "Choose a model that skinns fitted."
+    )
 
 
 @lru_cache(maxsize=4)

@@ -73,12 +73,8 @@ class SurfaceStudy(OptionStudy):
         listed = []
         for model in StudyFolder(self.root, manifest).listed:
             folder = StudyFolder(self.root, manifest)  # which holds one panel at a time
-            key = (
-                model.label,
-                model.key,
-                model.windows,
-                folder.panel(model.reads.panel).summary.hash,
-            )
+            panel_hash = folder.panel(model.reads.panel).summary.hash
+            key = model.label, model.key, model.windows, panel_hash
             if key not in self._fits:
                 self._fits[key] = folder.fits(model)
             listed.append(self._fits[key])

@@ -10,6 +10,7 @@ from skinns_cli.estimation.inference.estimate import Inference
 from skinns_cli.estimation.network import as_state
 from skinns_cli.execution.status import as_ranges
 from skinns_cli.execution.store import RollingFits
+from skinns_cli.extensions.external import cannot_price
 from skinns_cli.extensions.user_files import UserFile
 from skinns_cli.extensions.user_model import UserModel
 from skinns_cli.market.panel import Panel
@@ -142,10 +143,7 @@ def _chosen(folder: StudyFolder, own: list[StudyModel], window: str) -> tuple[St
 def _spec(listed: StudyModel, panel: Panel, again: str) -> ModelSpec:
     """The listed model, unless today's code could not predict with its stored fits."""
     if listed.base == EXTERNAL:
-        raise UserError(
-            f"{listed.model} is a file of predictions, so it cannot price other contracts. "
-            "Choose a model that skinns fitted."
-        )
+        raise cannot_price(listed.model)
     changed = f"has changed since {listed.model} was fitted. Run {again}."
     source = UserFile(listed.source, listed.knowledge_hash) if listed.source else None
     if source and (not source.path.is_file() or UserFile.read(source.path) != source):

@@ -1,11 +1,10 @@
-"""Finding wanted columns in any supported file, and reading them as dates, numbers or text."""
+"""Reading the wanted columns of any supported file as dates, numbers or text."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ import pyarrow as pa
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading import clock, values
 from skinns_cli.market.reading.formats import frame_sheet, refusing_damage, sheets
-from skinns_cli.market.reading.headers import recognise
+from skinns_cli.market.reading.headers import MatchedSheet, recognise
 from skinns_cli.market.reading.sheet import Sheet
 from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.reading.vocabulary import Column, Kind
@@ -43,94 +42,15 @@ def open_tables(
     return [Table(sheet, columns, date_order) for sheet in found]
 
 
-class Table:
-    """A sheet whose header has been matched with the wanted columns."""
+class Table(MatchedSheet):
+    """A matched sheet, whose cells share one spelling of numbers and of dates."""
 
     def __init__(
         self, sheet: Sheet, columns: Mapping[str, Column], date_order: DateOrder | None
     ) -> None:
-        self.label, self.sheet, self._given_order = sheet.label, sheet, date_order
+        super().__init__(sheet, columns)
+        self._given_order = date_order
         self._latest: Raw = {}
-        self._header = [cell.strip() for cell in sheet.header]
-        self._positions = recognise(self._header, columns)
-        self._columns = {name: columns[name] for name in self._positions}
-        self._derivations: dict[str, Callable[[pa.Array], pa.Array]] = {}
-        self.headers = {name: self._header[at[0]] for name, at in self._positions.items()}
-        for name, column in columns.items():
-            if column.required and name not in self:
-                spelt = name if column.own_name else column.aliases[0]
-                raise self.lacking(f"'{spelt}'", "Add it, or give that name to its column.")
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._positions
-
-    def position(self, name: str) -> int:
-        return self._positions[name][0]
-
-    def find(self, column: Column) -> list[int]:
-        """The positions of the columns that bear its best alias."""
-        return recognise(self._header, {"": replace(column, own_name=False)}).get("", [])
-
-    def is_named(self, name: str, column: Column) -> bool:
-        """Whether the header of `name` is one of that column's aliases."""
-        return bool(recognise([self.headers[name]], {"": replace(column, own_name=False)}))
-
-    def first_cells(self, position: int) -> list[str]:
-        """The column's first few cells that are not blank. Only text is sure to be among them."""
-        return self._first_cells[position] if position < len(self._first_cells) else []
-
-    def holding(self, test: Callable[[str], object]) -> list[int]:
-        """The positions of the columns most of whose first cells pass the test."""
-        columns = map(self.first_cells, range(len(self._header)))
-        return [
-            at
-            for at, cells in enumerate(columns)
-            if 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
-        ]
-
-    def unread_numbers(self) -> list[tuple[str, int]]:
-        """The header and position of each column that no name refers to and that holds no words."""
-        skipped = {*self.holding(values.is_word), *chain(*self._positions.values())}
-        return [(cell, at) for at, cell in enumerate(self._header) if cell and at not in skipped]
-
-    def says_percent(self, name: str) -> bool:
-        """Whether the column's header or first cells bear a percent sign."""
-        return any(
-            "%" in text for text in (self.headers[name], *self.first_cells(self.position(name)))
-        )
-
-    def add(
-        self,
-        name: str,
-        kind: Kind,
-        position: int,
-        header: str | None = None,
-        derive: Callable[[pa.Array], pa.Array] | None = None,
-    ) -> None:
-        """Read `name` from the column at `position`, or from what `derive` makes of that column."""
-        self.remove(name)
-        self._positions[name], self._columns[name] = [position], Column(kind)
-        self.headers[name] = header or self._header[position]
-        if derive:
-            self._derivations[name] = derive
-
-    def remove(self, name: str) -> list[int]:
-        """Forget `name`, and return the positions that bore it."""
-        for by_name in (self.headers, self._columns, self._derivations):
-            by_name.pop(name, None)
-        return self._positions.pop(name, [])
-
-    def unread(self) -> list[str]:
-        """The headers of the columns that no name refers to."""
-        taken = {at for positions in self._positions.values() for at in positions}
-        return [cell for at, cell in enumerate(self._header) if cell and at not in taken]
-
-    def lacking(self, what: str, remedy: str) -> UserError:
-        header = ", ".join(filter(None, self._header))
-        return UserError(f"{self.label} has no {what} column among: {header[:600]}. {remedy}")
-
-    def refusal(self, name: str, problem: str) -> UserError:
-        return UserError(f"{self.label}, column '{self.headers[name]}': {problem}")
 
     def batches(self, names: Iterable[str]) -> Iterator[Batch]:
         """The named columns, a bounded number of rows at a time, without blank rows."""
@@ -265,12 +185,6 @@ class Table:
                 raise self.refusal(name, problem) from error
 
         return values.labels(array, self.headers[name]).map(parse_or_refuse, dtype)
-
-    @cached_property
-    def _first_cells(self) -> list[list[str]]:
-        with refusing_damage(self.label):
-            columns = zip_longest(*self.sheet.first_rows(), fillvalue="")
-        return [list(filter(None, map(str.strip, cells))) for cells in columns]
 
     @cached_property
     def _decimal_mark(self) -> str | None:

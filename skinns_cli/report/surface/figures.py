@@ -77,9 +77,8 @@ def against_vix(both: pd.DataFrame, underlying: str) -> Drawing:
         raise Unavailable("VIX on two days")
     figure, (levels, gaps) = grid(2, 1, 1.05, left=0.45, below=0.2)
     entries = {}
-    for number, (label, name) in enumerate(
-        {f"Ours, of {underlying}": "index", "VIX": "vix"}.items()
-    ):
+    columns = {f"Ours, of {underlying}": "index", "VIX": "vix"}
+    for number, (label, name) in enumerate(columns.items()):
         (entries[label],) = levels.plot(both[name], **line_style(number, len(both)))
     gaps.axhline(0, color=GREY, lw=0.6)
     gaps.plot(both["index"] - both["vix"], **line_style(0, len(both)))
@@ -140,9 +139,8 @@ def worst_smiles(days: Days, quoted: Quoted) -> Drawing:
     for number, day in enumerate(worst.itertuples()):
         row = axes[number * _EXPIRIES : (number + 1) * _EXPIRIES]
         quotes = quoted(day.underlying, day.date).fillna({"bid": 0})
-        quotes["is_outside"] = (quotes["fitted"] < quotes["bid"]) | (
-            quotes["fitted"] > quotes["ask"]
-        )
+        fitted = quotes["fitted"]
+        quotes["is_outside"] = (fitted < quotes["bid"]) | (fitted > quotes["ask"])
         misses = quotes.groupby("maturity")["is_outside"].agg(["sum", "size"])
         misses = misses[misses["size"] >= min(misses["size"].max(), _FEWEST_QUOTES)]
         expiries = sorted(misses.nlargest(_EXPIRIES, ["sum", "size"]).index)
