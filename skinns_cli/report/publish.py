@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ PAGE = "index.html"
 _T = TypeVar("_T")
 _Made = TypeVar("_Made")
 Entry = tuple[str, Callable[[_T], _Made]]  # a title, and what builds its exhibit from the results
-Entries = dict[str, Entry[_T, _Made]]  # by file name
+Entries = Mapping[str, Entry[_T, _Made]]  # by file name
 
 
 @dataclass(frozen=True)
