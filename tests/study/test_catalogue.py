@@ -62,3 +62,9 @@ def test_a_broken_file_is_explained(tmp_path, old, new, message):
     (tmp_path / "broken.py").write_text(text.replace(old, new))
     with pytest.raises(UserError, match=rf"broken\.py.*{message}"):
         Catalogue((tmp_path / "broken.py",))
+
+
+def test_a_theorys_surface_runs_only_if_it_is_named():
+    catalogue = Catalogue((EXAMPLES / "merton.py",))
+    assert catalogue.users_names == ["Merton", "SKINN+Merton"]
+    assert catalogue.is_taken("Surface+Merton")

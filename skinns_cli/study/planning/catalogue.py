@@ -94,11 +94,13 @@ class Catalogue:
 
     @property
     def users_names(self) -> list[str]:
-        return [*self._sources, *self._external]
+        """Those that run unasked. A theory's `Surface` fits only one day, so it must be named."""
+        own = [name for name in self._sources if not self.models[name].fits_last_day]
+        return [*own, *self._external]
 
     def is_taken(self, name: str) -> bool:
         """Whether another model of the user's may not have this name."""
-        return name in self.users_names or name in REGISTRY
+        return name in self.models or name in self._external
 
     def every_model(self) -> list[Model]:
         files = (self._prediction_file(name).model() for name in self._external)
