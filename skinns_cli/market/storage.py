@@ -24,6 +24,9 @@ COLUMNS = [field.name for field in fields(Quotes) if field.name != "is_put"]
 def month_table(rows: Rows) -> pa.Table:
     """`rows` have `put`, `am` and the `COLUMNS`, with the prices as quoted."""
     flags = {"am_settlement": rows["am"], "side": side_column(rows["put"])}
+    if "premium" in rows:  # so that the table is read as American wherever it is taken
+        codes = np.zeros(len(rows["put"]), np.int8)
+        flags["exercise_style"] = pa.DictionaryArray.from_arrays(codes, ["american"])
     given = {name: rows[name] for name in COLUMNS if name in rows}
     return pa.table(given | {"forward": forward_of(rows)} | flags)
 

@@ -206,3 +206,10 @@ def test_heston_is_recovered_as_on_the_european_twin(tmp_path):
         found = fit_options(quotes, "HSV", settings=settings).params
         errors[american] = max(abs(found[name] / HESTON[name] - 1) for name in HESTON)
     assert errors[True] < max(2 * errors[False], 0.005)
+
+
+def test_an_american_panel_is_read_back_as_american(tmp_path):
+    chain().to_csv(tmp_path / "chain.csv", index=False)
+    ingest(DataSettings(quotes=tmp_path / "chain.csv").for_one_day(), tmp_path / "panel")
+    written = pd.read_parquet(next((tmp_path / "panel").glob("2*.parquet")))
+    assert panel(written).summary.exercise == "american"
