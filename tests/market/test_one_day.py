@@ -206,7 +206,9 @@ def test_a_thin_day_keeps_a_quote_in_the_money_unless_the_other_side_has_its_str
     assert quotes.is_put.tolist() == [False, True, True, False]
 
 
-def test_prices_in_cents_are_named_although_they_imply_no_rate():
+def test_prices_in_cents_or_swapped_are_named_although_they_imply_no_rate():
     table = listed(chain())
     with pytest.raises(UserError, match="in index points"):
         one_day(table.assign(bid=100 * table.bid, ask=100 * table.ask))
+    with pytest.raises(UserError, match="bids exceed their asks"):
+        one_day(table.assign(bid=table.ask, ask=table.bid))

@@ -28,7 +28,7 @@ class Tally:
         days, rows = distinct_days(dates)
         self._ledger.add(_PREFIX + reason, date=days, rows=rows)
         if places is not None:
-            lowest = np.sort(np.append(places, self.first_rows[reason]))[:ROWS_NAMED]
+            lowest = np.unique(np.append(places, self.first_rows[reason]))[:ROWS_NAMED]
             self.first_rows[reason] = lowest.astype(int).tolist()
 
     def survivors(

@@ -27,6 +27,7 @@ _OTHER_SIDE = (
     "Prices move with the strike as the other side's do. Check data.side, or add a column 'side' "
     "that says call or put."
 )
+_SWAPPED = "Their bids exceed their asks. Swap the names of those two columns."
 _UNITS = "Give prices, strikes and spot in index points, for one underlying."
 
 
@@ -36,10 +37,14 @@ def impossible_days(rows: Rows, side: Side, origins: list[Origin]) -> Iterator[F
     at, day = index.sample
     at, day = at[near := _is_near(rows, at)], day[near]
     slope, impossible = _slopes(rows, at, sign), _are_impossible(rows, at, sign)
-    total, wrong, right, lost = (
+    is_crossed = rows["bid"][at] > rows["ask"][at]
+    total, wrong, right, lost, crossed = (
         np.bincount(day, counted, len(index.dates))
-        for counted in (None, slope > 0, slope < 0, impossible)
+        for counted in (None, slope > 0, slope < 0, impossible, is_crossed)
     )
+    for faulty in np.flatnonzero((crossed >= FEWEST) & (crossed > 9 * (total - crossed))):
+        found = at[(day == faulty) & is_crossed]
+        yield _fault(rows, side, origins, found, len(found) / total[faulty], _SWAPPED)
     is_reversed = (wrong >= FEWEST) & (wrong > 9 * right)
     for faulty in np.flatnonzero(is_reversed | _is_large(lost, total)):
         found = at[(day == faulty) & (slope > 0 if is_reversed[faulty] else impossible)]
