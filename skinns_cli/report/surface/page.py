@@ -65,7 +65,7 @@ def build_surface_report(
 def _sample(days: Days) -> str:
     names, dates = list(days.quality["underlying"].unique()), days.quality["date"]
     who = joined(names) if len(names) <= MOST_NAMED else counted(len(names), "underlying")
-    return f"{who}, {period(dates.agg(['min', 'max']).dropna())}"
+    return f"{who}, " * (names != [UNNAMED]) + period(dates.agg(["min", "max"]).dropna())
 
 
 def _headline(days: Days) -> str:
