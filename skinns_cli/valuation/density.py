@@ -14,6 +14,8 @@ _POINTS, _LONGEST = 401, 10
 # The ends of the log level: these many deviations, as an index's left tail is far the longer,
 # but no further than these multiples of the forward, unless a lognormal's own tails are.
 _DEVIATIONS, _MULTIPLES, _LOGNORMAL_DEVIATIONS = (60, 20), (200, 20), 5
+# An upward skew, as of VIX or a takeover, needs the upper end this many times as far.
+_REACHES, _LOST_MEAN = (1, 2, 4), 2e-4
 _ROUNDING = 1e-6  # a probability this small is the pricer's own error
 
 
@@ -27,8 +29,11 @@ def density(day: LastDay, maturity: float) -> pd.Series:
     forward, discount = float((-at_spot.log_moneyness()).exp()), float(at_spot.discount())
     middle = day.contracts(forward, maturity)
     volatility = implied_volatility(middle, day.calls(middle)).nan_to_num(USUAL_VOLATILITY)
-    strike = forward * np.exp(_log_levels(float(volatility) * maturity**0.5))
-    calls = day.calls(day.contracts(strike, maturity)).numpy()
+    for reach in _REACHES:
+        strike = forward * np.exp(_log_levels(float(volatility) * maturity**0.5, reach))
+        calls = day.calls(day.contracts(strike, maturity)).numpy()
+        if calls[-1] < _LOST_MEAN * forward:
+            break
     probability = np.diff(np.diff(calls) / np.diff(strike)) / discount
     # A far level weighs more in the mean, so less is forgiven there.
     probability[(probability < 0) & (probability * strike[1:-1].clip(min=1) > -_ROUNDING)] = 0
@@ -39,8 +44,8 @@ def density(day: LastDay, maturity: float) -> pd.Series:
     return found
 
 
-def _log_levels(deviation: float) -> np.ndarray:
+def _log_levels(deviation: float, reach: float) -> np.ndarray:
     """Over the forward, and closest together around it."""
     lognormal = deviation * (deviation / 2 + _LOGNORMAL_DEVIATIONS)
     below, above = np.minimum(_DEVIATIONS, np.log(_MULTIPLES).clip(min=lognormal) / deviation)
-    return deviation * np.sinh(np.linspace(-np.arcsinh(below), np.arcsinh(above), _POINTS))
+    return deviation * np.sinh(np.linspace(-np.arcsinh(below), np.arcsinh(reach * above), _POINTS))

@@ -31,6 +31,7 @@ def moments(smiles: Smiles) -> dict[str, np.ndarray]:
     payoffs = (-1, 2 - 2 * k, 6 * k - 3 * k**2, 12 * k**2 - 4 * k**3)
     mean, second, third, fourth = ((mass * payoff).sum(1) for payoff in payoffs)
     variance = second - mean**2
+    variance[~(variance > 0)] = np.nan  # as from a model that allows an arbitrage
     return {
         "days": DAYS,
         "vix": 100 * np.sqrt(-2 * mean / years),

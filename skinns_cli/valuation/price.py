@@ -35,6 +35,7 @@ from skinns_cli.valuation.judgement import staleness
 
 _ECHOED = ["date", "expiry", "strike", "side", "maturity", *MARKET]
 _DELTA_ROUNDING = 1e-4
+_SPOT_RATIO = 1.5  # beyond any stress test of the fit's own underlying
 _DAYS_TO_NEXT_CLOSE = 2  # weekdays, of which one may be a holiday
 _AMPLE_HISTORY = 0.8  # about five months
 
@@ -86,7 +87,8 @@ def price_table(
         growth = vega * volatility / (2 * points.maturity)
         theta = theta_with_carry(points, price, implied_delta, growth)
     is_stale, stale = staleness(model, fit, table["date"].to_numpy("M8[D]"))
-    is_outside, outside = _flags(_beyond_quotes(model, fit, points) | {"date": is_stale})
+    beyond = {"date": is_stale, "spot": _is_of_another_level(table, panel, last)}
+    is_outside, outside = _flags(_beyond_quotes(model, fit, points) | beyond)
     is_impossible, impossible = _flags(_beyond_bounds(points, call, delta, is_put))
     results = {
         "price": price * spot,
@@ -134,6 +136,19 @@ def _beyond_quotes(model: Model, fit: Fit, contracts: Contracts) -> dict[str, np
         place = (contracts.log_moneyness().numpy(), contracts.maturity.numpy())
         beyond["moneyness"] = model.surface(fit).is_extrapolated(*place) & ~beyond["maturity"]
     return beyond
+
+
+def _is_of_another_level(
+    table: pd.DataFrame, panel: Panel | None, last: np.datetime64
+) -> np.ndarray:
+    """Whether each spot is far from its date's close, or else the fit's last, as another's is."""
+    if not panel:
+        return np.zeros(len(table), bool)
+    codes, dates = pd.factorize(table["date"].fillna(last), sort=True)
+    closes = panel.curves["spot"].at(dates.to_numpy("M8[D]"))
+    closes[np.isnan(closes)] = panel.curves["spot"].at(np.array([last]))
+    ratio = table["spot"].to_numpy() / closes[codes]
+    return (ratio > _SPOT_RATIO) | (ratio < 1 / _SPOT_RATIO)
 
 
 def _beyond_bounds(

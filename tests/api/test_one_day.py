@@ -190,3 +190,18 @@ def test_puts_alone_say_when_their_spot_or_rate_is_likely_wrong():
     assert not fit_options(puts).warnings
     assert "lower bound" in " ".join(fit_options(puts.assign(spot=0.97 * SPOT)).warnings)
     assert "is 20.0% a year" in " ".join(fit_options(puts.assign(rate=0.2)).warnings)
+
+
+def test_a_nameless_contract_at_another_underlyings_level_is_flagged(surface):
+    spot = SPOT * np.array([0.8, 1.2, 0.1, 3])
+    priced = surface.price({"spot": spot, "strike": spot, "maturity": 0.4, "side": "call"})
+    assert priced["outside"].tolist() == ["", "", "spot", "spot"]
+
+
+def test_the_density_of_an_upward_skew_has_the_forward_as_its_mean():
+    def upward(table):
+        return 0.9 + 0.5 * np.tanh(np.log(table.strike / SPOT) / table.maturity**0.5)
+
+    density = fit_options(raw_chain(upward, strikes=range(60, 250, 10))).density(0.5)
+    mean = np.trapezoid(density * density.index, density.index)
+    assert mean == pytest.approx(density.attrs["forward"], 2e-3)

@@ -186,7 +186,9 @@ def pricer(study, model):
 
 
 def test_only_a_model_that_follows_the_market_needs_the_panel(study):
-    assert pricer(study, "HSV")(book()).equals(price_contracts(study, "HSV", 1, book()))
+    alone, with_panel = pricer(study, "HSV")(book()), price_contracts(study, "HSV", 1, book())
+    flags = ["out_of_range", "outside"]  # only the panel knows the underlying's own level
+    assert alone.drop(columns=flags).equals(with_panel.drop(columns=flags))
     with pytest.raises(UserError, match="needs its study's panel"):
         pricer(study, "PriorSurface")(book(date="2012-04-10"))
 
