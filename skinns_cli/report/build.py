@@ -121,7 +121,7 @@ def build_report(results: Path, folder: Path) -> Path:
     if isinstance(study, DailyResults):
         return build_daily_report(study, folder)
     publisher = Publisher(folder, study.simulated, wording.caption(study))
-    publisher.tables(PAPER_TABLES | LEADING_TABLES | REFEREE_TABLES, study)
+    publisher.tables({**PAPER_TABLES, **LEADING_TABLES, **REFEREE_TABLES}, study)
     publisher.tables(OPTIONAL_TABLES, study, is_expected=False)
     publisher.figures(FIGURES, study)
     return publisher.page(
