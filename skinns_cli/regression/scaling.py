@@ -45,9 +45,8 @@ class Scaling:
         for place, column in enumerate(features):
             if variation[place] < _MOST_VARIATION and _has_little_effect(x, y, g, column):
                 points = sample.x if sample.points is None else sample.points
-                lower[place], upper[place] = torch.cat(
-                    [sample.x[:, column], points[:, column]]
-                ).aminmax()
+                seen = torch.cat([sample.x[:, column], points[:, column]])
+                lower[place], upper[place] = seen.aminmax()
                 scale[place] /= variation[place].clamp(min=_LEAST_VARIATION)
         return Scaling(centre, scale, lower, upper)
 

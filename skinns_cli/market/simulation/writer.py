@@ -51,9 +51,9 @@ def simulate(
     replaced = [path.name for path in _own_files(Path(folder))]
     market = Market(_days(first, last), size == "full", seed, truth, noise, american)
     about = {"made_by": "skinns simulate", "version": VERSION, "size": size, "seed": seed}
-    about |= {"first": first, "last": last, "noise": noise} | (
-        {"american": True} if american else {}
-    )
+    about |= {"first": first, "last": last, "noise": noise}
+    if american:
+        about["american"] = True
     about["truth"] = truth and {name: float(truth[name]) for name in truth}
     # The index arrives last, so an interrupted market is not read as if it were whole.
     with rewriting(Path(folder), "secprd.parquet", replaced) as fresh:

@@ -193,6 +193,5 @@ def _standardised(rows: DesignRows) -> tuple[DesignRows, Tensor]:
     *sizes, target = (np.sqrt(np.square(field).mean(axis=0, dtype=float)) for field in weighted)
     sizes = [np.maximum(s, max(_LEAST_SPREAD * target.item(), 1e-12)) for s in (*sizes, target)]
     scaled = (field / size.astype(np.float32) for field, size in zip(weighted, sizes, strict=True))
-    return DesignRows(inputs, *scaled), torch.from_numpy(
-        sizes[-1] / np.concatenate(sizes[:-1])
-    ).float()
+    units = sizes[-1] / np.concatenate(sizes[:-1])
+    return DesignRows(inputs, *scaled), torch.from_numpy(units).float()

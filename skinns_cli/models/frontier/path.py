@@ -157,16 +157,13 @@ class GarchParameters(Knowledge):
     name = "GARCH"
     parameters = (
         Parameter("long_run", 0.2, 0.03, 1.5, prior=_GARCH_PRIOR, volatility_power=1),  # volatility
-        Parameter(
-            "half_life", 50, 2, 1000, prior=_GARCH_PRIOR
-        ),  # of a shock to the variance, in days
-        Parameter(
-            "asymmetry", 0.25, 0.005, 0.999, prior=_GARCH_PRIOR
-        ),  # alpha gamma^2, over the persistence
+        # Of a shock to the variance, in days.
+        Parameter("half_life", 50, 2, 1000, prior=_GARCH_PRIOR),
+        # alpha gamma^2, over the persistence
+        Parameter("asymmetry", 0.25, 0.005, 0.999, prior=_GARCH_PRIOR),
         Parameter("shock_share", 0.7, 0.02, 0.999, prior=_GARCH_PRIOR),  # alpha / (omega + alpha)
-        Parameter(
-            "return_scale", 0.9, 0.3, 2.5, prior=_GARCH_PRIOR
-        ),  # on returns, for the premium in variance
+        # Multiplies the returns, for the premium in variance.
+        Parameter("return_scale", 0.9, 0.3, 2.5, prior=_GARCH_PRIOR),
     )
 
 
