@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from skinns_cli.market.curves import DAYS_A_YEAR
+from skinns_cli.market.curves import DAYS_A_YEAR, SESSIONS_A_YEAR
 from skinns_cli.market.quotes import Days, Floats
 
 CURVE_DAYS = np.array([7, 30, 60, 91, 182, 273, 365, 547, 730])
 
-_DAY = 1 / 252
+_DAY = 1 / SESSIONS_A_YEAR
 # year, index level, background volatility, short rate (%), dividend yield (%)
 _OUTLINE = np.array(
     [
