@@ -86,7 +86,8 @@ def _smile(axes: Axes, quoted: _Quoted, day: LastDay) -> None:
     axes.plot(quoted.strike, _POINTS * quoted.mid, ".", c=BLACK, ms=1.5, label="midpoint")
     limits = axes.get_ylim()
     _bars(axes, quoted.strike, quoted.bid, quoted.ask)
-    axes.set(title=f"{maturity * DAYS_A_YEAR:.4g}-day expiry", ylim=limits)
+    days = maturity * DAYS_A_YEAR
+    axes.set(title=f"{round(days, 2 if days < 2 else 0):g}-day expiry", ylim=limits)
     axes.xaxis.set_major_locator(MaxNLocator(4))
 
 

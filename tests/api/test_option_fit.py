@@ -100,6 +100,7 @@ def test_solved_and_frontier_fits_of_format_1_open_whole(name, tmp_path):
         assert "Quotes" in repr(fit) and len(fit.params) and fit.density(0.25).max() > 0
 
 
+@pytest.mark.slow
 def test_a_studys_fits_outlive_its_data_and_folder(short_market, tmp_path, without_workers):
     data, output = shutil.copytree(short_market, tmp_path / "data"), tmp_path / "output"
     models = ["HSV", "SKINN+BSM", "PriorSurface", "HullWhite"]

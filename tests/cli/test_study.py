@@ -38,6 +38,7 @@ def fit_files(output):
     return {path: path.stat().st_mtime_ns for path in (output / "fits").glob("*/block*")}
 
 
+@pytest.mark.slow
 def test_jobs_shards_and_part_blocks_change_no_digit(roll, finished, tmp_path):
     roll(tmp_path, "--windows", "3,18")
     assert "6 done, 0 missing" in skinns("status", "--output", tmp_path)
@@ -100,6 +101,7 @@ def test_altering_the_test_months_changes_no_fit(roll, finished, short_market, t
     assert fits(tmp_path / "out", 4) != fits(finished, 4)
 
 
+@pytest.mark.slow
 def test_a_diverging_fit_is_recorded_and_spares_the_rest(short_market, tmp_path):
     config = tmp_path / "wild.yaml"
     wild = {"name": "=1+1", "base": "SKINN+BSM", "training": {"learning_rate": 1e12}}
@@ -127,6 +129,7 @@ def test_stored_predictions_give_the_stored_losses(roll, copy):
     assert (errors**2).mean() ** 0.5 == pytest.approx(losses.rmse["NN", 2, 2])
 
 
+@pytest.mark.slow
 def test_a_sweep_refits_only_what_a_setting_touches(roll, tmp_path):
     sweep = "sweep={training.lambda: [1, 10], data.filters.preset: [liquid]}"
     roll(tmp_path, "--models", "NN,SKINN+BSM", "--windows", "1-2", "--set", sweep)
