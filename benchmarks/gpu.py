@@ -34,7 +34,8 @@ def compare(config: str, device: str) -> Ratio:
         output = scratch(f"{config}-{number}")
         changes = (f"--set={change}" for change in _BRIEF.get(config, _USUAL))
         study = ("--config", config, "--output", output, *changes)
-        skinns("prepare", "portfolio" if is_portfolio else "run", *study)
+        for stage in () if is_portfolio else ("ingest", "train-surrogate"):
+            skinns(stage, *study)
         seconds.append(skinns("portfolio" if is_portfolio else "roll", *study, *where))
         results.append(_deviations(output) if is_portfolio else _mean_errors(output))
     gaps = (results[1] / results[0] - 1).abs()
