@@ -50,5 +50,9 @@ def test_both_studies_run_and_price(short_market, tmp_path):
     priced = skinns("price book.xlsx --output options --model SKINN+BSM --window 1")
     assert "implied_volatility" in priced
 
+    assert "Report:" in skinns(
+        "surface --from 2006-12-20 --output days --jobs 1 --data", short_market
+    )
+
     small = "--set seeds=1 --set layers=1 --set simulation.months=14 --set training.steps=10"
     assert "Report:" in skinns(f"portfolio --output stocks --jobs 1 {small}")

@@ -53,7 +53,7 @@ def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
         else:
             exec(compile(code, "docs/tutorial.md", "exec"), names)
     assert names["errors"][1].idxmin() == "SKINN+Path"
-    assert {path.name for path in tmp_path.glob("*.*")} >= {"fit.png", "study.png", "heston.skinn"}
+    assert {path.name for path in tmp_path.glob("*.*")} >= {"fit.png", "today.skinn"}
 
 
 def test_knowledge_examples_beat_black_scholes(short_market, tmp_path):

@@ -30,7 +30,9 @@ def _pieces() -> Floats:
     """[derivative, power, spline]: the splines of one interval, as polynomials on [0, 1]."""
     splines = BSpline(np.arange(2.0 * SPAN) - DEGREE, np.eye(SPAN), DEGREE)
     factorials = np.cumprod([1, *range(1, SPAN)])[:, None]
-    return np.array([[splines(0, p + d) for p in range(SPAN)] / factorials for d in range(3)])
+    # Derivatives beyond the degree are zero, and asking SciPy 1.15 for them corrupts its memory.
+    derivatives = np.vstack([*(splines(0, order) for order in range(SPAN)), np.zeros((2, SPAN))])
+    return np.array([derivatives[d : d + SPAN] / factorials for d in range(3)])
 
 
 _PIECES = _pieces()
