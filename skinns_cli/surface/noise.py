@@ -6,7 +6,7 @@ every price, as rounding to a tick is, and one that is the same for every volati
 """
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.observations import Observations
@@ -64,7 +64,7 @@ class Noise:
             ratio = np.median(squares) / _MEDIAN_SQUARE + 1e-12
             self._scale(ratio ** (len(inner) / (len(inner) + 4 * _PRIOR_QUOTES)))
             bends[inner + 1] = squares * (variance / self.variance)[inner + 1]
-        away = (errors - median_filter(errors, _NEIGHBOURS, mode="mirror")) ** 2 / self.variance
+        away = (errors - _running_median(errors)) ** 2 / self.variance
         return robust_weights(np.maximum(bends, away)) / self.first_variance
 
     def learn(self, errors: Floats, uncertainty: Floats) -> None:
@@ -88,3 +88,10 @@ class Noise:
     def _scale(self, factors: Floats | float) -> None:
         self._parts *= factors
         self.variance = self._parts.sum(0) + self._least
+
+
+def _running_median(values: Floats) -> Floats:
+    # SciPy 1.15's median_filter corrupts memory.
+    half = _NEIGHBOURS // 2
+    windows = sliding_window_view(np.pad(values, half, mode="reflect"), _NEIGHBOURS)
+    return np.sort(windows)[:, half]
