@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skinns_cli.market.contracts import equal_keys, listing_keys
 from skinns_cli.market.curves import Curves
 from skinns_cli.market.daily import dated
 from skinns_cli.market.quotes import Days, Floats
@@ -17,25 +18,39 @@ def split_between(spot: Floats, dates: Days, sides: list[Rows], known: Curves) -
 
     The underlying's `known` adjustment factors decide, or else the contracts' own. Without either,
     a leap of the spot is a split if the strikes leap with it, or if it is a split's usual size.
+    It is a return if the old contracts go on.
     """
     if not np.isnan(factors := known.at(dates)).any():
         return float(factors[1] / factors[0])
     leap = np.log(spot[0] / spot[1])
     before, after = (_day(sides, date) for date in dates)
-    if "cfadj" in before and len(before["key"]) and len(after["key"]):
+    if "cfadj" in before and len(before["date"]) and len(after["date"]):
         factors = np.array([np.fmax.reduce(day["cfadj"]) for day in (before, after)])
         if abs(np.log(factors[1] / factors[0]) - leap) < abs(leap):
             return float(factors[1] / factors[0])
     size = _USUAL[np.abs(np.log(_USUAL) - abs(leap)).argmin()]
     ratio = float(size if leap > 0 else 1 / size)
-    same, moved = (
-        np.isin((before["strike"] / by).round(2), after["strike"].round(2)).sum()
-        for by in (1, ratio)
-    )
     miss = abs(np.log(ratio) - leap)
-    if moved > max(same, 0.9 * len(before["key"])) and miss < abs(leap) / 2:
-        return ratio
-    return ratio if size in _LARGE and miss < _DAYS_MOVE else 1.0
+    moved = np.isin((before["strike"] / ratio).round(2), after["strike"].round(2)).sum()
+    strikes_leap = moved > 0.9 * len(before["strike"]) and miss < abs(leap) / 2
+    is_like_split = strikes_leap or (size in _LARGE and miss < _DAYS_MOVE)
+    return ratio if is_like_split and not _go_on(before, after, dates[1], ratio) else 1.0
+
+
+def _go_on(before: Rows, after: Rows, date: np.datetime64, ratio: float) -> bool:
+    """Whether most of the contracts that a split would end have sound new prices on this date.
+
+    Only strikes beyond the bulk of the adjusted ones tell, as the others are listed either way.
+    """
+    old, new = (take(day, day["outlier"] == 0) for day in (before, after))
+    if not len(strike := old["strike"]):
+        return False
+    low, high = np.quantile(strike / ratio, [0.1, 0.9])
+    would_end = ((strike < low) | (strike > high)) & (old["expiry"] > date) & (old["bid"] != 0)
+    old = take(old | {"date": np.full(len(strike), date)}, would_end)
+    was, now = equal_keys(listing_keys(old), listing_keys(new))
+    is_repriced = np.abs(np.log(new["mid"][now] / old["mid"][was])) > _DAYS_MOVE
+    return bool((is_repriced & (old["put"][was] == new["put"][now])).sum() > would_end.sum() / 2)
 
 
 def may_be_split(
@@ -58,6 +73,6 @@ def adjusted(closes: Curves, splits: Curves) -> Curves:
 
 
 def _day(sides: list[Rows], date: np.datetime64) -> Rows:
-    names = set.intersection({"key", "strike", "cfadj"}, *map(set, sides))
+    names = set.intersection(*map(set, sides))
     days = [take({n: rows[n] for n in names}, dated(rows["date"], date, date)) for rows in sides]
     return joined(days)

@@ -26,7 +26,13 @@ def cleaned(table, **settings):
 
 @pytest.mark.parametrize(
     ("ratio", "strikes"),
-    [(2, STRIKES / 2), (2, STRIKES), (0.5, STRIKES * 2), (1.25, STRIKES / 1.25)],
+    [
+        (2, STRIKES / 2),
+        (2, np.arange(20, 111, 5.0)),  # most are yesterday's strikes too, and some are newly listed
+        (1.5, np.arange(30, 131, 5.0)),  # the vendor leaves out the adjusted contracts
+        (0.5, STRIKES * 2),
+        (1.25, STRIKES / 1.25),
+    ],
 )
 def test_a_split_is_recognised(ratio, strikes):
     panel = cleaned(two_days(121.2 / ratio, strikes))
@@ -38,9 +44,17 @@ def test_a_split_is_recognised(ratio, strikes):
     assert panel.market([DAY], [30])[0] == 120
 
 
-@pytest.mark.parametrize("spot", [96.0, 150.0, 70.0])
-def test_a_gap_on_earnings_is_a_return(spot):
-    panel = cleaned(two_days(spot, STRIKES))
+@pytest.mark.parametrize("side", ["call", "put", "both"])
+def test_contracts_left_at_their_old_prices_do_not_hide_a_split(side):
+    stale = chain((29, 90), 120.0, STRIKES[STRIKES > 90], 0.4, NEXT).assign(spot=60.0)
+    table = pd.concat([two_days(60.0, np.arange(20, 91, 1.25)), listed(stale)])
+    assert list(cleaned(table, side=side).series("closes")[1]) == [60, 60]
+
+
+@pytest.mark.parametrize("strikes", [STRIKES, np.union1d(STRIKES, STRIKES / 2)])
+@pytest.mark.parametrize("spot", [96.0, 150.0, 70.0, 80.0, 60.0, 48.0, 178.0])
+def test_a_gap_on_earnings_a_crash_or_a_takeover_is_a_return(spot, strikes):
+    panel = cleaned(two_days(spot, strikes))
     assert not np.isnan(panel.between(DAY, DAY).next_mid).any()
     assert list(panel.series("closes")[1]) == [120, spot]
 
