@@ -10,11 +10,13 @@ from torch import Tensor
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.calendar import trading_days
-from skinns_cli.models.base import Model, Snapshot, contracts_of
+from skinns_cli.models.base import MarketDays, Model, Snapshot, all_on, contracts_of
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.windows.market_view import MarketView
 from skinns_cli.study.windows.split import Selector
 from skinns_cli.valuation.greeks import Valuation
+
+_BATCH_ROWS, _LARGEST_SHARING = 1 << 16, 1 << 14  # a larger day may be read from a table
 
 
 def starts_from_mid(model: Model) -> bool:
@@ -30,15 +32,37 @@ def day_by_day(
     is_put: Tensor,
 ) -> Tensor:
     """`Valuation.of` the contracts, which are the rows of `table`, with each day's market."""
-    model, spots = valuation.model, table["spot"].to_numpy()
-    if starts_from_mid(model):
+    if starts_from_mid(valuation.model):
         return _hedges(valuation, market, table, contracts, is_put)
     values = contracts.moneyness.new_empty(4, len(table))
-    for rows, _, snapshot in _days(model, market, table):
-        for spot, same in pd.Series(rows).groupby(spots[rows]).indices.items():
-            chosen, at_spot = rows[same], replace(snapshot, spot=spot, mid=None)
-            values[:, chosen] = valuation.of(contracts.at(chosen), is_put[chosen], at_spot)
+    for rows, days in _batches(valuation.model, market, table):
+        values[:, rows] = valuation.of(contracts.at(rows), is_put[rows], days)
     return values
+
+
+def _batches(
+    model: Model, market: MarketView, table: pd.DataFrame
+) -> Iterator[tuple[np.ndarray, MarketDays]]:
+    """Rows to value together, with a market for each of their dates and spots.
+
+    A call costs as much as thousands of contracts, so a surface's small days share one. A day
+    without quotes does not, since its spot may stand in for its close.
+    """
+    spots, held = table["spot"].to_numpy(), list[int]()
+    days: list[tuple[slice, Snapshot]] = []
+    for rows, listed, snapshot in _days(model, market, table):
+        for spot, same in pd.Series(rows).groupby(spots[rows]).indices.items():
+            at_spot = replace(snapshot, spot=spot, mid=None)
+            if listed is None or not model.is_surface or len(same) > _LARGEST_SHARING:
+                yield rows[same], all_on(at_spot)
+                continue
+            days.append((slice(len(held), len(held) + len(same)), at_spot))
+            held += rows[same].tolist()
+            if len(held) > _BATCH_ROWS:
+                yield np.array(held), days
+                held, days = [], []
+    if held:
+        yield np.array(held), days
 
 
 def _hedges(
@@ -105,7 +129,8 @@ def _in_chain(
     """
 
     def valued(options: Tensor) -> Tensor:
-        return valuation.fitted_side(Contracts(*options[:-1]), replace(snapshot, mid=options[-1]))
+        today = all_on(replace(snapshot, mid=options[-1]))
+        return valuation.fitted_side(Contracts(*options[:-1]), today)
 
     if listed is None:
         return valued(asked)

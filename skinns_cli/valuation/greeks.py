@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on, parity_gap, row_parts
+from skinns_cli.models.base import Context, Fit, MarketDays, Model, parity_gap, row_parts
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.pricing.greeks import theta_with_carry
 from skinns_cli.pricing.table import Grid, Places, tabulated
@@ -26,25 +26,26 @@ _DEEPEST = {"call": 1e-4, "put": 200.0}  # strikes over spot at which an option 
 class Valuation:
     """Each method returns [4, contracts]: price over spot, delta, gamma and theta, or NaN.
 
-    A model that reads earlier days' quotes has no theta here: it counts time in whole days.
+    A model that reads earlier days' quotes has no theta here: it counts time in whole days. Only
+    one that `is_surface` may be given several days at once.
     """
 
     model: Model
     fit: Fit
     context: Context
 
-    def of(self, contracts: Contracts, is_put: Tensor, snapshot: Snapshot | None = None) -> Tensor:
+    def of(self, contracts: Contracts, is_put: Tensor, days: MarketDays = ()) -> Tensor:
         """For each contract's own side."""
-        return self.for_sides(self.fitted_side(contracts, snapshot), contracts, is_put, snapshot)
+        return self.for_sides(self.fitted_side(contracts, days), contracts, is_put, days)
 
     def for_sides(
-        self, values: Tensor, contracts: Contracts, is_put: Tensor, snapshot: Snapshot | None = None
+        self, values: Tensor, contracts: Contracts, is_put: Tensor, days: MarketDays = ()
     ) -> Tensor:
         """The fitted side's `values`, turned by put-call parity into each contract's own side's."""
         is_other = is_put != (self.context.side == "put")
         if not is_other.any():
             return values
-        forward = self._forward(contracts, is_other, snapshot)
+        forward = self._forward(contracts, is_other, days)
         values = values + forward * self.forwards_held(is_put)
         # The paper's networks may break the bound, and that is shown. Rounding is not.
         is_zero = is_other & (values[0] < 0) & (self.model.infers_forward | (values[0] > -ROUNDING))
@@ -54,7 +55,7 @@ class Valuation:
         """How many forwards turn the fitted side into each one: a call is a put plus a forward."""
         return float(self.context.side == "put") - is_put.double()
 
-    def _forward(self, contracts: Contracts, rows: Tensor, snapshot: Snapshot | None) -> Tensor:
+    def _forward(self, contracts: Contracts, rows: Tensor, days: MarketDays) -> Tensor:
         """A long forward at each strike. In `rows` it is the model's own, if it has one."""
         forward = _long_forward(contracts)
         if self.model.infers_forward:
@@ -62,65 +63,68 @@ class Valuation:
             deepest = torch.full_like(deep.moneyness, _DEEPEST[self.context.side])
             deep = deep._replace(moneyness=deepest)
             sign = 1 if self.context.side == "call" else -1
-            excess = sign * self.fitted_side(deep, snapshot)
+            excess = sign * self.fitted_side(deep, days)
             forward[:, rows] += excess - _long_forward(deep)
         return forward
 
-    def fitted_side(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
+    def fitted_side(self, contracts: Contracts, days: MarketDays) -> Tensor:
         """As if every contract were of the side that was fitted."""
 
         def forwards(points: Contracts) -> Tensor | float:
             return _long_forward(points) if self.context.side == "put" else 0
 
         def calls(points: Contracts) -> Tensor:
-            return self._by_differences(points, snapshot) + forwards(points)
+            return self._by_differences(points, days) + forwards(points)
 
         places = Places(contracts, _GRID._replace(least_price=self.model.least_price))
-        if self.model.is_surface and (table := tabulated(calls, [places])):
+        if self.model.is_surface and len(days) <= 1 and (table := tabulated(calls, [places])):
             return table.at(places) - forwards(contracts)
-        return self._by_differences(contracts, snapshot)
+        return self._by_differences(contracts, days)
 
-    def _by_differences(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
+    def _by_differences(self, contracts: Contracts, days: MarketDays) -> Tensor:
         # A model that reads the day's market from its contracts must be given them all at once.
-        is_chain = snapshot is not None and snapshot.mid is not None
-        parts = [slice(None)] if is_chain else row_parts(contracts)
-        return torch.cat([self._part(contracts.at(rows), snapshot) for rows in parts], dim=1)
+        is_chain = any(today.mid is not None for _, today in days)
+        parts = [slice(None)] if is_chain or len(days) > 1 else row_parts(contracts)
+        return torch.cat([self._part(contracts.at(rows), days) for rows in parts], dim=1)
 
-    def _part(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
-        price, delta = self._predicted(contracts, snapshot)
+    def _part(self, contracts: Contracts, days: MarketDays) -> Tensor:
+        price, delta = self._predicted(contracts, days)
         gamma = theta = torch.full_like(price, torch.nan)
         if self.model.has_gamma:
-            gamma = self._gamma(contracts, snapshot, price)
+            gamma = self._gamma(contracts, days, price)
         if self.model.prices and not self.model.needs.lookback_days:
-            theta = self._theta(contracts, snapshot, price)
+            theta = self._theta(contracts, days, price)
         return torch.stack([price, delta, gamma, theta])
 
-    def _theta(self, contracts: Contracts, snapshot: Snapshot | None, price: Tensor) -> Tensor:
+    def _theta(self, contracts: Contracts, days: MarketDays, price: Tensor) -> Tensor:
         def moved(share: float) -> Contracts:
             return contracts._replace(maturity=contracts.maturity * (1 + share))
 
         # A day's surface is exact enough for a short step one way, which saves a pass.
-        if snapshot is not None and self.model.is_surface:
-            sooner = self._prices(moved(-_SHORT_MATURITY_STEP), snapshot)
+        if days and self.model.is_surface:
+            sooner = self._prices(moved(-_SHORT_MATURITY_STEP), days)
             return (sooner - price) / (_SHORT_MATURITY_STEP * contracts.maturity)
         both = _joined(moved(-_MATURITY_STEP), moved(_MATURITY_STEP))
-        sooner, later = self._prices(both, snapshot).view(2, -1)
+        sooner, later = self._prices(both, days).view(2, -1)
         return (sooner - later) / (2 * _MATURITY_STEP * contracts.maturity)
 
-    def _gamma(self, contracts: Contracts, snapshot: Snapshot | None, price: Tensor) -> Tensor:
+    def _gamma(self, contracts: Contracts, days: MarketDays, price: Tensor) -> Tensor:
         step: Tensor | float = _DAYS_SPOT_STEP
-        if snapshot is None:
+        if not days:
             width = _WIDE_SPOT_STEP if self.model.infers_forward else _SPOT_STEP
             step = (width * contracts.maturity.sqrt()).clamp(min=_LEAST_SPOT_STEP)
         factors = (1 + step, 1 - step)
         moved = [contracts._replace(moneyness=contracts.moneyness / factor) for factor in factors]
 
         def at_each_spot(
-            value: Callable[[Contracts, Snapshot | None], Tensor],
+            value: Callable[[Contracts, MarketDays], Tensor],
         ) -> Iterable[Tensor]:
-            if snapshot is None:
-                return value(_joined(*moved), None).view(2, -1)
-            markets = (replace(snapshot, spot=snapshot.spot * float(factor)) for factor in factors)
+            if not days:
+                return value(_joined(*moved), ()).view(2, -1)
+            markets = (
+                [(rows, replace(today, spot=today.spot * float(factor))) for rows, today in days]
+                for factor in factors
+            )
             return map(value, moved, markets)
 
         # Such a model's delta is a hedge for the next move, or is itself a difference of prices.
@@ -131,14 +135,14 @@ class Valuation:
         up, down = at_each_spot(lambda *market: self._predicted(*market)[1])
         return (up - down) / (2 * step)
 
-    def _prices(self, contracts: Contracts, snapshot: Snapshot | None) -> Tensor:
-        calls = self.model.calls(self.fit, contracts, self.context, all_on(snapshot))
+    def _prices(self, contracts: Contracts, days: MarketDays) -> Tensor:
+        calls = self.model.calls(self.fit, contracts, self.context, days)
         return calls.detach() + parity_gap(contracts, self.context.side)
 
-    def _predicted(self, contracts: Contracts, snapshot: Snapshot | None) -> list[Tensor]:
+    def _predicted(self, contracts: Contracts, days: MarketDays) -> list[Tensor]:
         return [
             torch.full_like(contracts.moneyness, torch.nan) if part is None else part.detach()
-            for part in self.model.predict(self.fit, contracts, self.context, all_on(snapshot))
+            for part in self.model.predict(self.fit, contracts, self.context, days)
         ]
 
 

@@ -128,3 +128,12 @@ def test_a_studys_fits_outlive_its_data_and_folder(short_market, tmp_path, witho
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert repr(load_fit(tmp_path / "HSV.skinn").summary()) == repr(errors)
     assert str(tmp_path).encode() not in (tmp_path / "HSV.skinn").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["SKINN+Path", "Path", "GARCH"])
+def test_a_book_of_many_days_and_spots_is_priced_as_each_contract_alone(quotes, name):
+    fit, greeks = fit_options(quotes, name), ["price", "delta", "gamma", "theta"]
+    book = quotes.tail(200).sample(12, random_state=0).assign(spot=SPOT + np.arange(12) % 3)
+    book.loc[book.index[:2], "date"] = pd.Timestamp("2020-02-18")  # after the last close
+    alone = pd.concat(fit.price(book.loc[[row]])[greeks] for row in book.index)
+    np.testing.assert_allclose(fit.price(book)[greeks], alone, rtol=1e-5, atol=1e-7)

@@ -38,7 +38,7 @@ def test_the_greeks_of_a_large_book_are_differences_of_its_prices(name, side, te
     maturity = 0.07 + draws[1]
     book = Contracts((maturity.sqrt() * (draws[0] - 0.5)).exp(), maturity, *draws[2:] / 20)
     model, fit, context = REGISTRY[name].configured(ModelSettings()), Fit(tensors), Context(side)
-    price, delta, gamma, theta = Valuation(model, fit, context).fitted_side(book, None)[:, CHECKED]
+    price, delta, gamma, theta = Valuation(model, fit, context).fitted_side(book, ())[:, CHECKED]
     some, step = book.at(CHECKED), 1e-3
 
     def exact(spot=1.0, longer=1.0):
