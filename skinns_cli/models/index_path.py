@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_banded
+import scipy
 
 from skinns_cli.market.quotes import Days, Floats
 from skinns_cli.models.base import DailySeries, Snapshot
@@ -51,7 +51,7 @@ def _sums(kernel: Kernel, content: bytes) -> Floats:
         # banded system, because importing scipy.signal would add a second to every command.
         decay = 0.5 ** (1 / half_life)
         bands = np.broadcast_to([[1], [-decay]], (2, len(padded)))
-        total += solve_banded((1, 0), bands, share * (1 - decay) * padded)
+        total += scipy.linalg.solve_banded((1, 0), bands, share * (1 - decay) * padded)
     total.flags.writeable = False
     return total
 

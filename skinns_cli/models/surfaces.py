@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
@@ -30,11 +30,12 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.level import suited
 from skinns_cli.pricing.black_scholes import floored_call, implied_volatility
 from skinns_cli.pricing.contracts import Contracts
-from skinns_cli.surface.fitting import fit_surface
 from skinns_cli.surface.observations import Observations
 from skinns_cli.surface.spline_surface import SplineSurface
 from skinns_cli.surface.svi import SviSurface, fit_svi
-from skinns_cli.surface.theory import Theory
+
+if TYPE_CHECKING:
+    from skinns_cli.surface.theory import Theory
 
 _LEAST_MATURITY = 1e-12
 _TYPICAL_ERROR, _STEP = 0.5, 1e-3  # in a theory's parameter, on the optimiser's unbounded scale
@@ -92,6 +93,8 @@ class Surface(DaySurface):
         return Needs(settings=() if type(self.knowledge) is Ssvi else ("calibration",))
 
     def fit_day(self, observed: Observations, quotes: Quotes, side: Side, seed: int) -> Fit:
+        from skinns_cli.surface.fitting import fit_surface  # other models need not wait for SciPy
+
         knowledge = self.knowledge
         if type(knowledge) is Ssvi:
             fitted = fit_surface(observed)
@@ -141,7 +144,7 @@ def _coordinates(contracts: Contracts) -> list[Floats]:
     return [column.detach().numpy() for column in torch.broadcast_tensors(*pair)]
 
 
-def _theory(knowledge: Knowledge, phi: Tensor, quotes: Quotes) -> Theory:
+def _theory(knowledge: Knowledge, phi: Tensor, quotes: Quotes) -> "Theory":
     space = ParameterSpace(knowledge.parameters, dtype=phi.dtype)
     bumps = torch.eye(len(phi) + 1, dtype=phi.dtype)[:, 1:] * _STEP
     candidates = space.split(space.natural(space.raw(phi) + bumps))

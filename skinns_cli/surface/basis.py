@@ -9,10 +9,10 @@ The spline's argument is bounded, so a smile is defined at every strike, and tot
 linear in ln(K/F) far out in both tails.
 """
 
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from skinns_cli.market.quotes import Floats
 
@@ -28,10 +28,12 @@ CENTRES = (np.arange(SIZE) - (DEGREE - 1) / 2) * 2 / INTERVALS - 1
 
 def _pieces() -> Floats:
     """[derivative, power, spline]: the splines of one interval, as polynomials on [0, 1]."""
-    splines = BSpline(np.arange(2.0 * SPAN) - DEGREE, np.eye(SPAN), DEGREE)
-    factorials = np.cumprod([1, *range(1, SPAN)])[:, None]
-    # Derivatives beyond the degree are zero, and asking SciPy 1.15 for them corrupts its memory.
-    derivatives = np.vstack([*(splines(0, order) for order in range(SPAN)), np.zeros((2, SPAN))])
+    order, factorials = np.arange(SPAN), np.cumprod([1, *range(1, SPAN)])[:, None]
+    # Each spline is an alternating sum of powers, one for each of its knots up to the interval.
+    past = DEGREE - order[:, None] - order
+    terms = [(-1) ** knot * comb(SPAN, knot) for knot in range(SPAN)] * (past >= 0)
+    at_zero = (terms * past ** order[::-1, None, None]).sum(2) / factorials[::-1]
+    derivatives = np.vstack([at_zero, np.zeros((2, SPAN))])
     return np.array([derivatives[d : d + SPAN] / factorials for d in range(3)])
 
 

@@ -1,10 +1,11 @@
 """A fitted surface, which gives a volatility and its band at any strike and maturity."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
+import scipy
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.bands import POSITIONS, Z
@@ -70,8 +71,8 @@ class SplineSurface:
         return np.log(self._variance(within) * (maturity / within))
 
     @cached_property
-    def _variance(self) -> PchipInterpolator:
-        return PchipInterpolator(self.maturities, np.exp(self.levels))
+    def _variance(self) -> Callable[[Floats], Floats]:
+        return scipy.interpolate.PchipInterpolator(self.maturities, np.exp(self.levels))
 
     @cached_property
     def _changes(self) -> Floats:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from skinns_cli.market.quotes import Floats
 from skinns_cli.surface.observations import Observations
@@ -91,7 +91,8 @@ def _fit_smile(
 
     start = _start(k, target, weights)
     return np.append(
-        least_squares(errors, start, jacobian, (_LOWER, np.inf), ftol=_TOLERANCE).x, level
+        scipy.optimize.least_squares(errors, start, jacobian, (_LOWER, np.inf), ftol=_TOLERANCE).x,
+        level,
     )
 
 

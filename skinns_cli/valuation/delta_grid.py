@@ -1,7 +1,7 @@
 """A day's volatilities at standard maturities and deltas, as in OptionMetrics' `vsurfd`."""
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
@@ -21,7 +21,7 @@ def delta_grid(smiles: Smiles) -> dict[str, np.ndarray]:
     days, delta = DAYS.repeat(len(DELTAS)), np.tile(DELTAS, len(DAYS))
     maturity, sign = days / DAYS_A_YEAR, np.sign(delta)
     rate, dividend_yield = (column.repeat(len(DELTAS)) for column in smiles.carry(years))
-    d1 = sign * ndtri(np.abs(delta) / 100 * np.exp(dividend_yield * maturity))
+    d1 = sign * scipy.special.ndtri(np.abs(delta) / 100 * np.exp(dividend_yield * maturity))
     k = _log_moneyness(smiles, years, d1.reshape(len(DAYS), -1)).ravel()
     is_found = np.isfinite(k)
     k = np.nan_to_num(k)

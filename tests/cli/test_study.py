@@ -177,6 +177,12 @@ def test_help_is_whole_and_settings_are_explained():
         skinns("settings", "lamda")
 
 
+def test_the_api_leaves_most_of_scipy_until_it_is_needed():
+    code = "import sys, skinns_cli.api; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert loaded.isdisjoint({"scipy.interpolate", "scipy.optimize", "scipy.stats", "matplotlib"})
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, skinns_cli.cli.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -5,9 +5,11 @@ terms for the gap between the forward that the quotes imply and the one that the
 rate and yield give, and the gap between VIX and the surface. Nothing here has a unit.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.linalg import block_diag
+import scipy
 
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.quotes import Floats
@@ -17,8 +19,6 @@ ROOT_DAYS_A_YEAR = 16
 
 _DISTANCES = np.linspace(-3, 2.25, 8)
 _LOG_MATURITIES = np.linspace(np.log(8 / DAYS_A_YEAR), 0, 5)
-_BY_DISTANCE = CubicSpline(_DISTANCES, np.eye(len(_DISTANCES)), bc_type="natural")
-_BY_MATURITY = CubicSpline(_LOG_MATURITIES, np.eye(len(_LOG_MATURITIES)), bc_type="natural")
 # An equity index's usual smile: log volatility less its value at the money, by distance.
 _USUAL_SMILE = ([-3, -1.5, 0, 1, 1.5, 2.25], [0.9, 0.35, 0, -0.17, -0.17, 0.05])
 _LOADING_POWER = -0.35  # of maturity, in the size of a move in log volatility
@@ -28,6 +28,15 @@ NODES = slice(0, _NODE_COUNT)
 # The day's own gap in daily deviations, a lasting gap, and a lasting gap for each year to expiry.
 DAY_GAP, LASTING_GAP, CARRY_GAP, VIX_GAP = range(_NODE_COUNT, _NODE_COUNT + 4)
 SIZE = VIX_GAP + 1
+
+
+def _spline_weights(knots: Floats) -> Callable[[Floats | float], Floats]:
+    """The spline is made at its first use, so that other models need not wait for SciPy."""
+    spline = cache(lambda: scipy.interpolate.CubicSpline(knots, np.eye(len(knots)), 0, "natural"))
+    return lambda points: spline()(points)
+
+
+_BY_DISTANCE, _BY_MATURITY = map(_spline_weights, (_DISTANCES, _LOG_MATURITIES))
 
 
 def distance(log_moneyness: Floats, years: Floats, scale: float) -> Floats:
@@ -67,13 +76,12 @@ def interpolated(state: Floats, distances: Floats, years: Floats) -> Floats:
     return (smiles * maturity_weights(years)).sum(axis=1)
 
 
-_AT_THE_MONEY = np.kron(_BY_DISTANCE(0.0), np.eye(len(_LOG_MATURITIES)))
 _USUAL_NODES = np.interp(_DISTANCES, *_USUAL_SMILE)
 
 
 def term_structure(state: Floats) -> Floats:
     """Log volatility at the money, at the maturities of the grid."""
-    return _AT_THE_MONEY @ state[NODES]
+    return _BY_DISTANCE(0.0) @ state[NODES].reshape(len(_DISTANCES), -1)
 
 
 def usual_smile(distances: Floats) -> Floats:
@@ -106,16 +114,21 @@ def _covariance(
     )
 
 
+def _with_gaps(nodes: Floats, deviations: tuple[float, ...]) -> Floats:
+    """The whole state's covariance, with gaps that are independent."""
+    return np.pad(nodes, (0, len(deviations))) + np.diag(np.pad(deviations, (_NODE_COUNT, 0)) ** 2)
+
+
 _FINE_SHAPES = np.kron(_matern(_DISTANCES, length=1.5), _matern(_LOG_MATURITIES, length=1.8))
 _LOADINGS = np.tile(loading(np.exp(_LOG_MATURITIES)), len(_DISTANCES))
 # The standard deviations of the four gaps, and of their daily changes.
 _PRIOR_GAPS, _DAILY_GAPS = (0.1, 5e-4, 4e-3, 0.2), (0.1, 3e-5, 2e-4, 6e-3)
-PRIOR_COVARIANCE = block_diag(
-    _covariance(level=0.3, term=(0.15, 3), skew=(0.08, 5), fine=0.08), *np.square(_PRIOR_GAPS)
+PRIOR_COVARIANCE = _with_gaps(
+    _covariance(level=0.3, term=(0.15, 3), skew=(0.08, 5), fine=0.08), _PRIOR_GAPS
 )
-DAILY_COVARIANCE = block_diag(
+DAILY_COVARIANCE = _with_gaps(
     _covariance(level=0.05, term=(0.015, 2), skew=(0.006, 4), fine=0.004)
     * np.outer(_LOADINGS, _LOADINGS),
-    *np.square(_DAILY_GAPS),
+    _DAILY_GAPS,
 )
 PRIOR_PRECISION = np.linalg.inv(PRIOR_COVARIANCE)

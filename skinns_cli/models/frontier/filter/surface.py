@@ -15,7 +15,6 @@ _RESPONSE_PRIOR_DAYS = 10
 _SHOCK_KNEE = 3  # daily deviations, beyond which a return is compressed
 _CONDITION_SCALES = (5, 10, 100)  # bring the slope, the excess and the response to order one
 _EXPIRY_VOLATILITY, _EXPIRY_FORWARD = 0.02, 5e-4  # usual sizes of an expiry's own log shifts
-_ONE_AND_NINE_MONTHS = grid.maturity_weights(np.array([1, 9]) * grid.MONTH)
 
 
 class Comoments(NamedTuple):
@@ -39,11 +38,16 @@ class Surface:
     @cached_property
     def level(self) -> float:
         """Log volatility at the money, one month out."""
-        return float(_ONE_AND_NINE_MONTHS[0] @ grid.term_structure(self.state))
+        return self._at_the_money[0]
+
+    @property
+    def slope(self) -> float:
+        return self._at_the_money[1] - self.level
 
     @cached_property
-    def slope(self) -> float:
-        return float(_ONE_AND_NINE_MONTHS[1] @ grid.term_structure(self.state)) - self.level
+    def _at_the_money(self) -> list[float]:
+        weights = grid.maturity_weights(np.array([1, 9]) * grid.MONTH)
+        return (weights @ grid.term_structure(self.state)).tolist()
 
     @property
     def deviation(self) -> float:
