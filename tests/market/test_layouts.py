@@ -8,6 +8,7 @@ import pytest
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading import delimited
+from skinns_cli.market.reading.books import read_book
 from skinns_cli.market.settings import DataSettings
 from tests.market.vendor_files import counts, market, run, save, yfinance_csv
 
@@ -147,6 +148,25 @@ def test_a_folder_of_cboes_quote_tables_is_a_panel(tmp_path, chain, flagged):
         run(tmp_path, **CONSTANTS)
 
 
+def test_a_quote_table_is_a_book_with_a_call_and_a_put_for_each_row(tmp_path, chain):
+    day = chain[chain.date == DAYS[0]]
+    title = "SPX (S&P 500 INDEX),{spot},-1.5\nMay 01 2019 @ 16:20 ET,Bid,1,Ask,2\n"
+    (tmp_path / "table.csv").write_text(quote_table(day, title))
+    columns = read_book(tmp_path / "table.csv", None, None).columns
+    for put, half in enumerate(side_by_side(day)):
+        assert (columns["put"][put::2] == put).all()
+        np.testing.assert_array_equal(columns["am"][put::2], half.am_settlement)
+        np.testing.assert_allclose(columns["strike"][put::2], half.strike_price / 1000)
+        np.testing.assert_allclose(columns["mid"][put::2], (half.best_bid + half.best_offer) / 2)
+
+
+def test_a_frame_of_contracts_has_one_on_each_row():
+    book = pd.DataFrame(dict.fromkeys(("strike", "c_bid", "c_ask", "p_bid", "p_ask"), (1, 2)))
+    assert list(read_book(book.assign(side="put"), None, None).columns["put"]) == [True, True]
+    with pytest.raises(UserError, match="give each call and each put its own row"):
+        read_book(book, None, None)
+
+
 def test_a_folder_of_daily_files_leaves_out_what_is_not_quotes(tmp_path, chain, flagged):
     days = {f"{date:%Y%m%d}": day for date, day in chain.groupby("date")}
     tables = market(DAYS, ["2019-06-21"])
@@ -169,6 +189,8 @@ def test_indian_sides_are_read_and_futures_counted_out(tmp_path, chain, flagged,
     quotes = quotes.rename(columns={"cp_flag": "Art"})
     summary, _ = read(tmp_path, quotes, columns={"side": "Art"})
     assert (summary.hash, counts(summary)["futures"]) == (flagged.hash, 3)
+    book = read_book(tmp_path / "quotes.csv", None, None)
+    assert (len(book.columns["put"]), book.notes[-1]) == (len(chain), "3 futures are left out.")
 
 
 def test_yfinance_gives_the_spot(tmp_path, chain, flagged):

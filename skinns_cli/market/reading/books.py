@@ -8,12 +8,13 @@ import numpy as np
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.reading.contract_rows import (
     BLANK,
+    FUTURE,
     contracts_in,
     named_batches,
     refusal,
     require,
 )
-from skinns_cli.market.reading.layouts import Origin, open_contracts
+from skinns_cli.market.reading.layouts import PAIRED, SIDE_BY_SIDE, Origin, open_contracts
 from skinns_cli.market.reading.tables import Batch
 from skinns_cli.market.reading.values import Labels
 from skinns_cli.market.reading.vocabulary import SIDE_SPELLINGS, optional
@@ -63,16 +64,27 @@ def read_book(
     if isinstance(source := as_source(source), Path) and not source.is_file():
         raise UserError(f"{source} is not a file. Name the file of contracts.")
     further = optional("mid", "bid", "ask", "ss_flag", *MARKET)
+    further |= {name: SIDE_BY_SIDE[name] for name in PAIRED}
     origins = open_contracts(source, DataSettings(date_order=date_order), further)
-    parts, notes = [], []
-    for origin in origins:
+    parts, notes, futures = [], [], 0
+    for sheet, origin in enumerate(origins):
         _choose_columns(origin, side)
         notes += _notes(origin, side)
         for batch in named_batches(origin):
-            parts += [_checked(origin, rows, side) for rows in contracts_in(origin, batch)]
-    columns = joined([{name: part[name] for name in (*_BLANKS, "put", "row")} for part in parts])
+            for rows in contracts_in(origin, batch):
+                rows["sheet"] = np.full(len(rows["row"]), sheet)
+                is_option = rows.get("put", np.zeros(len(rows["row"]))) != FUTURE
+                futures += int((~is_option).sum())
+                parts.append(_checked(origin, take(rows, is_option), side))
+    notes += [f"{futures:,} futures are left out."] * bool(futures)
+    columns = joined(
+        [{name: part[name] for name in (*_BLANKS, "put", "row", "sheet")} for part in parts]
+    )
     if not isinstance(source, Path) and len(source) != len(columns["strike"]):
-        raise UserError("The DataFrame has rows that hold no contract. Drop them.")
+        raise UserError(
+            "The prices take a DataFrame's index, so each row must hold one option. Drop blank "
+            "rows and futures, and give each call and each put its own row. Or name the file."
+        )
     names = {
         name: Labels.joined([part.get(name) or Labels.blank(len(part["row"])) for part in parts])
         for name in ("underlying", "secid", "ticker")
@@ -80,16 +92,20 @@ def read_book(
     }
     is_plain = all(origin.table.headers["strike"].lower() == "strike" for origin in origins)
     label = str(source) if isinstance(source, Path) else origins[0].table.label
-    return OptionBook(label, columns, names, not is_plain, list(dict.fromkeys(notes)))
+    order = np.lexsort((columns["row"], columns.pop("sheet")))  # a row's put follows its call
+    book = OptionBook(label, columns, names, not is_plain, list(dict.fromkeys(notes)))
+    return book.part(order) if any("c_bid" in origin.used for origin in origins) else book
 
 
 def _choose_columns(origin: Origin, side: Side | None) -> None:
     table = origin.table
     if "strike" not in table:
         raise table.lacking("'strike'", "Add it, or give that name to its column.")
-    if "c_bid" in table:
-        raise table.lacking("'side'", "Give each call and each put a row of its own.")
-    if side is None and "side" not in table:
+    has_own_side = "side" in table and table.headers["side"] != table.headers.get("symbol")
+    is_paired = not has_own_side and all(name in table for name in PAIRED)
+    for name in ["side"] if is_paired else PAIRED:
+        table.remove(name)
+    if side is None and "side" not in table and not is_paired:
         raise table.lacking("'side'", "The fit is of calls and puts, so say which each is.")
     if "mid" in table or "bid" not in table or "ask" not in table:
         table.remove("bid")
@@ -107,7 +123,9 @@ def _notes(origin: Origin, side: Side | None) -> list[str]:
         notes.append(f"Columns read: {', '.join(renamed)}.")
     if ignored := table.unread():
         notes.append(f"Columns ignored: {', '.join(map(repr, ignored))}.")
-    if "side" not in table:
+    if "c_bid" in table:
+        notes.append("Each row holds two contracts: a call, and then a put.")
+    elif "side" not in table:
         notes.append(f"No column gives the side, so each contract is a {side}, the fitted side.")
     return notes
 
@@ -120,5 +138,5 @@ def _checked(origin: Origin, rows: Batch, side: Side | None) -> Batch:
         name = next(name for name in ("ss_flag", "symbol", "contract") if name in rows)
         remedy = "That marks an adjusted contract, whose terms skinns does not know. Leave it out."
         require(origin, rows, ~rows["special"], name, remedy)
-    rows["put"] = rows["put"] > 0 if "side" in rows else np.full(size, side == "put")
+    rows["put"] = rows["put"] > 0 if "put" in rows else np.full(size, side == "put")
     return rows | {name: np.full(size, _BLANKS[name]) for name in _BLANKS.keys() - rows.keys()}

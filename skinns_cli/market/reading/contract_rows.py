@@ -211,4 +211,4 @@ def _unstacked(batch: Batch) -> Iterator[Batch]:
         own = {name[2:]: column for name, column in batch.items() if name.startswith(prefix)}
         if "volume" in own:  # optionsDX leaves it blank where nothing traded
             own["volume"] = np.nan_to_num(own["volume"])
-        yield batch | own | {"put": np.full(len(batch["date"]), put, np.int8)}
+        yield batch | own | {"put": np.full(len(batch["row"]), put, np.int8)}

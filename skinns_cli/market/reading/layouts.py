@@ -18,6 +18,11 @@ from skinns_cli.market.sources import Source
 
 # optionsDX and Cboe's quote table have the call and the put on one row.
 PAIRED = ("c_bid", "c_ask", "p_bid", "p_ask")
+SIDE_BY_SIDE = {
+    f"{side[0]}_{name}": Column("number", (f"{side}_{name}",), required=False)
+    for side in ("call", "put")
+    for name in ("bid", "ask", "volume", "open_interest")
+}
 # Cboe DataShop's index level at the close, and its quotes and level at 15:45.
 LEVEL = ("underlying_bid_eod", "underlying_ask_eod")
 EARLIER = {"bid": "bid_1545", "ask": "ask_1545", "spot": "active_underlying_price_1545"}
@@ -30,11 +35,7 @@ _QUOTE = {
     **optional("bid", "ask", "mid", "last", "spot", "rate", "dividend_yield"),
     **optional("volume", "open_interest", "optionid", "ss_flag", "cfadj"),
     **dict.fromkeys((*LEVEL, *EARLIER.values()), Column("number", required=False)),
-    **{
-        f"{side[0]}_{name}": Column("number", (f"{side}_{name}",), required=False)
-        for side in ("call", "put")
-        for name in ("bid", "ask", "volume", "open_interest")
-    },
+    **SIDE_BY_SIDE,
 }
 _SECID_DIGITS = 6
 
@@ -183,7 +184,7 @@ def _choose_prices(table: Table, settings: DataSettings) -> None:
         else:
             _require(table, "bid", "ask")
     if "mid" in table or "bid" in table or not _has(table, *PAIRED):
-        _forget(table, *(name for name in _QUOTE if name[:2] in ("c_", "p_")))
+        _forget(table, *SIDE_BY_SIDE)
     else:
         _forget(table, "side", "volume", "open_interest")
     if not any(name in table for name in ("mid", "bid", "c_bid")):
