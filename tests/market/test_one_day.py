@@ -185,6 +185,16 @@ def test_vague_quotes_do_not_speak_against_firm_ones():
     assert (panel.summary.quotes, panel.lost(DAY, DAY)) == (len(table) - is_vague.sum(), {})
 
 
+def test_stale_puts_deep_in_the_money_do_not_contradict_the_spot():
+    strikes = np.append(np.arange(80, 105, 0.5), [110, 114, 118, 122])
+    fresh, stale = (chain((7, 14, 91, 182), spot, strikes) for spot in (100.0, 94.0))
+    is_stale = (fresh.strike > 110) & (fresh.maturity < 0.1)
+    puts = fresh.mask(is_stale, stale).query("side == 'put'")
+    assert one_day(puts.assign(spot=100.0)).market([DAY], [30])[0] == 100
+    with pytest.raises(UserError, match="contradict the spot"):
+        one_day(fresh.query("side == 'put'").assign(spot=103.0))
+
+
 def test_an_options_last_hours_are_not_out_of_line():
     table = chain((0.02, 7, 14, 35), strikes=np.arange(80, 121, 5.0), volatility=0.6)
     assert one_day(table, side="both").summary.left_out() == []

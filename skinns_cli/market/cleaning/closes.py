@@ -133,8 +133,10 @@ def _by_deep_quotes(rows: Rows, index: DayIndex, sign: int, sd: Floats) -> list[
     level = (strike * cash + sign * rows["mid"][at]) / asset
     doubt = CARRY * years + _error(rows, at) / spot + DEEP_TIME_VALUE * deviation
     deep = (depth > DEEP * deviation) & (rows["days"][at] > 0)
-    values = [level[deep], doubt[deep]]
-    return medians_of_best(day[deep], len(sd), values[1], values, _ESTIMATES, 3)
+    deep &= np.bincount(day, deep)[day] >= 3
+    # Most of them may be stale, so the one that best bears the close out speaks for the day.
+    rank = np.abs(level / spot - 1) + doubt
+    return medians_of_best(day[deep], len(sd), rank[deep], [level[deep], doubt[deep]], 1, 1)
 
 
 def _error(rows: Rows, at: np.ndarray) -> Floats:
