@@ -13,10 +13,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from skinns_cli.estimation.damping import FIRST_DAMPING
 from skinns_cli.estimation.jacobian import flat_weights, load_weights
 from skinns_cli.estimation.linearisation import Linearisation, Lineariser, Windows
 from skinns_cli.estimation.objective import Squares
 from skinns_cli.estimation.solver import Solver
+
+_KEPT_DAMPING, _MOST_KEPT_DAMPING = 0.3, 100.0  # from the end of one `minimise` to the next
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,19 @@ class SampledSolver(Solver):
 
     # The objective, in groups of terms on the same rows, which share a pass through the network.
     whole: Sequence[Sequence[Squares]] = ()
+    _last_damping = 0.0
 
     def _descend(self, linearise: Any, *limits: Any) -> Any:
         chosen: Any = partial(self._linearised, linearise) if self.whole else linearise
+        # A sample's steps need far more damping, and each refused one costs a pass over the rows.
+        first = min(_KEPT_DAMPING * self._last_damping, _MOST_KEPT_DAMPING) if self.whole else 0
+        self._damping_factor = max(1, first / FIRST_DAMPING)
         return super()._descend(chosen, *limits)
+
+    def _step(self, here: Any, damping: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        damping = damping * self._damping_factor
+        self._last_damping = float(damping)
+        return super()._step(here, damping)
 
     def _linearised(
         self, of_sample: Lineariser, weights: Tensor, position: Tensor, _: Windows

@@ -24,7 +24,7 @@ class FitSettings(RecipeSettings):
     )
     max_iterations: int = choice(200, "The most steps on all the rows.", ge=1, le=100_000)
     tolerance: float = choice(
-        2e-4, "Stop when a step changes the objective by less than this share.", gt=0, lt=1
+        1e-3, "Stop when a step changes the objective by less than this share.", gt=0, lt=1
     )
     steps: int = choice(1000, "Adam steps; phi is held for the first half.", ge=2, le=10**7)
     learning_rate: float = choice(0.01, "Adam's first rate for the network.", gt=0)

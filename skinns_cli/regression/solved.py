@@ -20,6 +20,8 @@ _TRIAL_ROWS, _TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 6000, 25, 1e-3
 _FOLDS = 5  # one of which is held out
 _GROWTH = 8  # of the number of rows from one stage to the next
 _CURVATURE_ROWS, _CURVATURE_ROWS_PER_PARAMETER, _MOST_CURVATURE_ROWS = 200, 4, 1000
+_FEWER_CURVATURE_ROWS = 120  # for a few thousand rows, where a step costs more than a pass
+_CAUTION = 2.0  # multiplies a sample's curvature, since steps overshoot wherever that is too low
 _ROWS_AT_ONCE = 4096
 _FIRST_LAYER_SHARE = 0.25  # of He's scale; a smoother start fits less of the noise
 _PHI_RIDGE = 1e-4  # times lambda; it steadies a calibrated parameter that has little effect
@@ -110,10 +112,12 @@ def _minimise(
 ) -> Solution:
     """Go on from where `solver` stands. Beyond a few hundred rows, the curvature is sampled."""
     size = len(problem.theory.space.labels) if learns_phi and problem.parameters else 0
-    count = min(max(_CURVATURE_ROWS, _CURVATURE_ROWS_PER_PARAMETER * size), _MOST_CURVATURE_ROWS)
-    terms = _terms(problem, _sampled(data, count), _sampled(points, count), learns_phi)
-    is_sampled = max(len(data), len(points)) > count
-    solver.whole = _in_parts(problem, data, points, learns_phi) if is_sampled else []
+    rows = max(len(data), len(points))
+    least = _FEWER_CURVATURE_ROWS if _CURVATURE_ROWS < rows <= _TRIAL_ROWS else _CURVATURE_ROWS
+    count = min(max(least, _CURVATURE_ROWS_PER_PARAMETER * size), _MOST_CURVATURE_ROWS)
+    # The terms draw different rows, so that together they see twice as many.
+    terms = _terms(problem, _sampled(data, count, 0.25), _sampled(points, count, 0.75), learns_phi)
+    solver.whole = _in_parts(problem, data, points, learns_phi) if rows > count else []
     return solver.minimise(
         terms,
         ridge / len(data),
@@ -153,7 +157,7 @@ def _terms(
     return [replace(term, draw=in_turn([term.draw()])) for term in terms]
 
 
-def _sampled(table: Tensor, count: int) -> Tensor:
+def _sampled(table: Tensor, count: int, phase: float) -> Tensor:
     """`count` rows, weighted to stand for all. Heavy and outlying rows are drawn more often."""
     if len(table) <= count:
         return table
@@ -161,10 +165,10 @@ def _sampled(table: Tensor, count: int) -> Tensor:
     distance = ((table[:, :-2] - centre) / spread).nan_to_num_(0, 0, 0).square_().mean(1)
     importance = table[:, -1].square() * (1 + distance)
     importance /= importance.mean()
-    marks = (torch.arange(count).double() + 0.5) * (len(table) / count)
+    marks = (torch.arange(count).double() + phase) * (len(table) / count)
     rows = torch.searchsorted(importance.cumsum(0), marks)
     drawn = table[rows]
-    drawn[:, -1] /= importance[rows].sqrt()
+    drawn[:, -1] *= (_CAUTION / importance[rows]).sqrt()
     return drawn
 
 
