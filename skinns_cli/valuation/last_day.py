@@ -12,12 +12,12 @@ from skinns_cli.common.errors import UserError
 from skinns_cli.estimation.threads import one_thread
 from skinns_cli.market.curves import DAYS_A_YEAR
 from skinns_cli.market.panel import Panel
+from skinns_cli.market.parity import puts_as_calls
 from skinns_cli.market.quotes import Floats, Quotes
 from skinns_cli.models.base import Context, Fit, Model, Snapshot, all_on
 from skinns_cli.models.extent import training_days
 from skinns_cli.pricing.contracts import Contracts
 from skinns_cli.study.windows.market_view import MarketView
-from skinns_cli.study.windows.split import Selector
 from skinns_cli.valuation.smiles import Smiles
 
 
@@ -29,7 +29,8 @@ class LastDay:
     @cached_property
     def quotes(self) -> Quotes:
         """As the model saw them: European, and all of the fitted side."""
-        return MarketView(self._panel).selected(Selector(self.date, self.date))
+        quotes = self._panel.between(self.date, self.date)
+        return puts_as_calls(quotes) if self._panel.summary.has_both_sides else quotes
 
     @cached_property
     def spot(self) -> float:

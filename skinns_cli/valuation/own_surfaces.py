@@ -1,10 +1,14 @@
 """Pricing a book in a folder of `skinns surface`, each contract with its own day and underlying."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
 from skinns_cli.common.errors import UserError
 from skinns_cli.market.curves import runs
+from skinns_cli.market.panel import Panel
 from skinns_cli.market.reading.books import OptionBook, read_book
 from skinns_cli.market.sources import Source
 from skinns_cli.study.folder import StudyFolder
@@ -27,6 +31,7 @@ def price_by_surface(
     groups = pd.DataFrame({"name": names, "day": days}).groupby(["name", "day"]).ngroup().to_numpy()
     order = np.argsort(groups, kind="stable")
     parts, notes, warnings = [], [], []
+    panel_in = lru_cache(1)(Panel)  # a panel keeps its last months, so only one is held
     for rows in (order[run] for run in runs(groups[order])):
         own, day = book.part(rows), str(days[rows[0]])
         try:
@@ -35,6 +40,7 @@ def price_by_surface(
             )
         except UserError as error:
             raise UserError(f"{book.label}, contract {rows[0] + 1}: {error}") from None
+        stored = replace(stored, panel=panel_in(stored.panel.folder))
         name, priced = stored.listing.swept_value, FittedModel.of(stored).price(own)
         said, where = priced.attrs, f"{name}, {stored.split.train.last}"
         notes += [f"{where}: {note}" for note in said["notes"] if note not in book.notes]
