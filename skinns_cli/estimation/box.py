@@ -22,13 +22,16 @@ class Box:
         self._room = torch.full_like(space.start, torch.inf).masked_fill(self.is_bounded, 1)
         self.lower = (-self._room).masked_fill(self.is_bounded, _MARGIN)
         self.upper = self._room - _MARGIN
+        self._has_bounds = bool(self.is_bounded.any())
 
     def position(self, natural: Tensor) -> Tensor:
         raw = self.space.raw(natural)
         return raw.sigmoid().where(self.is_bounded, raw).clamp(self.lower, self.upper)
 
     def natural(self, position: Tensor) -> Tensor:
-        return self.space.natural(position.logit().where(self.is_bounded, position))
+        if self._has_bounds:
+            position = position.logit().where(self.is_bounded, position)
+        return self.space.natural(position)
 
     def is_held(self, position: Tensor, gradient: Tensor) -> Tensor:
         """Which parameters are at a bound that a descent would cross."""

@@ -176,7 +176,7 @@ class _BumpedTerm:
             if self._term.phi_slopes is None:
                 return slopes[self._own :].flatten(2).transpose(0, 1)
             stretch = (box.natural(position + _PHI_BUMP) - natural[0])[..., None] / _PHI_BUMP
-            return self._term.phi_slopes(box.space.split(natural[0])) * (stretch * scale)
+            return self._term.phi_slopes(box.space.split(natural[0])).mul_(stretch * scale)
 
         of_f = slopes[: self._own].permute(1, 2, 0, 3)
         return _TermSlopes(

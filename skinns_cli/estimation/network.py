@@ -10,17 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from skinns_cli.estimation.products import product
+
 Activation = Literal["relu", "silu"]
 State = dict[str, Tensor]
-
-_ROWS_IN_CACHE = 4096
 
 
 class Network:
     """Inputs are [windows, features, rows] and outputs [windows, outputs, rows].
 
-    `forward`, or a call, is differentiable by autograd. `buffered_forward` and `buffered_backward`
-    do the same arithmetic without autograd, in buffers that training reuses from step to step.
+    `forward`, or a call, is differentiable in the inputs, and applies a single network to every
+    window. `buffered_forward` and `buffered_backward` do the same arithmetic without autograd, in
+    buffers that training reuses from step to step.
     """
 
     def __init__(
@@ -57,9 +58,9 @@ class Network:
     def forward(self, inputs: Tensor) -> Tensor:
         activate = torch.relu if self.activation == "relu" else torch.nn.functional.silu
         for weight, bias in self.layers[:-1]:
-            inputs = activate(torch.baddbmm(bias, weight, inputs))
+            inputs = activate(product(weight, inputs, bias))
         weight, bias = self.layers[-1]
-        return torch.baddbmm(bias, weight, inputs)
+        return product(weight, inputs, bias)
 
     __call__ = forward
 
@@ -69,23 +70,23 @@ class Network:
         for (weight, bias), linear, active in zip(
             self.layers, self._linear, self._active, strict=False
         ):
-            torch.baddbmm(bias, weight, inputs, out=linear)
+            product(weight, inputs, bias, out=linear)
             if self.activation == "relu":
                 linear.relu_()
             else:
                 torch.ops.aten.silu.out(linear, out=active)
             inputs = active
         weight, bias = self.layers[-1]
-        return torch.baddbmm(bias, weight, inputs)
+        return product(weight, inputs, bias)
 
-    def buffered_backward(self, upstream: Tensor, frozen_layers: int = 0) -> None:
+    def buffered_backward(self, upstream: Tensor) -> None:
         """Fill `gradient`, given the loss's gradient in the last `buffered_forward`'s outputs."""
-        for layer in reversed(range(frozen_layers, self.depth)):
+        for layer in reversed(range(self.depth)):
             weight_gradient, bias_gradient = self.layer_gradients[layer]
             below = self._active[layer - 1] if layer else self._inputs
-            torch.bmm(upstream, below.mT, out=weight_gradient)
+            product(upstream, below.mT, out=weight_gradient)
             torch.sum(upstream, dim=2, keepdim=True, out=bias_gradient)
-            if layer > frozen_layers:
+            if layer:
                 upstream = self._pull_back(upstream, layer)
 
     def input_gradient(self, upstream: Tensor) -> Tensor:
@@ -94,19 +95,11 @@ class Network:
             upstream = self._pull_back(upstream, layer)
         return torch.bmm(self.layers[0][0].mT, upstream)
 
-    def value_and_slopes(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """A one-output network and its gradient in the inputs, on any number of rows."""
-        values, slopes = [], []
-        for rows in inputs.split(_ROWS_IN_CACHE, dim=2):
-            values.append(self.buffered_forward(rows))
-            slopes.append(self.input_gradient(torch.ones_like(values[-1])))
-        return torch.cat(values, dim=2), torch.cat(slopes, dim=2)
-
     def _pull_back(self, upstream: Tensor, layer: int) -> Tensor:
         weight = self.layers[layer][0]
         pulled, linear = self._pulled[layer - 1], self._linear[layer - 1]
         # With one output the product has nothing to sum, and broadcasting is faster.
-        (torch.mul if weight.shape[1] == 1 else torch.bmm)(weight.mT, upstream, out=pulled)
+        (torch.mul if weight.shape[1] == 1 else product)(weight.mT, upstream, out=pulled)
         if self.activation == "relu":
             return torch.ops.aten.threshold_backward(pulled, linear, 0, grad_input=pulled)
         return torch.ops.aten.silu_backward(pulled, linear, grad_input=pulled)
@@ -130,6 +123,15 @@ class Network:
 
 def as_state(arrays: Mapping[str, np.ndarray]) -> State:
     return {name: torch.tensor(array) for name, array in arrays.items()}
+
+
+def layers_of(state: Mapping[str, Tensor], layers: range) -> State:
+    """The state of a network that has only these layers."""
+    return {
+        f"{kind}_{place}": state[f"{kind}_{layer}"]
+        for place, layer in enumerate(layers)
+        for kind in ("weight", "bias")
+    }
 
 
 def initial_state(sizes: Sequence[int], seed: int) -> State:

@@ -108,12 +108,11 @@ def expected_loss(term: Term, network: Network, phi: Phi) -> Tensor:
     return torch.stack([term.loss(of(network(inputs), phi)) for inputs, of in draws]).mean(0)
 
 
-def backpropagate(
-    terms: Sequence[Term], network: Network, phi: Phi, frozen_layers: int = 0
-) -> Tensor:
+def backpropagate(terms: Sequence[Term], network: Network, phi: Phi) -> Tensor:
     """The objective [windows]. It fills `network.gradient`, and backpropagates into phi."""
     inputs, losses = zip(*(term.draw() for term in terms), strict=True)
-    outputs = network.buffered_forward(torch.cat(inputs, dim=2)).requires_grad_()
+    joined = torch.cat(inputs, dim=2) if len(inputs) > 1 else inputs[0].contiguous()
+    outputs = network.buffered_forward(joined).requires_grad_()
     pieces = outputs.split([points.shape[2] for points in inputs], dim=2)
     summands = [
         term.weight * term.loss(of(f, phi))
@@ -122,5 +121,5 @@ def backpropagate(
     objective = sum(summands[1:], summands[0])
     objective.sum().backward()
     assert outputs.grad is not None
-    network.buffered_backward(outputs.grad, frozen_layers)
+    network.buffered_backward(outputs.grad)
     return objective.detach()

@@ -47,3 +47,8 @@ class RowSampler:
         rows = torch.addcmul(self._slice_start, self._position, self._slice_length).long()
         drawn = self._rows.index_select(0, rows.add_(self._first_row).flatten())
         return drawn.view(*rows.shape, -1).mT.contiguous()
+
+
+def as_rows(columns: Sequence[Tensor]) -> Tensor:
+    """A float32 table [rows, columns]. NumPy interleaves columns faster than torch does."""
+    return torch.from_numpy(np.stack([column.numpy() for column in columns], 1, dtype=np.float32))

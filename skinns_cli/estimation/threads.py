@@ -1,9 +1,13 @@
-"""Torch's thread count, for work that runs in the user's own process."""
+"""The numbers of threads, for work that runs in the user's own process."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy  # noqa: F401  # so that its BLAS is loaded before it is looked for
 import torch
+from threadpoolctl import ThreadpoolController
+
+BLAS = ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -16,6 +20,7 @@ def one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with BLAS.limit(limits=1):
+            yield
     finally:
         torch.set_num_threads(threads)

@@ -33,7 +33,6 @@ def train(
     parameters: Sequence[Parameter] = (),
     *,
     phi_start: Tensor | None = None,
-    frozen_layers: int = 0,
     project: Callable[[Tensor], Tensor] | None = None,
 ) -> Trained:
     """Train `network` in place. Windows are independent, so a NaN in one spares the others.
@@ -64,7 +63,7 @@ def train(
     def step() -> None:
         leaf = raw.detach().requires_grad_(learns_phi)
         phi = space.split(space.natural(leaf))
-        objective.copy_(backpropagate(terms, network, phi, frozen_layers))
+        objective.copy_(backpropagate(terms, network, phi))
         adam.step(network.gradient)
         if leaf.grad is not None:
             phi_adam.step(leaf.grad)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.network import Network, layers_of
 from skinns_cli.estimation.parameters import Parameter, Phi
 from skinns_cli.knowledge.base import Knowledge
 from skinns_cli.market.curves import DAYS_A_YEAR
@@ -66,15 +66,11 @@ class Autoencoder(Knowledge):
         like = contracts.moneyness
         if like.shape[1:] != (len(MATURITIES), len(MONEYNESS)):
             raise ValueError(f"{self.name} prices its own mesh, not {tuple(like.shape)} contracts")
-        state = {
-            f"{kind}_{layer - first}": self.weights[f"{kind}_{layer}"].to(like.dtype)
-            for layer in range(first, 2 * ENCODER_LAYERS)
-            for kind in ("weight", "bias")
-        }
+        state = layers_of(self.weights, range(first, 2 * ENCODER_LAYERS))
+        network = Network([state], "silu", like.device).to(like.dtype)
         if like.dtype == torch.float32:  # the paper's recipe, whose digits rest on this layout
-            return Network([state] * len(like), "silu", like.device)
-        # The solver passes hundreds of bumped copies of each window, so they share the weights.
-        network = Network([state], "silu", like.device)
+            return network
+        # The solver passes hundreds of bumped copies of each window, which one product serves.
         return lambda inputs: network(inputs.transpose(0, 2)).transpose(0, 2)
 
     def _to_prices(self, contracts: Contracts) -> Callable[[Tensor], Tensor]:

@@ -92,7 +92,7 @@ class Surrogate(Knowledge):
     def pricer(self, contracts: Contracts) -> Callable[[Phi], Tensor]:
         log_moneyness, call = contracts.log_moneyness(), black_scholes_pricer(contracts)
         state = {name: tensor.to(log_moneyness.dtype) for name, tensor in self.weights.items()}
-        network = Network([state] * len(log_moneyness), "silu", log_moneyness.device)
+        network = Network([state], "silu", log_moneyness.device)
 
         def price(phi: Phi) -> Tensor:
             features, volatility = surrogate_inputs(log_moneyness, contracts.maturity, phi)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Days = NDArray[np.datetime64]
 
 _T = TypeVar("_T")
+_Rest = TypeVarTuple("_Rest")
 _OPTIONAL: Any = None
 _UNLESS_GIVEN = {"premium": 0.0, "next_premium": 0.0, "is_put": False}
 
@@ -91,17 +92,17 @@ def forward_of(rows: Mapping[str, Floats]) -> Floats:
     return rows["spot"] * np.exp((rows["rate"] - rows["dividend_yield"]) * rows["maturity"])
 
 
-def once_for_quotes(function: Callable[[Quotes], _T]) -> Callable[[Quotes], _T]:
+def once_for_quotes(function: Callable[[Quotes, *_Rest], _T]) -> Callable[[Quotes, *_Rest], _T]:
     """Keeps each result while its quotes live, so that the models of a window share the work.
 
     A result must not hold the `Quotes` object itself, or neither would ever be freed.
     """
-    results: WeakKeyDictionary[Quotes, _T] = WeakKeyDictionary()
+    results: WeakKeyDictionary[Quotes, dict[tuple[*_Rest], _T]] = WeakKeyDictionary()
 
     @wraps(function)
-    def remembered(quotes: Quotes) -> _T:
-        if quotes not in results:
-            results[quotes] = function(quotes)
-        return results[quotes]
+    def remembered(quotes: Quotes, *rest: *_Rest) -> _T:
+        if rest not in (known := results.setdefault(quotes, {})):
+            known[rest] = function(quotes, *rest)
+        return known[rest]
 
     return remembered

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from skinns_cli.market.quotes import Quotes
+from skinns_cli.models.base import contracts_of, prices_of
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.contracts import Contracts
 
@@ -23,16 +25,15 @@ class Encoding:
     per_strike: bool
 
     @staticmethod
-    def fitted(
-        samples: Sequence[tuple[Contracts, Tensor]], settings: OptionTraining, factor: float = 1
-    ) -> "Encoding":
+    def fitted(samples: Sequence[Quotes], settings: OptionTraining, factor: float) -> "Encoding":
         """`factor` is the volatility over the usual. Strikes and prices spread in proportion."""
         per_strike = settings.target == "C/K"
         centres, scales = [], []
-        for contracts, prices in samples:
+        for quotes in samples:
             centre, scale = torch.tensor(_FIXED_CENTRE), torch.tensor(_FIXED_SCALE)
             scale[[0, 3]] *= factor
             if settings.scaling == "window":
+                contracts, prices = contracts_of(quotes), prices_of(quotes)
                 target = prices / contracts.moneyness if per_strike else prices
                 spread, centre = torch.std_mean(torch.stack([*contracts[:3], target]), dim=1)
                 scale = spread.where(spread > 1e-9, scale)  # a constant rate has no spread
@@ -50,11 +51,11 @@ class Encoding:
     def to(self, device: str) -> "Encoding":
         return Encoding(self.centre.to(device), self.scale.to(device), self.per_strike)
 
-    def table(self, window: int, contracts: Contracts, prices: Tensor) -> Tensor:
-        """One window's flat contracts as rows [rows, 4] of features and target."""
+    def columns(self, window: int, quotes: Quotes) -> list[Tensor]:
+        """One window's features and target, as four columns."""
         own = Encoding(self.centre[window, None], self.scale[window, None], self.per_strike)
-        points = Contracts(*(field.float()[None] for field in contracts))
-        return torch.cat([own.features(points), own.target(prices.float()[None], points)], 1)[0].T
+        points = Contracts(*(field.float()[None] for field in contracts_of(quotes)))
+        return [*own.features(points)[0], own.target(prices_of(quotes).float()[None], points)[0, 0]]
 
     def features(self, points: Contracts) -> Tensor:
         """Scaled moneyness, maturity and rate [windows, 3, rows]."""

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from skinns_cli.knowledge.base import Knowledge
-from skinns_cli.market.quotes import Quotes
+from skinns_cli.market.quotes import Quotes, once_for_quotes
 from skinns_cli.models.base import Side, as_calls
 from skinns_cli.models.loss import USUAL_VOLATILITY, typical_volatility
 from skinns_cli.pricing.black_scholes import implied_volatility
@@ -24,6 +24,7 @@ def scattered_rows(count: int) -> np.ndarray:
     return (np.arange(_QUOTES) * _GOLDEN_STEP % 1 * count).astype(int)
 
 
+@once_for_quotes
 def volatility_level(quotes: Quotes, side: Side) -> float:
     if not len(quotes):
         return USUAL_VOLATILITY

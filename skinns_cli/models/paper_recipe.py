@@ -11,9 +11,10 @@ from skinns_cli.estimation.inference.criterion import profile_weights
 from skinns_cli.estimation.network import Activation, Network, quick_start_state
 from skinns_cli.estimation.objective import Error, Term, data_term, expected_loss
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
-from skinns_cli.estimation.sampling import RowSampler
+from skinns_cli.estimation.sampling import RowSampler, as_rows
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.estimation.training import train
+from skinns_cli.market.quotes import Quotes
 from skinns_cli.models.base import (
     Convergence,
     Fit,
@@ -21,9 +22,7 @@ from skinns_cli.models.base import (
     Prediction,
     Side,
     as_calls,
-    contracts_of,
     parity_gap,
-    prices_of,
 )
 from skinns_cli.models.collocation import Axis, collocate
 from skinns_cli.models.encoding import Encoding
@@ -31,7 +30,7 @@ from skinns_cli.models.estimates import fits_with_phi
 from skinns_cli.models.features import DailyStates, FeatureScaling
 from skinns_cli.models.guidance import Block, Grid, Problem
 from skinns_cli.models.loss import quote_scales, typical_volatility, vega_scales
-from skinns_cli.models.passes import tangent_outputs
+from skinns_cli.models.passes import tangent_outputs, value_and_slopes
 from skinns_cli.models.recipe import Recipe
 from skinns_cli.models.settings import OptionTraining
 from skinns_cli.pricing.black_scholes import implied_volatility
@@ -118,7 +117,8 @@ class PaperRecipe(Recipe):
     ) -> Prediction:
         """The network is trained on `side`, and one pass gives its prices and their slopes."""
         encoding, points, inputs = self._inputs(fit, contracts, states)
-        outputs, slopes = Network([fit.tensors], self.activation).value_and_slopes(inputs)
+        found = value_and_slopes(Network([fit.tensors], self.activation), inputs, inputs.shape[1])
+        outputs, slopes = found[None, :1], found[None, 1:]
         prices = encoding.prices(outputs, points)
         slope = encoding.moneyness_slope(prices, slopes, points)
         delta = spot_delta(prices, slope, points.moneyness)
@@ -181,19 +181,22 @@ class PriceBlock(Block):
 def untrained(problem: Problem, activation: Activation) -> tuple[PriceBlock, Network, list[Term]]:
     """The untrained networks and their objective, the data term first."""
     histories, settings = problem.histories, problem.settings
-    samples = [(contracts_of(h.quotes), prices_of(h.quotes)) for h in histories]
-    encoding = Encoding.fitted(samples, settings, problem.volatility_factor)
-    tables = [encoding.table(slot, *sample) for slot, sample in enumerate(samples)]
-    if problem.feature_names:
-        for slot, (features, history) in enumerate(zip(problem.features, histories, strict=True)):
-            daily = features.scaling.inputs(features.on(history.quotes.date)).T.float()
-            tables[slot] = torch.cat([tables[slot][:, :-1], daily, tables[slot][:, -1:]], 1)
+    encoding = Encoding.fitted([h.quotes for h in histories], settings, problem.volatility_factor)
+
+    def table(slot: int, quotes: Quotes) -> Tensor:
+        *inputs, target = encoding.columns(slot, quotes)
+        if problem.feature_names:
+            features = problem.features[slot]
+            inputs += features.scaling.inputs(features.on(quotes.date)).float()
+        if settings.loss == "price":
+            return as_rows([*inputs, target])
+        return as_rows([*inputs, target, quote_scales(*as_calls(quotes, problem.side), "vega")])
+
+    tables = [table(slot, history.quotes) for slot, history in enumerate(histories)]
+    rows = row_sampler(tables, histories, settings, problem.device)
     if settings.loss == "price":
-        data = data_term(row_sampler(tables, histories, settings, problem.device))
+        data = data_term(rows)
     else:
-        scales = (quote_scales(*as_calls(h.quotes, problem.side), "vega") for h in histories)
-        tables = [torch.column_stack([t, s.float()]) for t, s in zip(tables, scales, strict=True)]
-        rows = row_sampler(tables, histories, settings, problem.device)
         data = data_term(rows, 2, lambda f, targets: (f - targets[:, :1]) * targets[:, 1:])
     block = PriceBlock(problem, encoding)
     inputs = 3 + len(problem.feature_names)

@@ -27,14 +27,15 @@ class Pruning:
             probes = linear.relu_()
         self._kept.append(torch.arange(last.shape[1]))
 
-    def pruned(self) -> State:
-        return {name: self._whole[name][place] for name, place in self._places()}
+    def pruned(self, tuned: Mapping[str, Tensor] | None = None) -> State:
+        """The kept units, with any `tuned` layers in place of the network's own."""
+        whole = {**self._whole, **(tuned or {})}
+        return {name: whole[name][place] for name, place in self._places()}
 
     def restored(self, pruned: Mapping[str, Tensor]) -> State:
-        """The whole network, with these values in place of its kept units' own."""
-        return {
-            name: self._whole[name].index_put(place, pruned[name]) for name, place in self._places()
-        }
+        """These layers made whole again, with the network's own values for the other units."""
+        places = dict(self._places())
+        return {name: self._whole[name].index_put(places[name], pruned[name]) for name in pruned}
 
     def _places(self) -> Iterator[tuple[str, tuple[Tensor, ...]]]:
         for layer, (inputs, units) in enumerate(pairwise(self._kept)):

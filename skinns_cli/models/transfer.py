@@ -1,14 +1,15 @@
 """Transfer learning: a network that has learned Heston, fine-tuned on the quotes (Table 6)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
-from skinns_cli.estimation.network import Network
+from skinns_cli.estimation.network import Network, State, layers_of
 from skinns_cli.estimation.objective import Draw, Squares
 from skinns_cli.estimation.parameters import ParameterSpace, Phi
+from skinns_cli.estimation.sampling import as_rows
 from skinns_cli.estimation.settings import TrainingSettings
 from skinns_cli.estimation.training import train
 from skinns_cli.knowledge.base import Knowledge
@@ -65,24 +66,25 @@ class Transfer(Model):
             return [Fit({"phi": row}) for row in phi]
         tuning = {"steps": self.epochs, "learning_rate": self.learning_rate}
         settings = TrainingSettings(**tuning, **self.settings.training.model_dump(exclude={"loss"}))
-        pruning = Pruning(context.weights[_SOURCE], _probes())
-        network = Network([pruning.pruned()] * len(histories), "relu", context.device)
+        pruning, frozen = _pruning(context), 2 * self.frozen_layers
+        source = pruning.pruned()
+        head = layers_of(source, range(self.frozen_layers, len(HIDDEN) + 1))
+        network = Network([head] * len(histories), "relu", context.device)
         on_device = ParameterSpace(HESTON_BOX).split(phi.to(context.device))
-        term = self._data_term(histories, on_device, context)
-        trained = train(network, [term], settings, frozen_layers=self.frozen_layers)
+        term = self._data_term(histories, on_device, self._trunk(source, context), context)
+        trained = train(network, [term], settings)
         ends = adam_convergence(network, [term], {}, self.epochs)
         fits = []
         for slot, failure in enumerate(trained.failures):
-            tuned = list(pruning.restored(network.state(slot)).items())[2 * self.frozen_layers :]
-            fits.append(
-                Fit({"phi": phi[slot], **dict(tuned)}, failure=failure, convergence=ends[slot])
-            )
+            tuned = dict(zip(list(source)[frozen:], network.state(slot).values(), strict=True))
+            tensors = {"phi": phi[slot], **pruning.restored(tuned)}
+            fits.append(Fit(tensors, failure=failure, convergence=ends[slot]))
         return fits
 
     def calls(
         self, fit: Fit, contracts: Contracts, context: Context, days: MarketDays = ()
     ) -> Tensor:
-        network = Network([context.weights[_SOURCE] | fit.tensors], "relu")
+        network = Network([_pruning(context).pruned(fit.tensors)], "relu", context.device)
         phi = ParameterSpace(HESTON_BOX).split(fit.tensors["phi"][None])
         log_moneyness, maturity = contracts.log_moneyness(), contracts.maturity
         features, volatility = surrogate_inputs(
@@ -91,12 +93,25 @@ class Transfer(Model):
         implied = implied_by(tangent_outputs(network, features, STRIKE_FEATURES), volatility)
         return black_scholes_call(contracts, implied[0, 0].double())
 
-    def _data_term(self, histories: Sequence[History], phi: Phi, context: Context) -> Squares:
+    def _trunk(self, source: State, context: Context) -> Callable[[Tensor], Tensor]:
+        """The frozen layers, which all windows share."""
+        if not self.frozen_layers:
+            return lambda features: features
+        trunk = Network([layers_of(source, range(self.frozen_layers))], "relu", context.device)
+        return lambda features: trunk(features).relu_()
+
+    def _data_term(
+        self,
+        histories: Sequence[History],
+        phi: Phi,
+        trunk: Callable[[Tensor], Tensor],
+        context: Context,
+    ) -> Squares:
         tables = []
         for history in histories:
             contracts, calls = as_calls(history.quotes, context.side)
             scales = quote_scales(contracts, calls, self.settings.training.loss)
-            tables.append(torch.stack([*contracts, calls, scales], dim=1).float())
+            tables.append(as_rows([*contracts, calls, scales]))
         rows = row_sampler(tables, histories, self.settings.training, context.device)
 
         def draw() -> Draw:
@@ -108,7 +123,7 @@ class Transfer(Model):
                 prices = black_scholes_call(points, implied_by(outputs, volatility))
                 return (prices - calls) * scales
 
-            return features, errors
+            return trunk(features), errors
 
         return Squares(draw)
 
@@ -117,6 +132,14 @@ def _parents_phi(history: History, context: Context) -> Tensor:
     """Held within the box that the surrogate can price."""
     box = ParameterSpace(suited(HESTON_SURROGATE, history.quotes, context.side).parameters)
     return history.parents[_PARENT].tensors["phi"].float().clamp(box.lower, box.upper)
+
+
+def _pruning(context: Context) -> Pruning:
+    known, source = context.shared.setdefault(Pruning, {}), context.weights[_SOURCE]
+    key = source["bias_0"].numpy().tobytes()  # variants may have sources of their own
+    if key not in known:
+        known[key] = Pruning(source, _probes())
+    return known[key]
 
 
 def _probes() -> Tensor:

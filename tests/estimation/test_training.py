@@ -29,31 +29,20 @@ def sequential(state, activation):
 
 
 @pytest.mark.parametrize("activation", ["relu", "silu"])
-@pytest.mark.parametrize("frozen", [0, 1])
-def test_training_is_plain_torch_adam(activation, frozen):
+def test_training_is_plain_torch_adam(activation):
     state, tables = initial_state(SIZES, 0), [table(1), table(2)]
     network = Network([state, state], activation)
     settings = TrainingSettings(steps=60, batch_size="full", averaged_share=0)
-    train(network, [data_term(RowSampler(tables, "full", []))], settings, frozen_layers=frozen)
+    train(network, [data_term(RowSampler(tables, "full", []))], settings)
     for window, rows in enumerate(tables):
         plain = sequential(state, activation)
-        adam = torch.optim.Adam(plain[2 * frozen :].parameters(), 1e-3)
+        adam = torch.optim.Adam(plain.parameters(), 1e-3)
         for _ in range(60):
             adam.zero_grad()
             (plain(rows[:, :3]) - rows[:, 3:]).square().mean().backward()
             adam.step()
         ours = sequential(network.state(window), activation)
         torch.testing.assert_close(ours.state_dict(), plain.state_dict(), atol=1e-5, rtol=0)
-
-
-@pytest.mark.parametrize("activation", ["relu", "silu"])
-def test_slopes_match_autograd_across_chunks(activation):
-    network = Network([initial_state(SIZES, 3)], activation)
-    inputs = table(4, rows=9000)[:, :3].T[None].requires_grad_()
-    expected = network(inputs)
-    values, slopes = network.value_and_slopes(inputs.detach())
-    torch.testing.assert_close(values, expected)
-    torch.testing.assert_close(slopes, torch.autograd.grad(expected.sum(), inputs)[0])
 
 
 def fit_slope(tables):

@@ -55,7 +55,7 @@ class Fitting:
         self._converged = torch.zeros(windows, dtype=torch.bool)
 
         parameters = problem.knowledge.parameters if problem.knowledge else ()
-        self._phi_ridge = pilot.new_tensor([_ridge(p) for p in parameters for _ in p.starts])
+        self._phi_ridge = pilot.new_tensor([ridge for p in parameters for ridge in _ridges(p)])
         self._precisions = pilot.new_tensor([p.prior**-2 for p in parameters for _ in p.starts])
         self._profile = Profile(problem, sample) if has_profile(problem) else None
         if self._profile:
@@ -172,10 +172,10 @@ def _term(table: Tensor, value: Callable[[Tensor], Tensor]) -> Squares:
     return data_term(rows, 2, lambda f, targets: (value(f) - targets[:, :1]) * targets[:, 1:])
 
 
-def _ridge(parameter: Parameter) -> float:
-    """The pull of an entry of phi towards its start, as a multiple of the quotes' noise."""
+def _ridges(parameter: Parameter) -> list[float]:
+    """The pull of each entry towards its start, as a multiple of the quotes' noise."""
     length = len(parameter.starts)
-    return _PHI_RIDGE / length if length > 1 else 0
+    return [_PHI_RIDGE / length if length > 1 else 0] * length
 
 
 def _tolerance(problem: Problem, learns_phi: bool) -> Tensor:
