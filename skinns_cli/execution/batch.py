@@ -1,6 +1,6 @@
 """Fits that one worker makes together: locking them, finding the missing, and storing them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ class FitBatch:
     cost: float
     ancestors: tuple[Path, ...] = ()  # folders of the fits that it starts from, the first first
     predictions: bool = False
+    reads: Hashable = None  # as `Task.reads`
 
     def missing(self) -> list[int]:
         """The windows to fit. A failed one is tried again, as its cause may have gone."""
@@ -47,7 +48,7 @@ class FitBatch:
 
     def task(self) -> Task:
         after = tuple(map(self.name_in, self.ancestors))
-        return Task(self.name_in(self.fits[0].folder), self, self.cost, after)
+        return Task(self.name_in(self.fits[0].folder), self, self.cost, after, self.reads)
 
     def name_in(self, folder: Path) -> str:
         """The name of the batch that fits the same windows into `folder`."""

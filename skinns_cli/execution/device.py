@@ -5,7 +5,7 @@ import os
 from skinns_cli.common.errors import UserError
 from skinns_cli.execution.local import available_cores
 
-_WORKERS_ON_A_GPU = 4
+_BYTES_A_WORKER = 2 << 30  # of the GPU's memory, for CUDA itself and a block of large windows
 
 
 def workers_for(device: str, jobs: int | None) -> int | None:
@@ -14,7 +14,14 @@ def workers_for(device: str, jobs: int | None) -> int | None:
         return jobs
     if problem := _gpu_problem():
         raise UserError(f"device is 'cuda', but {problem} Or use --device cpu.")
-    return jobs or min(available_cores(), _WORKERS_ON_A_GPU)
+    return jobs or min(available_cores(), _workers_that_fit())
+
+
+def _workers_that_fit() -> int:
+    """Calibration and most scoring stay on the CPU, so no core is left idle without need."""
+    import torch
+
+    return max(1, torch.cuda.mem_get_info()[0] // _BYTES_A_WORKER)
 
 
 def _gpu_problem() -> str:

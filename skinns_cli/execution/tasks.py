@@ -13,6 +13,7 @@ class Task:
     run: Callable[[], object]  # must pickle
     cost: float = 1.0  # relative, for estimating the time left
     after: tuple[str, ...] = ()  # tasks that come first, if they are in the same list
+    reads: Hashable = None  # names data that a worker keeps for the next task that reads it
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def portfolio_batches(
             networks = tuple(alike)
             fits = [plan.fits(root, network).only(windows) for network in networks]
             compute = partial(_records, settings, plan.prices(root), tuple(windows), networks)
-            batches.append(FitBatch(fits, compute, len(fits) * fits[0].cost))
+            batches.append(FitBatch(fits, compute, len(fits) * fits[0].cost, reads=windows[0]))
     return batches
 
 

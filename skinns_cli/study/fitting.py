@@ -45,7 +45,8 @@ def fit_model(
     market, fits = MarketView(panel), dict[str, Fit]()
     for each, spec in chosen_specs(settings, [name], panel.summary.fitted_side).items():
         parents = {parent: fits[parent] for parent in spec.model().needs.parents}
-        fits[each], history = fit_split(spec, market, split, settings.device, parents)
+        device = spec.device_alone(settings.device)
+        fits[each], history = fit_split(spec, market, split, device, parents)
         if fits[each].failure:
             raise UserError(f"{each} could not be fitted: {fits[each].failure}.")
     return spec, fits[name], history

@@ -45,6 +45,22 @@ def test_the_pool_is_bounded_single_threaded_and_keeps_dependencies(tmp_path):
     assert set(threads) == {"1"}
 
 
+def test_workers_keep_to_their_own_data_and_share_what_is_left(tmp_path):
+    def note(block, name):
+        # Each waits for its neighbour, so that the two workers advance together.
+        (tmp_path / f"{block} {name} {os.getpid()}").touch()
+        turn = len(list(tmp_path.glob(f"* {os.getpid()}")))
+        deadline = time.monotonic() + 30
+        while len(list(tmp_path.iterdir())) < 2 * turn and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    tasks = [Task(f"{b}{n}", partial(note, b, n), reads=b) for b in "abc" for n in range(4)]
+    run_tasks(tasks, 2, "", Progress())
+    notes = [path.name.split() for path in tmp_path.iterdir()]
+    readers = {block: {worker for b, _, worker in notes if b == block} for block in "abc"}
+    assert {block: len(workers) for block, workers in readers.items()} == {"a": 1, "b": 1, "c": 2}
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_cores_are_counted_by_affinity():
     code = (

@@ -3,7 +3,6 @@
 from functools import partial
 
 from skinns_cli.execution.batch import FitBatch
-from skinns_cli.execution.store import RollingFits
 from skinns_cli.study.folder import StudyFolder, gradient_fits
 from skinns_cli.study.gradients import gradient_experiment
 from skinns_cli.study.planning.plan import PlannedModel
@@ -12,7 +11,6 @@ from skinns_cli.study.settings import StudySettings
 from skinns_cli.study.windows.schedule import BLOCK_SIZE, quotes_in
 from skinns_cli.study.worker import Assessment, PanelFile, Work
 
-_QUOTES_AT_ONCE = 14_000_000  # training rows, which keep a worker under 4 GB
 # Scoring grows with the quotes. At this many training quotes it costs as much as NN's training.
 _QUOTES_PER_COST = 300_000
 
@@ -47,31 +45,18 @@ def _batches(
         for name in (reads.panel, reads.training_panel)
     )
     placed = []
-    for windows in _together(fits, quotes, settings.device):
+    for windows in fits.by_block().values():
         work = Work(
             item.spec,
             whole,
             narrow,
             splits={number: splits[number] for number in windows},
             parents={name: parent.only(windows) for name, parent in parents.items()},
-            device=settings.device,
+            device=item.spec.device_alone(settings.device) if listing.span else settings.device,
             assessment=assessment,
         )
         cost = sum(listing.cost + quotes[number] / _QUOTES_PER_COST for number in windows)
-        batch = FitBatch([fits.only(windows)], work, cost, ancestors, settings.predictions)
-        placed.append(((reads.panel, (windows[0] - 1) // BLOCK_SIZE), batch))
+        block = (reads.panel, (windows[0] - 1) // BLOCK_SIZE)
+        batch = FitBatch([fits.only(windows)], work, cost, ancestors, settings.predictions, block)
+        placed.append((block, batch))
     return placed
-
-
-def _together(fits: RollingFits, quotes: dict[int, int], device: str) -> list[list[int]]:
-    """The windows that train together: a block on a CPU, and on a GPU all that memory allows."""
-    groups: list[list[int]] = []
-    room = 0
-    for windows in fits.by_block().values():
-        rows = BLOCK_SIZE * max(quotes[number] for number in windows)
-        if device == "cpu" or rows > room:
-            groups.append([])
-            room = _QUOTES_AT_ONCE
-        groups[-1] += windows
-        room -= rows
-    return groups

@@ -46,6 +46,10 @@ class ModelSpec:
         weights = {name: load_surrogate(name, self.settings.surrogates) for name in names}
         return Context(self.side, device, weights, {} if shared is None else shared)
 
+    def device_alone(self, device: str) -> str:
+        """For a single window. The CPU solves one in less time than a GPU takes to start."""
+        return "cpu" if self.settings.training.recipe == "solved" else device
+
     def key(self) -> str:
         """A hash of all that the model is given, but for its data and its parents' fits."""
         model = self.model()
