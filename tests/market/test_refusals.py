@@ -71,6 +71,21 @@ def test_faulty_table(tmp_path, name, spoil, words):
 
 
 @pytest.mark.parametrize(
+    ("column", "need"),
+    [
+        ("strike_price", "a strike"),
+        ("exdate", "an expiry"),
+        ("cp_flag", "a side"),
+        ("best_offer", "a mid, or both a bid and an ask"),
+    ],
+)
+def test_an_empty_column_is_named(tmp_path, column, need):
+    tables = market()
+    tables["opprcd"][column] = None
+    refused(tmp_path, tables, ["opprcd.csv", f"no row has {need}"])
+
+
+@pytest.mark.parametrize(
     ("settings", "words"),
     [
         ({"secid": 7}, ["data.secid is 7", "108105"]),

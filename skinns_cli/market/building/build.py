@@ -79,6 +79,7 @@ class _Builder:
         spot = series.spot(sources.spot, self.underlying)
         self.factors = adjustments(sources.spot, settings, self.underlying)
         self.dates = QuoteDates(settings, sources, spot, ledger, self.record)
+        self.usable = UsableQuotes(settings, chains, self.dates, ledger)
         carry.read_dividends(self.underlying)
         self.screening = Screening(settings, ledger, self.record)
         self.writer = PanelWriter(folder)
@@ -103,8 +104,8 @@ class _Builder:
         if last_day := self.start.last_day:
             self.dates.without_copies(last_day.sides)  # so that a copy of it is recognised
             yield last_day
-        months = UsableQuotes(self.settings, self.chains, self.dates, self.ledger).months()
-        yield from (period for period in map(self._screened, gathered(months)) if period.size)
+        periods = map(self._screened, gathered(self.usable.months()))
+        yield from (period for period in periods if period.size)
         for origin, date in zip(self.chains.origins, self.chains.first_dates, strict=True):
             self.ledger.say(date, *origin.conventions())
 
@@ -194,6 +195,11 @@ class _Builder:
         counts = {side: self.writer.count(side) for side in self.settings.studied}
         lacking = [side for side in counts if not counts[side]]
         if lacking and (self.settings.side != "auto" or len(lacking) == len(counts)):
+            if empty := self.usable.never_given:
+                raise UserError(
+                    f"{named(self.sources.quotes)}: no row has {empty[0]}. Fill that column in, or "
+                    "name another in data.columns."
+                )
             shown = self.tally.by_year()[:_COUNTS_SHOWN]
             fates = ", ".join("{rows:,} {reason} in {year}".format(**count) for count in shown)
             hint = " An implied yield needs calls and puts on an earlier day."

@@ -1,7 +1,7 @@
 """From a month's rows as they were read to its priced calls and puts, each in order."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,12 @@ class UsableQuotes:
     chains: Chains
     dates: QuoteDates
     ledger: Ledger
+    _is_ever_given: dict[str, bool] = field(default_factory=dict, init=False)
+
+    @property
+    def never_given(self) -> list[str]:
+        """What a quote needs, and every row so far has lacked."""
+        return [name for name, is_given in self._is_ever_given.items() if not is_given]
 
     def months(self) -> Iterable[Period]:
         """The trading days of each month. A studied side has each contract once."""
@@ -42,9 +48,18 @@ class UsableQuotes:
                 yield Period(self.dates.without_bad(sides) if self.dates.bad.skips else sides)
 
     def _sides(self, rows: Rows) -> dict[Side, Rows]:
-        known = (rows["strike"] > 0) & ~np.isnat(rows["expiry"]) & (rows["put"] >= 0)
+        given = {
+            "a strike": rows["strike"] > 0,
+            "an expiry": ~np.isnat(rows["expiry"]),
+            "a side": rows["put"] >= 0,
+            "a mid, or both a bid and an ask": ~np.isnan(rows["mid"]),
+        }
+        for name, is_given in given.items():
+            self._is_ever_given[name] = self._is_ever_given.get(name) or bool(is_given.any())
+        has_strike, has_expiry, has_side, has_price = given.values()
+        known = has_strike & has_expiry & has_side
         self._to_points(rows, known)
-        known &= (rows["strike"] < contracts.HIGHEST_STRIKE) & ~np.isnan(rows["mid"])
+        known &= (rows["strike"] < contracts.HIGHEST_STRIKE) & has_price
         unusable = [
             ("missing", ~known | (rows["bid"] < 0)),
             ("zero price", (rows["ask"] <= 0) | (rows["mid"] <= 0)),
