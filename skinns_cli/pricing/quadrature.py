@@ -19,6 +19,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from skinns_cli.estimation.threads import one_thread
 from skinns_cli.pricing.interpolation import STENCIL, lagrange_polynomials
 
 _WINDOW = 5.0  # deviation of the Gaussian that tapers each sinc, in nodes
@@ -81,6 +82,7 @@ def quadrature(rule: Rule, device: torch.device, dtype: torch.dtype) -> Quadratu
 
 
 @cache
+@one_thread()  # so that the last digits do not depend on who asked first
 def _tabulate(rule: Rule) -> tuple[np.ndarray, np.ndarray]:
     step = math.asinh(rule.highest / rule.knee) / rule.nodes
     nodes = np.arange(rule.nodes) + 0.5
