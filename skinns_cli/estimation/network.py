@@ -84,7 +84,6 @@ class Network:
         for layer in reversed(range(self.depth)):
             weight_gradient, bias_gradient = self.layer_gradients[layer]
             below = self._active[layer - 1] if layer else self._inputs
-            # NumPy would add these long sums in another order, and Adam magnifies the rounding.
             torch.bmm(upstream, below.mT, out=weight_gradient)
             torch.sum(upstream, dim=2, keepdim=True, out=bias_gradient)
             if layer:

@@ -18,6 +18,8 @@ _NUMPY_IS_FASTER = any(library.get("architecture") in _AVX512_KERNELS for librar
 _LEAST_PRODUCTS = 1 << 18  # with fewer, the cost of the call outweighs the gain
 # OpenBLAS keeps its fastest kernels for this many, so a somewhat larger product is cut into parts.
 _MOST_PRODUCTS, _MOST_PARTS = 100**3, 4
+# The two libraries add longer sums in different orders, and Adam magnifies the rounding.
+_LONGEST_SUM = 128
 
 
 def product(
@@ -26,7 +28,8 @@ def product(
     """`weight @ inputs + bias`, [windows, outputs, rows]. Windows may share one `weight`."""
     outputs, rows = weight.shape[1], inputs.shape[2]
     is_large = min(outputs, rows) > 1 and outputs * inputs.numel() >= _LEAST_PRODUCTS
-    if _NUMPY_IS_FASTER and is_large and inputs.is_cpu and not weight.requires_grad:
+    suits_numpy = _NUMPY_IS_FASTER and is_large and inputs.shape[1] <= _LONGEST_SUM
+    if suits_numpy and inputs.is_cpu and not weight.requires_grad:
         if inputs.requires_grad:
             return _Product.apply(weight, inputs, bias)
         return _by_numpy(weight, inputs, bias, out)
