@@ -1,6 +1,6 @@
 """The general `fit` under both recipes: its error, time and memory as the job grows.
 
-Run `python -m benchmarks.regression` for the table in docs/api.md.
+Run it as `python -m benchmarks.regression`.
 """
 
 import argparse
