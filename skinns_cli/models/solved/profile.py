@@ -101,10 +101,16 @@ class Profile:
         return (space.start * ratio**powers).clamp(space.lower, space.upper)
 
     def _prices(self) -> Tensor:
+        """The theory's calls at the cells. Where there are no quotes, none rises with the strike.
+
+        Far from its quotes a polynomial in the strike can explode, and would swamp the objective.
+        """
         # The pricer that the descent built, for as many candidates, is cheaper than a new one.
         windows, size = self.phi.shape
         candidates = self._space.split(self.phi.expand(size + 1, -1, -1))
-        return self._pricer(tuple(range(windows)))(candidates)[0].flatten(1)[:, None]
+        calls = self._pricer(tuple(range(windows)))(candidates)[0]
+        falling = calls.cummin(2).values
+        return calls.where(self._quoted.view_as(calls) > 0, falling).flatten(1)[:, None]
 
     def _minimum(
         self, targets: Tensor, weights: Tensor, ridge: Tensor, limits: CalibrationSettings

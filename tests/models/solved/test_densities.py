@@ -95,6 +95,16 @@ def test_a_theory_that_disagrees_with_a_whole_chain_adds_no_hump(name, settings)
         )
 
 
+def test_a_theory_that_explodes_far_from_the_quotes_does_not_swamp_the_objective():
+    """ABSM's quadratic prices a call at twenty times the spot as if it were the stock."""
+    short = chain(ssvi, (7, 14, 30), np.linspace(-6, 6, 60))
+    quotes = Quotes.join([short, chain(ssvi, (90, 180, 350), np.linspace(-2.5, 1.5, 40))])
+    model = REGISTRY["SKINN+ABSM"].configured(MONTHLY)
+    (fit,) = model.fit([History(1, quotes)], Context())
+    assert fit.convergence.converged
+    assert fit.convergence.objective < 0.002**2
+
+
 @pytest.mark.parametrize("name", ["NN", "SKINN+HSV"])
 def test_a_crash_that_moves_the_quoted_strikes_adds_no_hump(name):
     """Volatility triples as the index falls, and a few dozen calls a day trade."""
