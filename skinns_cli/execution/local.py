@@ -1,11 +1,13 @@
 """Running tasks on this machine, one single-threaded worker a core."""
 
+import gc
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from functools import cache
 
 import loky
 
@@ -69,7 +71,7 @@ def _drain(
             worker = idle.pop()
             task = _next_task(ready, held.pop(worker, None), set(held.values()))
             waiting.remove(task)
-            held[worker], running[worker.submit(task.run)] = task.reads, (worker, task)
+            held[worker], running[worker.submit(_run, task.run)] = task.reads, (worker, task)
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             future.result()
             worker, finished = running.pop(future)
@@ -83,6 +85,17 @@ def _next_task(ready: Sequence[Task], own: Hashable, others: set[Hashable]) -> T
     return min(
         ready, key=lambda task: 0 if task.reads in (own, None) else 1 + (task.reads in others)
     )
+
+
+def _run(work: Callable[[], object]) -> None:
+    _freeze_imports()
+    work()
+
+
+@cache
+def _freeze_imports() -> None:
+    """loky collects garbage after most tasks, which would walk all of torch's objects each time."""
+    gc.freeze()
 
 
 def _follow_parent(parent: int) -> None:
